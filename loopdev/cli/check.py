@@ -1,0 +1,73 @@
+"""loopdev check"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from loopdev.cli import options, output
+from loopdev.money import dollars
+from loopdev.scorer.saved import to_json
+
+
+def check(
+    base: Annotated[
+        str, Option(metavar="REV", help="What the work is compared with: where it left this branch or commit.")
+    ],
+    tests: options.Tests = None,
+    allowed: Annotated[
+        list[str] | None,
+        Option("--allow-test-change", metavar="ID", help="An old test, or a file of them, that may change or go."),
+    ] = None,
+    min_score: options.MinScore = None,
+    checks: options.Checks = None,
+    test_command: options.TestCommand = None,
+    budget: Annotated[
+        str | None,
+        Option(metavar="USD", help="Also have a model review a change that passes the tools, under this cap."),
+    ] = None,
+    models: options.Models = None,
+    lenses: options.Lenses = None,
+    sarif_out: Annotated[
+        Path | None, Option("--sarif", metavar="FILE", help="Also write the findings as SARIF.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run the gate on the current work, committed or not.
+
+    Only what the change brings counts. Exits 0 if it passes, 1 if it does not, and 3 if a check could not run.
+
+    \b
+    Examples:
+      loopdev check --base main
+      loopdev check --base main --tests tests/test_feature.py --sarif loopdev.sarif
+    """
+    from loopdev.driver.check import check as run_check
+    from loopdev.reviewers import sarif
+    from loopdev.workspace.git import Git
+
+    flags = {"score": min_score, "checks": checks, "test_command": test_command, "budget": budget, "lenses": lenses}
+    done = run_check(Git.around(Path.cwd()), base, flags, tests=tests or (), allowed=allowed or (), models=models or ())
+    report, score = done.scored.report, done.scored.score
+    if as_json:
+        facts = {"base": done.base, "tree": done.tree, "sandbox": done.sandbox, "allowed_test_changes": done.allowed}
+        money = {"spent_usd": float(done.spent), "run_dir": done.run_dir and str(done.run_dir)}
+        output.print_json({**to_json(report), "outcome": done.outcome, "score": asdict(score), **facts, **money})
+    else:
+        for each in report.checks:
+            output.say(f"  {each.name:<13} {each.state:<15} {each.detail}".rstrip())
+        output.say()
+        output.list_problems(report, details=True)
+        for name in done.allowed:
+            output.say(f"  allowed to change: {name}")
+        if any(failure.detail.startswith("It ") for failure in report.tests.failures):
+            output.say("  If the change is meant to alter or remove an old test, add: --allow-test-change ID")
+        review = f"reviewed for {dollars(done.spent)}" if done.run_dir else "no model reviewed it"
+        output.headline(
+            done.outcome, f"{'; '.join(score.reasons) or 'the gate passed'} (score {score.aggregate:g}; {review})"
+        )
+    if sarif_out:
+        output.write_json(sarif_out, sarif.write(report))
+    raise typer.Exit(done.outcome.exit_code)

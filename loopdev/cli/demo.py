@@ -1,0 +1,96 @@
+"""loopdev demo"""
+
+import logging
+import os
+import shlex
+import shutil
+import tempfile
+from contextlib import ExitStack, chdir
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import loopdev
+from loopdev import settings
+from loopdev.cli import options, output
+from loopdev.errors import BadInput
+from loopdev.money import ZERO
+from loopdev.settings import Settings
+
+log = logging.getLogger(__name__)
+
+EXAMPLES = Path(loopdev.__file__).with_name("examples")
+FEATURE = "Add a function initials(name) that returns the first letter of each word of name, joined and in upper case."
+TESTS, FILE = "tests/test_initials.py", "textkit/words.py"
+
+
+def demo(
+    model: Annotated[
+        str | None,
+        Option(
+            "--model",
+            metavar="MODEL",
+            help="ollama/TAG for one that is installed, or hf:NAME to get one from Hugging Face.",
+        ),
+    ] = None,
+    folder: Annotated[
+        Path | None, Option("--dir", metavar="DIR", help="Where to make the project.  [default: a temporary folder]")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Run the loop over the example reports instead: no model, no download.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Make a sample project with failing tests, and build its feature for $0.
+
+    It uses a model that your Ollama has. With none, it downloads Ollama from conda-forge and
+    SmolLM2-1.7B (3.4 GB) from Hugging Face, once.
+    """
+    from loopdev.driver import reports
+    from loopdev.driver.launch import Order, launch
+    from loopdev.workspace.git import Git
+
+    if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise BadInput(f"{folder} is not an empty folder. Pass another --dir.")
+    with ExitStack() as stack:
+        chosen = Settings(effort="minimal", patience=3, sandbox=settings.load(EXAMPLES, {}).sandbox)
+        coder = "" if dry_run else _coder(model, chosen, stack)
+        root = (folder or Path(tempfile.mkdtemp(prefix="loopdev-demo-"))).resolve()
+        shutil.copytree(
+            EXAMPLES / ("reports" if dry_run else "project"),
+            root,
+            dirs_exist_ok=True,
+            ignore=shutil.ignore_patterns("__pycache__"),
+        )
+        stack.enter_context(chdir(root))
+        if dry_run:
+            saved = sorted(root.glob("*.json"))
+            _show(root, ["--dry-run", "--budget", "1", "--reports", *(path.name for path in saved)])
+            output.end_run(reports.run(saved, chosen, ZERO + 1, root, None), as_json=as_json)
+        repository = Git(root)
+        repository.start("A project whose tests for initials() fail")
+        flags = ["--budget", "0", "--effort", "minimal", "--model", f"code={coder}", "--tests", TESTS, "--files", FILE]
+        _show(root, [*flags, "--patience", str(chosen.patience), FEATURE])
+        order = Order(FEATURE, ZERO, chosen, (f"code={coder}",), (Path(TESTS),), (Path(FILE),), own_python=True)
+        output.end_run(launch(order, repository), as_json=as_json, where=root)
+
+
+def _show(root: Path, args: list[str]) -> None:
+    log.info("The demo is in %s, and runs:\n  %s\n", root, shlex.join(["loopdev", *args]))
+
+
+def _coder(wanted: str | None, chosen: Settings, stack: ExitStack) -> str:
+    """A model of the user's own Ollama where that will do, else one in a private Ollama that `stack` stops."""
+    from loopdev.router import local_model
+    from loopdev.router.backends.ollama import PREFERRED_CODERS, Ollama
+
+    if wanted and not wanted.startswith("hf:"):
+        return wanted if wanted.startswith(("ollama/", "litellm/", "claude/")) else f"ollama/{wanted}"
+    if not wanted:
+        try:
+            return f"ollama/{Ollama(chosen).best(PREFERRED_CODERS)}"
+        except BadInput:
+            log.info("No running Ollama has a model, so the demo uses its own, kept in %s.", local_model.home())
+    os.environ["OLLAMA_HOST"] = stack.enter_context(local_model.private_server())
+    return f"ollama/{local_model.import_model((wanted or local_model.DEFAULT).removeprefix('hf:'))}"

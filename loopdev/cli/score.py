@@ -1,0 +1,43 @@
+"""loopdev score"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loopdev import settings
+from loopdev.cli import options, output
+from loopdev.cli.run import project_root
+from loopdev.driver.saved import load_report
+from loopdev.scorer.score import Policy
+from loopdev.scorer.score import score as score_report
+from loopdev.scorer.stop import verdict
+
+SCORE_FORMAT = 1
+
+
+def score(
+    report: Annotated[Path, typer.Argument(metavar="REPORT", help="A saved report: ours, or loop-engineer's.")],
+    min_score: options.MinScore = None,
+    json_out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the JSON to this file.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score one saved report.
+
+    Exits 0 if it passes the gate, 1 if it does not, and 3 if it lacks evidence.
+    """
+    chosen = settings.load(project_root(), {"score": min_score})
+    result = score_report(load_report(report), Policy.of(chosen.score, chosen.weights, chosen.floors))
+    outcome = verdict(result)
+    data = {"format": SCORE_FORMAT, "outcome": outcome, **asdict(result)}
+    if json_out:
+        output.write_json(json_out, data)
+    if as_json:
+        output.print_json(data)
+    else:
+        output.headline(outcome, "; ".join(result.reasons) or "the gate passed")
+        output.say(f"Score     {result.aggregate:g} (needs {result.min_score:g})")
+        output.say("Axes      " + ", ".join(f"{axis} {value:g}" for axis, value in result.per_axis.items()))
+        output.say("Findings  " + ", ".join(f"{count} {severity}" for severity, count in result.counts.items()))
+    raise typer.Exit(outcome.exit_code)

@@ -1,0 +1,79 @@
+"""What the stages of one feature run share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+
+from loopdev.ledger.documents import TestChange, Unit
+from loopdev.ledger.ledger import Ledger
+from loopdev.reviewers import tools
+from loopdev.reviewers.gate import Gate
+from loopdev.reviewers.interface import Frozen
+from loopdev.router.consult import Consultant
+from loopdev.router.prompt import Prompt
+from loopdev.scorer.report import Report
+from loopdev.scorer.score import Policy
+from loopdev.settings import Settings
+from loopdev.workspace import paths
+from loopdev.workspace.repomap import RepoMap
+from loopdev.workspace.source import Source
+from loopdev.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Work:
+    """A commit, with the tests that it must pass. They travel together, so going back to one restores the other."""
+
+    commit: str
+    tree: str
+    frozen: Frozen
+    evidence: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # test ids by criterion
+    test_changes: tuple[TestChange, ...] = ()
+    undone: tuple[Unit, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    feature: str
+    base: str
+    settings: Settings
+    policy: Policy
+    ledger: Ledger
+    models: Consultant
+    gate: Gate
+    given_tests: tuple[str, ...]  # the files of --tests, which no ruling can change
+
+    @property
+    def repo(self) -> RepoMap:
+        return self.models.repo
+
+    @property
+    def worktree(self) -> Worktree:
+        return self.repo.worktree
+
+    @property
+    def reviewed(self) -> bool:
+        return self.settings.effort != "minimal"
+
+    def prompt(self, name: str, context: tuple[str, ...] = (), /, **values: object) -> Prompt:
+        return Prompt.render("loopdev.driver.stages", name, context, feature=self.feature, **values)
+
+    def report(self, tree: str, frozen: Frozen, *, quick: bool = False) -> Report:
+        """The free checks, run once for each tree."""
+        key = f"{'quick' if quick else 'checks'}/{tree}/{sha256(repr(frozen).encode()).hexdigest()[:12]}"
+        return self.ledger.step(key, lambda: self.gate.report(tree, frozen, quick=quick), Report)
+
+    def commit(self, work: Work, tree: str, message: str) -> Work:
+        """`work` moved on to `tree`. A stage that changed nothing leaves no commit."""
+        if tree == work.tree:
+            return work
+        key = f"commit/{work.commit}/{tree}"
+        commit = self.ledger.step(key, lambda: self.worktree.git.commit(tree, work.commit, message), str)
+        return replace(work, commit=commit, tree=tree)
+
+    def tidied(self, path: str, before: Source, after: Source) -> bytes:
+        """An edited file's bytes, in the project's import order and format."""
+        if not paths.is_python(path):
+            return after.to_bytes()
+        project = self.gate.suite.runner.project
+        return tools.tidied(before.to_bytes(), after.to_bytes(), path, self.gate.base.root, project)

@@ -1,0 +1,64 @@
+"""What must be true before anything is spent, and what the user is told before it is."""
+
+import logging
+import os
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+from pathlib import Path
+
+from loopdev.errors import BadInput
+from loopdev.money import dollars
+from loopdev.router import prices
+from loopdev.router.backends import backends
+from loopdev.router.backends.interface import Backend
+from loopdev.router.models import Role, named_ladders
+from loopdev.router.routing import Routing, choose
+from loopdev.settings import Settings
+from loopdev.workspace import paths
+
+log = logging.getLogger(__name__)
+
+
+def route(
+    roles: Collection[Role], flags: Sequence[str], settings: Settings, budget: Decimal
+) -> tuple[Routing, dict[str, Backend]]:
+    available = backends(settings)
+    return choose(roles, named_ladders(settings.models, flags), budget, available, settings.prices), available
+
+
+def announce(routing: Routing, budget: Decimal) -> None:
+    ladders = {role: " > ".join(map(str, route.ladder)) for role, route in routing.routes.items()}
+    width = min(40, max(map(len, ladders.values())))
+    log.info("Routing, for a cap of %s:", dollars(budget))
+    for role, route in routing.routes.items():
+        log.info("  %-7s %-*s  (%s)", role, width, ladders[role], route.why)
+    for backend, payer in routing.payers.items():
+        log.warning("%s is paid for by %s.", backend, payer)
+    if routing.payers:
+        log.info(
+            "A typical run on these models costs %s, at the prices of %s.",
+            dollars(round(routing.expected, 2)),
+            prices.AS_OF,
+        )
+
+
+def in_repository(root: Path, given: Sequence[Path], flag: str) -> tuple[str, ...]:
+    """Paths as the user typed them, made relative to the repository's root."""
+    found = []
+    for path in given:
+        absolute = Path(os.path.realpath(path))
+        if not absolute.is_relative_to(root):
+            raise BadInput(f"{flag}: {path} is outside the repository at {root}.")
+        found.append(absolute.relative_to(root).as_posix())
+    return tuple(dict.fromkeys(found))
+
+
+def test_files(root: Path, given: Sequence[Path]) -> tuple[str, ...]:
+    """`--tests`, with each folder replaced by the test modules in it."""
+    found: list[str] = []
+    for name in in_repository(root, given, "--tests"):
+        modules = (str(file.relative_to(root)) for file in sorted((root / name).rglob("*.py")))
+        found += filter(paths.is_test_module, modules) if (root / name).is_dir() else [name]
+    if given and not found:
+        raise BadInput(f"--tests: there is no test file in {given[0]}.")
+    return tuple(dict.fromkeys(found))

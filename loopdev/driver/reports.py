@@ -1,0 +1,70 @@
+"""The loop over saved reports: the real control logic, offline."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from loopdev.driver.loop import converge
+from loopdev.driver.saved import load_report
+from loopdev.driver.scoring import Attempt, ScoredJob, explain, limits_of, policy_of
+from loopdev.ledger.events import Ended, Reserved, Settled
+from loopdev.ledger.folder import RunFolder
+from loopdev.scorer.progress import Scored, Standing
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Settings
+
+
+class _Exhausted(Exception):
+    pass
+
+
+@dataclass
+class ReportsJob(ScoredJob[Decimal]):
+    """An attempt's work is what it costs."""
+
+    attempts: Sequence[Attempt[Decimal]]
+
+    def obstacle(self, number: int) -> Outcome | None:
+        too_dear = number <= len(self.attempts) and self.attempts[number - 1].work > self.folder.ledger.left
+        return Outcome.BUDGET if too_dear else None
+
+    def attempt(self, number: int, start: Attempt[Decimal] | None) -> Attempt[Decimal]:
+        if number > len(self.attempts):
+            raise _Exhausted
+        current, key = self.attempts[number - 1], f"report/{number}"
+        reservation = Reserved(key=key, role="report", model="none", usd=current.work)
+        self.folder.ledger.buy(reservation, lambda: Settled(key=key, usd=current.work))
+        return current
+
+    def compare(self, current: Attempt[Decimal], best: Attempt[Decimal] | None) -> Standing:
+        return super().compare(current, best) if current.scored.score.verified else Standing.WORSE
+
+
+def run(paths: Sequence[Path], settings: Settings, budget: Decimal, home: Path, run_dir: Path | None) -> RunFolder:
+    """Every report is read before the first is charged for."""
+    policy, attempts = policy_of(settings), []
+    for path in paths:
+        report = load_report(path)
+        cost = settings.dry_cost if report.cost_usd is None else report.cost_usd
+        attempts.append(Attempt(str(path).encode(errors="replace").decode(), cost, Scored.of(report, policy)))
+    options = settings.model_dump(mode="json", include={"score", "max_iters", "patience", "weights", "floors"})
+    folder = RunFolder.start(
+        home, run_dir, job="reports", task=f"{len(paths)} saved report(s)", budget=budget, options=options
+    )
+    job = ReportsJob(folder, attempts)
+    try:
+        outcome = converge(job, limits_of(settings))
+    except _Exhausted:
+        outcome = Outcome.REPORTS_EXHAUSTED
+    ended = Ended(
+        outcome=outcome,
+        reason=explain(outcome, settings),
+        best=job.best[0] if job.best else None,
+        spent_usd=folder.ledger.spent,
+        notes=("A dry run: no model was called, and no money was spent.",),
+        next_command=shlex.join(["loopdev", "score", (job.best[1] if job.best else attempts[0]).name]),
+    )
+    folder.ledger.append(ended)
+    return folder

@@ -1,0 +1,78 @@
+"""What the jobs that the scorer assesses have in common."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from loopdev.ledger.documents import Mark, TestChange
+from loopdev.ledger.events import Iterated
+from loopdev.ledger.folder import RunFolder
+from loopdev.scorer import progress
+from loopdev.scorer.progress import Scored, Standing
+from loopdev.scorer.score import Policy
+from loopdev.scorer.stop import Limits, Outcome
+from loopdev.settings import Settings
+
+log = logging.getLogger(__name__)
+W = TypeVar("W")
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[W]):
+    name: str
+    work: W
+    scored: Scored
+    scorecard: tuple[Mark, ...] = ()
+    test_changes: tuple[TestChange, ...] = ()
+
+
+@dataclass
+class ScoredJob(Generic[W]):
+    folder: RunFolder
+    best: tuple[int, Attempt[W]] | None = field(default=None, init=False)
+
+    def passed(self, current: Attempt[W]) -> bool:
+        return current.scored.score.gate_pass
+
+    def regressed(self, current: Attempt[W], previous: Attempt[W]) -> bool:
+        return progress.regressed(current.scored.report, previous.scored.report)
+
+    def compare(self, current: Attempt[W], best: Attempt[W] | None) -> Standing:
+        return progress.compare(current.scored, best.scored) if best else Standing.BETTER
+
+    def record(self, number: int, current: Attempt[W], standing: Standing | None, *, best: bool) -> None:
+        report, score = current.scored.report, current.scored.score
+        if best:
+            self.best = number, current
+        if number not in self.folder.ledger.iterations:
+            event = Iterated(
+                number=number,
+                attempt=current.name,
+                report=report,
+                score=score,
+                standing=standing,
+                scorecard=current.scorecard,
+                test_changes=current.test_changes,
+            )
+            self.folder.ledger.append(event)
+        log.info("Iteration %d: %g, %s", number, score.aggregate, "; ".join(score.reasons) or "gate passed")
+
+
+def policy_of(settings: Settings) -> Policy:
+    return Policy.of(settings.score, settings.weights, settings.floors)
+
+
+def limits_of(settings: Settings) -> Limits:
+    return Limits(settings.max_iters, settings.patience)
+
+
+def explain(outcome: Outcome, settings: Settings) -> str:
+    return {
+        Outcome.READY: "the gate passed",
+        Outcome.BUDGET: "the next step does not fit in the budget",
+        Outcome.MAX_ITERS: f"the gate had not passed after {settings.max_iters} iteration(s)",
+        Outcome.PLATEAU: f"{settings.patience} iteration(s) in a row made no progress",
+        Outcome.SECURITY_REGRESSION: "the last attempt was less secure than the one before",
+        Outcome.REPORTS_EXHAUSTED: "no report passed the gate",
+        Outcome.INTERRUPTED: "it was interrupted",
+    }.get(outcome, "")

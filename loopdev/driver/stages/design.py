@@ -1,0 +1,28 @@
+"""Design: the approach, and the rubric that the tests and the judge hold the work to."""
+
+import logging
+
+from loopdev.driver.context import Run
+from loopdev.errors import Rejected
+from loopdev.ledger.documents import Design
+from loopdev.router.models import Role
+
+log = logging.getLogger(__name__)
+
+
+def design(run: Run, context: tuple[str, ...]) -> Design:
+    log.info("Design")
+    prompt = run.prompt("design", context)
+    return run.ledger.step("design", lambda: run.models.record("design", Role.DESIGN, prompt, Design, checked), Design)
+
+
+def checked(design: Design) -> Design:
+    if len({criterion.id for criterion in design.criteria}) < len(design.criteria):
+        raise Rejected("two criteria have the same id")
+    return design.model_copy(update={"title": title(design.title)})
+
+
+def title(text: str) -> str:
+    """One line that fits a commit's subject."""
+    line = " ".join(text.split()) or "change"
+    return line if len(line) <= 60 else (line[:58].rpartition(" ")[0] or line[:57]) + "..."

@@ -1,0 +1,61 @@
+"""Comments and docstrings for new code. The code itself must come back the same."""
+
+import logging
+from collections.abc import Iterator
+
+from loopdev.driver.context import Run, Work
+from loopdev.errors import NotVerified, OutOfBudget, Rejected
+from loopdev.router.models import Role
+from loopdev.scorer.progress import Scored, Standing, compare
+from loopdev.workspace import edits, outline, paths
+from loopdev.workspace.repomap import section
+
+log = logging.getLogger(__name__)
+
+
+def document(run: Run, key: str, work: Work) -> Work:
+    """Nothing here can fail a run: a reply that is of no use, or that makes the checks worse, is left out."""
+    run.worktree.switch(work.tree)
+    tree = work.tree
+    for path, names in list(_undocumented(run, work.tree)):
+        log.info("Docs: %s", path)
+        try:
+            tree = run.worktree.write({path: _documented(run, f"{key}/{path}", path, names)})
+        except (NotVerified, OutOfBudget) as error:
+            log.info("  left as it is: %s", error)
+    before, after = (Scored.of(run.report(each, work.frozen), run.policy) for each in (work.tree, tree))
+    if compare(after, before) is Standing.WORSE or after.score.gate_pass < before.score.gate_pass:
+        log.info("  the docstrings made the checks worse, and are left out")
+        return work
+    return run.commit(work, tree, "Document the new code")
+
+
+def _undocumented(run: Run, tree: str) -> Iterator[tuple[str, list[str]]]:
+    """New public functions and classes without a docstring."""
+    for file in run.worktree.git.changes(run.base, tree):
+        if file.after and file.after.endswith(".py") and not paths.is_test_code(file.after):
+            old = {definition.name for definition in outline.definitions(run.gate.base.text(file.before))}
+            last = {definition.name: definition.node for definition in outline.definitions(run.repo.text(file.after))}
+            bare = [
+                name for name, node in last.items() if isinstance(node, outline.Scope) and not outline.docstring(node)
+            ]
+            if names := [name for name in bare if name not in old and "._" not in f".{name}"]:
+                yield file.after, names
+
+
+def _documented(run: Run, key: str, path: str, names: list[str]) -> bytes:
+    before = run.worktree.read(path)
+
+    def read(text: str) -> bytes:
+        after = edits.apply(before, path, text, definition=names[0])
+        if outline.without_docstrings(after.text) != outline.without_docstrings(before.text):
+            raise Rejected("it changes the code. Copy the code exactly, and add only docstrings and comments")
+        return run.tidied(path, before, after)
+
+    outermost = [name for name in names if name.rpartition(".")[0] not in names]
+    code = section(path, "\n\n\n".join(outline.show(before.text, name) for name in outermost))
+    samples = (d.name for d in outline.definitions(before.text) if outline.docstring(d.node) and 4 < len(d.lines) < 40)
+    sample = next(
+        (section("How this file documents its code", outline.show(before.text, name)) for name in samples), ""
+    )
+    return run.models.ask(key, Role.WRITER, run.prompt("writer", (sample,), code=code, names=names), read, tries=2)

@@ -1,0 +1,111 @@
+"""Secret detection for any text: files, prompts, replies and tool output.
+
+detect-secrets supplies the patterns. Its scanner is bypassed on purpose: it obeys allowlist comments,
+skips files by their extension, and can send what it finds to the provider.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+MARKER = "[loopdev:redacted]"
+
+# Entropy alone flags checksums and UUIDs, and an address is not a credential.
+_NOISY = {"Base64HighEntropyString", "HexHighEntropyString", "IPPublicDetector", "KeywordDetector"}
+# These match a prefix or a shape that ordinary text has too; _OWN has a stricter pattern where one is needed.
+_LOOSE = {"PrivateKeyDetector", "BasicAuthDetector", "ArtifactoryDetector", "TwilioKeyDetector", "JwtTokenDetector"}
+_OWN = {
+    "Anthropic API key": r"sk-ant-[\w-]{32,}",
+    "OpenAI API key": r"\bsk-(?:proj|svcacct|admin)-[\w-]{32,}",
+    "GitHub token": r"github_pat_\w{50,}",
+    "Google API key": r"\bAIza[\w-]{35}",
+    "Hugging Face token": r"\bhf_[A-Za-z0-9]{34,}",
+    "JSON Web Token": r"\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}",
+    "Private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w:,+/=\s\\\"'-]{0,200}?)"
+    r"(?P<value>[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\\"']*)",
+}
+_NAMED = (
+    r"(?i)(?:secret|passw(?:or)?d|passphrase|pwd|token|credential|(?:api|access|auth|private|signing)[_-]?key)"
+    r"(?P<suffix>\w{0,30})[\"']?\]?(?::\s?\w+\s?)?\s{0,3}(?::=|=>|[:=])\s{0,3}[br]?"
+    r"(?:(?P<quote>[\"'])(?P<value>[^\s\"']{10,200})(?P=quote)|(?P<bare>[\w+/=!@%^&*~-]{12,200})(?=\s|$))"
+)
+_BEARER = r"(?i)\bbearer (?P<value>[\w.+/=-]{20,400})"
+_IN_URL = r"://[^\s:/@\"']{1,100}:(?P<value>[^\s:/@\"']{8,200})@"
+_ABOUT_A_SECRET = re.compile(r"(?i)hash|sha\d|digest|checksum|_id$|url|uri|path|file|name|pattern|regex|chars")
+_PLACEHOLDER = re.compile(
+    r"(?i)example|dummy|fake|sample|placeholder|change.?(?:me|this)|your[_-]|not.?a.?real|redacted|"
+    r"x{5}|0{8}|\*{4}|\.{3}|abcdef|123456|[<{]\w+[>}]|\$\{|\{\{|%\(|^\$[A-Z_]+$"
+)
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}")
+
+
+@dataclass(frozen=True)
+class Leak:
+    kind: str
+    start: int
+    end: int
+
+
+def find(text: str) -> list[Leak]:
+    """Every secret in `text`, in order and without overlaps."""
+    leaks: list[Leak] = []
+    for leak in sorted((*_by_shape(text), *_by_context(text)), key=lambda leak: (leak.start, -leak.end)):
+        if not leaks or leak.start >= leaks[-1].end:
+            leaks.append(leak)
+    return leaks
+
+
+def redact(text: str) -> str:
+    for leak in reversed(find(text)):
+        text = text[: leak.start] + MARKER + text[leak.end :]
+    return text
+
+
+@cache
+def _patterns() -> list[tuple[str, re.Pattern[str]]]:
+    from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
+
+    theirs = [
+        (kind, pattern)
+        for kind, plugin in get_mapping_from_secret_type_to_class().items()
+        if plugin.__name__ not in _NOISY | _LOOSE
+        for pattern in plugin.denylist
+    ]
+    return [*theirs, *((kind, re.compile(pattern)) for kind, pattern in _OWN.items())]
+
+
+def _by_shape(text: str) -> Iterator[Leak]:
+    for kind, pattern in _patterns():
+        for match in pattern.finditer(text):
+            start, end = match.span("value" if "value" in pattern.groupindex else 0)
+            value = text[start:end]
+            if _entropy(value) >= 3 and (kind == "Private key" or not _is_placeholder(value)):
+                yield Leak(kind, start, end)
+
+
+def _by_context(text: str) -> Iterator[Leak]:
+    for kind, pattern in (("Secret keyword", _NAMED), ("Bearer token", _BEARER), ("Password in a URL", _IN_URL)):
+        for match in re.finditer(pattern, text):
+            group = "value" if match["value"] else "bare"
+            if _looks_random(match[group]) and not _ABOUT_A_SECRET.search(match.groupdict().get("suffix", "")):
+                yield Leak(kind, *match.span(group))
+
+
+def _is_placeholder(value: str) -> bool:
+    return _PLACEHOLDER.search(value) is not None
+
+
+def _looks_random(value: str) -> bool:
+    if _is_placeholder(value) or _UUID.fullmatch(value) or "://" in value:
+        return False
+    in_words = sum(map(len, _WORD.findall(value))) / len(value)
+    mixed = bool(re.search(r"[A-Za-z]", value)) and bool(re.search(r"\d|[a-z][A-Z]{2}", value))
+    return mixed and _entropy(value) >= 3 and in_words < (0.6 if len(value) < 24 or "_" in value else 0.75)
+
+
+def _entropy(value: str) -> float:
+    return -sum(n / len(value) * math.log2(n / len(value)) for n in Counter(value).values())

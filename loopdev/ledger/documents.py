@@ -1,0 +1,69 @@
+"""What the thinking stages produce. Models answer in these shapes, and the ledger stores them."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Words = Annotated[str, Field(min_length=1)]
+Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Upper = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Criterion(Record):
+    id: Annotated[str, Field(pattern=r"^\w[\w.-]{0,30}$")]
+    kind: Annotated[Literal["new", "preserved", "untestable"], Lower]
+    text: Words
+
+
+class Design(Record):
+    title: Words
+    approach: str
+    criteria: Annotated[tuple[Criterion, ...], Field(min_length=1, max_length=20)]
+
+
+class Unit(Record):
+    """One request to the coder. No `definition` means the file as a whole."""
+
+    file: Words
+    definition: str = ""
+    signature: str = ""
+    behaviour: Words
+    uses: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"{self.file}::{self.definition}" if self.definition else self.file
+
+
+class TestChange(Record):
+    """A ruling that an existing test must change, or go."""
+
+    id: Words
+    reason: Words
+    remove: bool = False
+
+
+class Plan(Record):
+    units: Annotated[tuple[Unit, ...], Field(max_length=30)]
+    test_file: str = ""
+    test_changes: tuple[TestChange, ...] = ()
+    dependencies: tuple[str, ...] = ()
+
+
+class Verdict(Record):
+    id: Words
+    verdict: Annotated[Literal["PASS", "REVISE", "FAIL"], Upper]
+    reason: str
+
+
+class Mark(Record):
+    """One line of the scorecard."""
+
+    criterion: Criterion
+    state: Literal["met", "not met", "not checked"]
+    basis: str

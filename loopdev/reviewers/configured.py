@@ -1,0 +1,40 @@
+"""Which tools a project has chosen, read from one of its trees."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from loopdev.workspace.source import Source
+
+
+def table(root: Path, tool: str, file: str = "pyproject.toml") -> dict[str, Any] | None:
+    try:
+        document = tomllib.loads(Source.read(root / file).text)
+    except ValueError:
+        return None
+    found = document.get("tool", {}).get(tool) if file == "pyproject.toml" else document or None
+    return found if isinstance(found, dict) else None
+
+
+def ruff(root: Path) -> dict[str, Any] | None:
+    tables = (table(root, "ruff", file) for file in (".ruff.toml", "ruff.toml", "pyproject.toml"))
+    return next((found for found in tables if found is not None), None)
+
+
+def formatter(root: Path) -> str | None:
+    """`ruff` or `black`. Settings for ruff's linter alone do not say that its formatter is wanted."""
+    hooks = Source.read(root / ".pre-commit-config.yaml").text
+    if "format" in (ruff(root) or {}) or "id: ruff-format" in hooks:
+        return "ruff"
+    return "black" if table(root, "black") is not None or "id: black" in hooks else None
+
+
+def mypy_settings(root: Path) -> str | None:
+    """The file that holds them."""
+    if table(root, "mypy") is not None:
+        return next((name for name in ("mypy.ini", ".mypy.ini") if (root / name).is_file()), "pyproject.toml")
+    return next((n for n in ("mypy.ini", ".mypy.ini", "setup.cfg") if "[mypy]" in Source.read(root / n).text), None)
+
+
+def pyright(root: Path) -> bool:
+    return table(root, "pyright") is not None or (root / "pyrightconfig.json").is_file()

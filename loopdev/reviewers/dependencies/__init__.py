@@ -1,0 +1,60 @@
+"""pip-audit on the dependencies that the change adds or alters."""
+
+from collections.abc import Iterable
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from loopdev.reviewers.dependencies import advisories, manifests
+from loopdev.reviewers.dependencies.manifests import Dependency
+from loopdev.reviewers.interface import Change, Found, NotApplicable, Side, ToolError
+from loopdev.scorer.report import Axis, Finding, Severity
+
+
+def check(change: Change) -> Found:
+    touched = {
+        path for file in change.files for path in (file.before, file.after) if path and path.endswith(manifests.ENDINGS)
+    }
+    if not touched:
+        raise NotApplicable("no Python dependency was added or altered")
+    before, after = _declared(change, change.base), _declared(change, change.head)
+    known = {(each.name, each.specifier, each.url) for each in before}
+    altered = [each for each in after if (each.name, each.specifier, each.url) not in known]
+    if not altered:
+        raise NotApplicable("no Python dependency was added or altered")
+    pins = {(each.name, _version(each, after, change)): each for each in altered}
+    old_pins = {(each.name, each.pin) for each in before if each.pin and each.name in {name for name, _ in pins}}
+    found = advisories.audit({*pins, *old_pins}, change.settings.osv_url)
+    old = {(name, alias) for name, version in old_pins for advisory in found[name, version] for alias in advisory.ids}
+    findings = [
+        Finding("dependencies", Axis.SECURITY, a.severity, f"{name} {version}: {a.summary}", each.path, 0, a.ids[0])
+        for (name, version), each in pins.items()
+        for a in found[name, version]
+        if not any((name, alias) in old for alias in a.ids)
+    ]
+    criticals = sum(finding.severity is Severity.CRITICAL for finding in findings)
+    return Found(findings, f"pip-audit on {len(pins)} package(s)", critical_cves=criticals)
+
+
+def declared_names(change: Change) -> set[str]:
+    return {each.name for each in _declared(change, change.head)}
+
+
+def _declared(change: Change, side: Side) -> list[Dependency]:
+    changed = {file.after for file in change.files} if side is change.head else set()
+    return manifests.read_all(change.git.files(side.tree), side.text, strict=changed)
+
+
+def _version(dependency: Dependency, declared: Iterable[Dependency], change: Change) -> str:
+    """What will be installed, as far as that can be known without running a package's own code."""
+    if dependency.url:
+        raise ToolError(f"{dependency.path}: {dependency.url} has no published version that could be audited")
+    try:
+        allowed = SpecifierSet(dependency.specifier)
+    except InvalidSpecifier:
+        raise ToolError(f"{dependency.path}: cannot read the version of {dependency.name}") from None
+    locked = (each.pin for each in declared if each.name == dependency.name)
+    lowest = (each.version.removesuffix(".*") for each in allowed if each.operator in (">=", "~=", "=="))
+    for version in (dependency.pin, *locked, change.project.packages.get(dependency.name), *lowest):
+        if version and allowed.contains(version, prereleases=True):
+            return version
+    raise ToolError(f"{dependency.name} is not pinned, locked or installed, so there is no version to audit")

@@ -1,0 +1,140 @@
+"""Every free check, on one tree against one base. `loopdev check` and the pipeline both come through here."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from loopdev import leaks
+from loopdev.errors import LoopdevError
+from loopdev.reviewers import commands, dependencies, formatting, imports, integrity, lint, secrets, security, typecheck
+from loopdev.reviewers.interface import Change, Found, Frozen, NotApplicable, Reviewer, Side, ToolError
+from loopdev.reviewers.memo import Memo
+from loopdev.reviewers.tests.runner import Runner, TestRun
+from loopdev.reviewers.tests.suite import BASE_TIMEOUT, Suite
+from loopdev.scorer.report import Check, Finding, Report, State, Tests
+from loopdev.settings import Settings
+from loopdev.workspace.project import Project, scratch_folder
+from loopdev.workspace.worktree import Worktree
+
+log = logging.getLogger(__name__)
+
+# Fast enough to run on each of the coder's candidates.
+QUICK: Mapping[str, Reviewer] = {
+    "lint": lint.check,
+    "security": security.check,
+    "secrets": secrets.check,
+    "imports": imports.check,
+    "integrity": integrity.check,
+}
+SLOW: Mapping[str, Reviewer] = {
+    "types": typecheck.check,
+    "format": formatting.check,
+    "dependencies": dependencies.check,
+}
+
+
+@dataclass(frozen=True)
+class Gate:
+    """`request` is what the change is meant to do, where that is known."""
+
+    suite: Suite
+    base: Side
+    memo: Memo
+    request: str
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, worktree: Worktree, base: str, project: Project, settings: Settings, request: str = ""
+    ) -> Iterator["Gate"]:
+        """Runs the base's tests, unless their results are remembered."""
+        tree, runner = worktree.git.tree_of(base), Runner(worktree, project, settings)
+        memo = Memo(f"{tree} {project.fingerprint}")
+        with scratch_folder() as folder:
+            worktree.git.export(tree, folder)
+            yield cls(Suite(runner, tree, _baseline(runner, tree, memo)), Side(tree, folder), memo, request)
+
+    @contextmanager
+    def change(self, tree: str, frozen: Frozen, history: str = "") -> Iterator[Change]:
+        runner = self.suite.runner
+        git = runner.worktree.git
+        with scratch_folder() as folder:
+            git.export(tree, folder)
+            head, files = Side(tree, folder), git.changes(self.base.tree, tree)
+            yield Change(
+                git, self.base, head, files, frozen, runner.project, runner.settings, self.request, history, self.memo
+            )
+
+    def report(self, tree: str, frozen: Frozen, *, quick: bool = False, history: str = "") -> Report:
+        """A `quick` report has only the frozen tests and the fast checks, and is no evidence for a pass."""
+        own = {command: partial(commands.check, command) for command in self.suite.runner.settings.checks}
+        reviewers: Mapping[str, Reviewer] = QUICK if quick else {**QUICK, **SLOW, **own}
+        tests = Tests()
+
+        def run_tests(change: Change) -> Found:
+            nonlocal tests
+            tests, found = self.suite.quick(change) if quick else self.suite.full(change)
+            return found
+
+        with self.change(tree, frozen, history) as change, ThreadPoolExecutor(1) as beside:
+            try:
+                pending = [beside.submit(_outcome, name, partial(check, change)) for name, check in reviewers.items()]
+                check, found = _outcome("tests", partial(run_tests, change))
+                results = [
+                    (replace(check, state=State.FOUND) if tests.red else check, found),
+                    *(p.result() for p in pending),
+                ]
+            finally:
+                beside.shutdown(cancel_futures=True)
+                self.suite.runner.worktree.switch(tree)
+        return Report(
+            tests=tests,
+            findings=distinct([finding for _, found in results for finding in found.findings]),
+            leaked=any(found.leaked for _, found in results),
+            critical_cves=sum(found.critical_cves for _, found in results),
+            checks=tuple(check for check, _ in results),
+        )
+
+
+def distinct(findings: list[Finding]) -> tuple[Finding, ...]:
+    """Worst first. Where two checks object to one line on one axis, they have seen one flaw: the worse stands."""
+    kept: list[Finding] = []
+    claimed: dict[tuple[str, int, str], str] = {}
+    for finding in sorted(findings, key=lambda each: -each.severity.penalty):
+        if (
+            not finding.line
+            or claimed.setdefault((finding.path, finding.line, finding.axis), finding.source) == finding.source
+        ):
+            summary, evidence = leaks.redact(finding.summary), leaks.redact(finding.evidence)
+            kept.append(replace(finding, summary=summary, evidence=evidence))
+    return tuple(kept)
+
+
+def _outcome(name: str, check: Callable[[], Found]) -> tuple[Check, Found]:
+    try:
+        found = check()
+    except NotApplicable as reason:
+        return Check(name, State.NOT_APPLICABLE, str(reason)), Found()
+    except Exception as error:  # a check that breaks in any way has not passed
+        log.debug("The %s check failed", name, exc_info=True)
+        return Check(
+            name, State.ERRORED, leaks.redact(str(error) if isinstance(error, LoopdevError) else repr(error))
+        ), Found()
+    return Check(name, State.FOUND if found.findings else State.PASSED, found.detail), found
+
+
+def _baseline(runner: Runner, tree: str, memo: Memo) -> TestRun:
+    def run() -> TestRun:
+        log.info("Baseline: running the base's tests")
+        result = runner.run(tree, runner.settings.test_timeout or BASE_TIMEOUT)
+        if result.stopped:
+            raise ToolError(result.stopped)  # and so is not remembered
+        return result
+
+    try:
+        return memo(f"tests {runner.settings.test_command}", run, TestRun)
+    except ToolError as error:
+        return TestRun(stopped=str(error))

@@ -1,0 +1,60 @@
+"""ruff, under the base's settings."""
+
+import ast
+from collections.abc import Iterator
+
+from loopdev.reviewers import configured, tools
+from loopdev.reviewers.interface import Change, Found, NotApplicable, Side
+from loopdev.reviewers.novelty import introduced
+from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.workspace import outline
+
+# Code that cannot run, or that silently discards what it meant to define. No setting hides these.
+_BROKEN = ("invalid-syntax", "F821", "F822", "F823", "F701", "F702", "F704", "F706", "F707")
+_DEFAULT = "E4,E7,E9,F"
+
+
+def check(change: Change) -> Found:
+    if not change.python:
+        raise NotApplicable("no Python file changed")
+    before = [finding for path in change.python_before for finding in _scan(change, change.base, path)]
+    after = [finding for path, _ in change.python for finding in _scan(change, change.head, path)]
+    return Found(introduced(change, before, after))
+
+
+def _scan(change: Change, side: Side, path: str) -> Iterator[Finding]:
+    def ruff(*args: str) -> dict[tuple[str, int, int], str]:
+        # Run in the base's folder, so that a setting which the change loosened has no effect.
+        found = tools.ruff_check([*args, f"--stdin-filename={path}", "-"], change.base.root, change.project, code)
+        return {(f["code"] or _BROKEN[0], f["location"]["row"], f["location"]["column"]): f["message"] for f in found}
+
+    code = side.text(path).encode(errors="replace")
+    settings = configured.ruff(change.base.root)
+    builtins = f"builtins={(settings or {}).get('builtins', [])!r}"
+    always = ruff(
+        "--isolated", "--ignore-noqa", "--target-version=py314", f"--config={builtins}", f"--select={_DEFAULT}"
+    )
+    if settings is None:
+        seen, enforced = always, {}
+    else:
+        seen = ruff("--force-exclude", "--ignore-noqa") | {k: v for k, v in always.items() if k[0] in _BROKEN}
+        enforced = ruff("--force-exclude")  # what the project's own CI would refuse
+    for key, message in (seen | enforced).items():
+        rule, line, _ = key
+        if rule in _BROKEN and (rule == _BROKEN[0] or not _only_an_annotation(side.text(path), line)):
+            yield Finding("lint", Axis.CORRECTNESS, Severity.HIGH, message, path, line, rule)
+        elif not (rule[0] == "S" and rule[1].isdigit()) or key in enforced:
+            yield Finding(
+                "lint", Axis.STYLE, Severity.HIGH if key in enforced else Severity.LOW, message, path, line, rule
+            )
+
+
+def _only_an_annotation(text: str, line: int) -> bool:
+    """An undefined name in a quoted or postponed annotation is never evaluated."""
+    annotations = (
+        getattr(node, field, None)
+        for node in ast.walk(outline.parse_or_empty(text))
+        for field in ("annotation", "returns")
+    )
+    lazy = "from __future__ import annotations" in text
+    return any(a and a.lineno == line and (lazy or isinstance(a, ast.Constant)) for a in annotations)

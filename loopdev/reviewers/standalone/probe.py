@@ -1,0 +1,108 @@
+"""probe.py ORDER.json: run pytest, and write a line for each result as it comes.
+
+A run that hangs or exits half way has then still said which tests finished, and which was running.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import json
+import os
+import sys
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any, TextIO
+
+HITS = "_loopdev_hits"
+
+
+class Recorder:
+    def __init__(self, out: TextIO) -> None:
+        self.out = out
+        self.dumps = json.dumps  # held here, since a test may patch the module's
+        self.parallel = False
+
+    def write(self, **record: object) -> None:
+        self.out.write(self.dumps(record) + "\n")
+        self.out.flush()
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        self.parallel = session.config.pluginmanager.has_plugin("dsession")
+        self.write(event="session")
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.write(event="broken", id=report.nodeid, detail=detail(report))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.write(event="start", id=nodeid)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed:
+            self.write(event="failed" if report.when == "call" else "errored", id=report.nodeid, detail=detail(report))
+        elif hasattr(report, "context"):  # a subtest, which does not speak for its test
+            return
+        elif report.skipped:
+            self.write(event="skipped", id=report.nodeid)
+        elif report.passed and report.when == "call":
+            self.write(event="passed", id=report.nodeid)
+
+
+def detail(report: Any) -> str:
+    text = str(report.longreprtext)
+    return text if len(text) <= 3000 else f"{text[:1000]}\n...\n{text[-2000:]}"
+
+
+def watch(places: list[tuple[str, int]]) -> bytearray:
+    """Have each statement that starts at one of `places` mark itself as it runs. All other code runs untouched."""
+    hits = bytearray(len(places))
+    setattr(builtins, HITS, hits)
+    by_file: dict[str, dict[int, int]] = {}
+    for index, (path, line) in enumerate(places):
+        by_file.setdefault(str(Path(path).resolve()), {})[line] = index
+    original, resolve = SourceFileLoader.source_to_code, os.path.realpath
+
+    def source_to_code(self: Any, data: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+        lines = by_file.get(resolve(path))
+        return original(self, marked(ast.parse(data, path), lines) if lines else data, path, *args, **kwargs)
+
+    SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign]
+    return hits
+
+
+def marked(tree: ast.Module, lines: dict[int, int]) -> ast.Module:
+    for parent in list(ast.walk(tree)):
+        for field in ("body", "orelse", "finalbody"):
+            block = getattr(parent, field, None)
+            for position, node in reversed(list(enumerate(block if isinstance(block, list) else []))):
+                if node.lineno in lines and not isinstance(parent, (ast.Module, ast.ClassDef)):
+                    mark = ast.parse(f"{HITS}[{lines[node.lineno]}] = 1").body[0]
+                    for part in ast.walk(mark):
+                        ast.copy_location(part, node)
+                    getattr(parent, field).insert(position, mark)
+    return tree
+
+
+def main() -> int:
+    order = json.loads(Path(sys.argv[1]).read_text())
+    checkout, here = order["checkout"], str(Path.cwd())
+    # An editable install names the user's checkout. The copy under test must be the one that is imported.
+    sys.path[:] = order["roots"] + [entry for entry in sys.path[1:] if entry not in order["editable"]]
+    os.environ["PYTHONPATH"] = os.pathsep.join(order["roots"])
+    for name, module in list(sys.modules.items()):
+        mapping = getattr(module, "MAPPING", {}) if name.startswith("__editable__") else {}
+        mapping.update({k: here + v[len(checkout) :] for k, v in mapping.items() if v.startswith(checkout + os.sep)})
+    hits = watch(order["watch"]) if order["watch"] else bytearray()
+    import pytest
+
+    with Path(order["report"]).open("w", encoding="utf-8") as out:
+        recorder = Recorder(out)
+        sys.argv[:] = ["pytest", *order["args"]]
+        code = pytest.main(order["args"], plugins=[recorder])
+        recorder.write(event="end", hits=None if recorder.parallel else list(hits))
+    return int(code)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Running a project's tests, and deciding what their results say about a change."""

@@ -1,0 +1,29 @@
+"""Test files that the user names, to be frozen as they are."""
+
+from collections.abc import Sequence
+
+from loopdev.errors import BadInput
+from loopdev.reviewers.interface import matches
+from loopdev.reviewers.tests import identity
+from loopdev.reviewers.tests.suite import Suite
+from loopdev.workspace import paths
+
+
+def required_in(suite: Suite, tree: str, files: Sequence[str]) -> tuple[tuple[str, ...], bool]:
+    """The test functions of `files` as `tree` has them, and whether any of them does not pass there."""
+    if not suite.runner.selective:
+        return (), True  # a JUnit report need not say which file a test is in; they count as new or old tests
+    known = all(any(matches(name, [file]) for name in (*suite.base.cases, *suite.base.broken)) for file in files)
+    run = suite.base if known and tree == suite.base_tree else suite.runner.run(tree, suite.timeout(20), files)
+    suite.runner.worktree.switch(tree)
+    ids: list[str] = []
+    for file in files:
+        ran = [name for name, case in run.cases.items() if matches(name, [file]) and case.result != "skipped"]
+        # Until the code exists the file may not even import, and then only its text says what is in it.
+        written = identity.functions(file, suite.runner.worktree.read(file).text) if paths.is_python(file) else {}
+        found = written if not ran or run.stopped else map(identity.function_of, ran)
+        ids += dict.fromkeys(found)
+    if not ids:
+        raise BadInput(f"--tests: no test was found in {', '.join(files)}. Name a file with test_* functions.")
+    red = {identity.function_of(name) for name, case in run.cases.items() if case.red}
+    return tuple(ids), bool(set(ids) & red or set(ids) - set(map(identity.function_of, run.passed)))

@@ -1,0 +1,101 @@
+"""The required tests: frozen, new, or passing on the base. One that is skipped or gone has failed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from loopdev.reviewers.interface import Change, matches
+from loopdev.reviewers.tests import identity
+from loopdev.reviewers.tests.identity import Move, file_of, function_of
+from loopdev.reviewers.tests.runner import Case, TestRun
+from loopdev.workspace import paths
+
+
+@dataclass
+class Tally:
+    passed: set[str] = field(default_factory=set)
+    red: dict[str, Case] = field(default_factory=dict)
+    red_on_base: set[str] = field(default_factory=set)
+    new_and_skipped: set[str] = field(default_factory=set)
+    moved: Mapping[str, Move] = field(default_factory=dict)
+
+    def count(self, name: str, case: Case) -> None:
+        if case.result == "passed":
+            self.passed.add(name)
+        else:
+            self.red[name] = case if case.red else Case("failed", "It is skipped, and it is required.")
+
+
+def frozen_only(change: Change, now: TestRun) -> Tally:
+    tally, cases = Tally(), _by_function(now)
+    for function in change.frozen.ids:
+        for name, case in cases.get(function, {function: _missing(function, now)}).items():
+            tally.count(name, case)
+    return tally
+
+
+def tally(change: Change, base: TestRun, now: TestRun) -> Tally:
+    result = frozen_only(change, now)
+    frozen, old, new = set(change.frozen.ids), _by_function(base), _by_function(now)
+    gone = [name for name in old.keys() - new.keys() if file_of(name) not in now.broken and not now.stopped]
+    result.moved = identity.moves(change, gone, new.keys() - old.keys())
+    origin = {move.to: name for name, move in result.moved.items()}
+
+    for function, cases in old.items():
+        passing = [name for name, case in cases.items() if case.result == "passed"]
+        if not (function in new or function in result.moved or function in frozen):
+            for name in (name for name in passing if not matches(name, change.frozen.excused)):
+                result.count(name, _missing(name, now))
+
+    for function, cases in new.items():
+        was = origin.get(function, function)
+        for name, case in cases.items() if function not in frozen else ():
+            before = base.cases.get(was + name.removeprefix(function))
+            if case.result == "passed":
+                result.count(name, case)
+            elif (before and before.red) or (not before and _was_uncollectable(change, base, function)):
+                result.red_on_base |= {name} if case.red else set()
+            elif case.red or (before and before.result == "passed" and not matches(name, change.frozen.excused)):
+                result.count(name, case)
+            elif not before:
+                result.new_and_skipped.add(name)
+        for name in _lost_cases(change, old.get(function, {}), cases):
+            result.count(name, Case("failed", "This case passed on the base, and is no longer collected."))
+
+    renamed = {file.after: file.before for file in change.files}
+    for file, detail in now.broken.items():
+        if renamed.get(file, file) in base.broken and file not in change.frozen.files:
+            result.red_on_base.add(file)
+        elif not any(matches(name, [file]) for name in result.red):
+            result.count(file or "the test suite", Case("errored", detail))
+    if now.stopped and not result.red:
+        result.count("the test suite", Case("errored", f"The run did not reach its end: {now.stopped}"))
+    return result
+
+
+def _lost_cases(change: Change, before: dict[str, Case], after: dict[str, Case]) -> Iterator[str]:
+    """Parametrized cases that were deselected. Where the test's own file changed, the control run decides."""
+    lost = [name for name, case in before.items() if case.result == "passed" and name not in after]
+    edited = any(file.after == file_of(name) for file in change.files for name in lost[:1])
+    if not edited and len(after) < len(before):
+        yield from (name for name in lost[: len(before) - len(after)] if not matches(name, change.frozen.excused))
+
+
+def _was_uncollectable(change: Change, base: TestRun, function: str) -> bool:
+    file = file_of(function)
+    return (
+        file in base.broken and paths.is_python(file) and function in identity.functions(file, change.base.text(file))
+    )
+
+
+def _missing(name: str, run: TestRun) -> Case:
+    if broken := next((detail for file, detail in run.broken.items() if matches(name, [file])), None):
+        return Case("errored", broken)
+    return Case("failed", f"It never ran: {run.stopped}" if run.stopped else "It is gone, or no longer collected.")
+
+
+def _by_function(run: TestRun) -> dict[str, dict[str, Case]]:
+    grouped: dict[str, dict[str, Case]] = defaultdict(dict)
+    for name, case in run.cases.items():
+        grouped[function_of(name)][name] = case
+    return dict(grouped)

@@ -1,0 +1,154 @@
+"""One run of a project's tests. Results come from the runner's report, by id, and never from an exit code."""
+
+import json
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from loopdev import leaks
+from loopdev.settings import Settings
+from loopdev.workspace.process import Finished
+from loopdev.workspace.project import Project, scratch_folder
+from loopdev.workspace.worktree import Worktree
+
+_PROBE = Path(__file__).parent.parent / "standalone" / "probe.py"
+_OPTIONS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short", "--color=no", "-q", "--rootdir=.")
+MAX_REPORT_BYTES = 200_000_000
+
+Result = Literal["passed", "skipped", "failed", "errored"]
+Place = tuple[str, int]
+_WORST_LAST: tuple[Result, ...] = ("passed", "skipped", "errored", "failed")
+
+
+@dataclass(frozen=True)
+class Case:
+    result: Result
+    detail: str = ""
+
+    @property
+    def red(self) -> bool:
+        return self.result in ("failed", "errored")
+
+
+@dataclass(frozen=True)
+class TestRun:
+    """`broken` holds the files that could not be collected, and `stopped` says why the run did not reach its end."""
+
+    cases: dict[str, Case] = field(default_factory=dict)
+    broken: dict[str, str] = field(default_factory=dict)
+    stopped: str = ""
+    seconds: float = 0
+    unreached: tuple[Place, ...] | None = None
+
+    @property
+    def passed(self) -> set[str]:
+        return {name for name, case in self.cases.items() if case.result == "passed"}
+
+
+@dataclass(frozen=True)
+class Runner:
+    worktree: Worktree
+    project: Project
+    settings: Settings
+
+    @property
+    def selective(self) -> bool:
+        """Whether it can run less than the whole suite."""
+        return not self.settings.test_command
+
+    def run(self, tree: str, timeout: float, only: Sequence[str] = (), watch: Sequence[Place] = ()) -> TestRun:
+        """Run the suite, or `only` those files and ids, on `tree`. Whatever the tests wrote is undone."""
+        self.worktree.switch(tree)
+        try:
+            with scratch_folder() as scratch:
+                if command := self.settings.test_command:
+                    return self._command(command, scratch, timeout)
+                return self._pytest(scratch, timeout, only, watch)
+        finally:
+            self.worktree.switch(tree)
+
+    def _pytest(self, scratch: Path, timeout: float, only: Sequence[str], watch: Sequence[Place]) -> TestRun:
+        project, root, report = self.project, self.worktree.root, scratch / "report.jsonl"
+        order = {
+            "args": [*_OPTIONS, "-o", f"cache_dir={scratch}/cache", *(f"./{each}" for each in only)],
+            "roots": [str(folder) for folder in project.roots(root)],
+            "checkout": str(project.checkout),
+            "editable": [str(project.checkout / folder) for folder in project.editable],
+            "watch": watch,
+            "report": str(report),
+        }
+        (scratch / "order.json").write_text(json.dumps(order))
+        start = time.monotonic()
+        done = project.run(
+            [project.python, _PROBE, scratch / "order.json"], root, scratch, timeout=timeout, importable=False
+        )
+        cases, broken, running, ended, unreached = dict[str, Case](), {}, None, False, None
+        for record in map(json.loads, _read(report).split(b"\n")[:-1]):
+            match record["event"]:
+                case "broken":
+                    broken[record["id"]] = self._clean(record["detail"])
+                case "start":
+                    running = record["id"]
+                case "end":
+                    ended = done.code in (0, 1, 5)  # the others mean that pytest itself gave up
+                    if record["hits"] is not None:
+                        unreached = tuple(place for place, hit in zip(watch, record["hits"], strict=True) if not hit)
+                case "passed" | "skipped" | "failed" | "errored" as result:
+                    _add(cases, record["id"], Case(result, self._clean(record.get("detail", ""))))
+        stopped = "" if ended else self._why(done)
+        if stopped and running:
+            cases.setdefault(running, Case("failed", f"The run ended during this test: {stopped}"))
+        return TestRun(cases, broken, stopped, time.monotonic() - start, unreached)
+
+    def _command(self, command: str, scratch: Path, timeout: float) -> TestRun:
+        from junitparser import Error, Failure, JUnitXml, JUnitXmlError, Skipped, TestCase
+
+        report, start = scratch / "junit.xml", time.monotonic()
+        line = command.replace("{junit}", shlex.quote(str(report)))
+        done = self.project.run(["/bin/sh", "-c", line], self.worktree.root, scratch, timeout=timeout)
+        cases: dict[str, Case] = {}
+        kinds: dict[type, Result] = {Failure: "failed", Error: "errored", Skipped: "skipped"}
+        try:
+            root = JUnitXml.fromstring(_read(report))._elem
+        except (SyntaxError, JUnitXmlError):
+            return TestRun(stopped=f"it wrote no JUnit report: {self._why(done)}", seconds=time.monotonic() - start)
+        # Not through the library's suites: Node puts cases straight under the root, and nests suites.
+        pending = [(root, "")]
+        for element, suites in pending:
+            for child in element:
+                if child.tag == "testsuite":
+                    pending.append((child, f"{suites}{child.get('name', '')} > "))
+                elif child.tag == "testcase":
+                    case = TestCase.fromelem(child)
+                    parts = (case.classname or "", suites + (case.name or ""))
+                    name = "::".join(parts).replace(f"{self.worktree.root}/", "")
+                    results = [
+                        Case(kinds[type(r)], self._clean(f"{r.message or ''}\n{r.text or ''}"[:3000]))
+                        for r in case.result
+                    ]
+                    for each in results or [Case("passed")]:
+                        _add(cases, name, each)
+        return TestRun(cases, {}, done.stopped, time.monotonic() - start)
+
+    def _why(self, done: Finished) -> str:
+        return self._clean(done.tail)
+
+    def _clean(self, text: str) -> str:
+        """The same from run to run, and fit to store."""
+        return (
+            leaks.redact(text.replace(f"{self.worktree.root}/", "").encode(errors="replace").decode()) if text else ""
+        )
+
+
+def _add(cases: dict[str, Case], name: str, case: Case) -> None:
+    """A test that reports twice, as for its call and its teardown, has the worse result."""
+    if name not in cases or _WORST_LAST.index(case.result) > _WORST_LAST.index(cases[name].result):
+        cases[name] = case
+
+
+def _read(report: Path) -> bytes:
+    usable = report.is_file() and not report.is_symlink() and report.stat().st_size <= MAX_REPORT_BYTES
+    return report.read_bytes() if usable else b""

@@ -1,0 +1,66 @@
+"""Running ruff and black, which read code without executing it."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from loopdev.reviewers import configured
+from loopdev.reviewers.interface import TOOL_TIMEOUT, ToolError
+from loopdev.workspace import process
+from loopdev.workspace.project import Project
+
+
+def run(name: str, args: list[str], folder: Path, project: Project | None = None, stdin: bytes = b"") -> bytes:
+    """The project's version of the tool where it has one, else ours. Exit 1 means findings, not failure."""
+    theirs = project and shutil.which(name, path=Path(project.python).parent)
+    ours = shutil.which(name, path=Path(sys.executable).parent) if name == "ruff" else None
+    # -I: a file in `folder` must not be able to stand in for the tool.
+    program = [found] if (found := theirs or ours) else [sys.executable, "-I", "-m", name]
+    done = process.run(
+        [*program, *args], folder, timeout=TOOL_TIMEOUT, env={"NO_COLOR": "1", "LANG": "C.UTF-8"}, stdin=stdin
+    )
+    if done.code not in (0, 1) or (done.code and not done.stdout):
+        raise ToolError(f"{name}: {done.tail}")
+    return done.stdout
+
+
+def ruff_check(
+    args: list[str], folder: Path, project: Project | None = None, stdin: bytes = b""
+) -> list[dict[str, Any]]:
+    options = ["check", "--no-fix", "--no-fix-only", "--no-cache", "--output-format=json"]
+    output = run("ruff", [*options, *args], folder, project, stdin)
+    try:
+        return list(json.loads(output or b"[]"))
+    except ValueError:
+        raise ToolError(f"ruff printed something other than its report: {output[:200]!r}") from None
+
+
+def formatted(code: bytes, path: str, root: Path, project: Project) -> bytes:
+    """`code` as the formatter that `root` configures would write it at `path`."""
+    tool = configured.formatter(root)
+    args = ["format", "--no-cache", "--force-exclude"] if tool == "ruff" else ["--quiet"]
+    return (tool and run(tool, [*args, f"--stdin-filename={path}", "-"], root, project, code)) or code
+
+
+def tidied(before: bytes, after: bytes, path: str, root: Path, project: Project) -> bytes:
+    """`after` with the project's import order and format, each only where `before` already had it."""
+
+    def sorted_imports(code: bytes) -> bytes:
+        args = ["--force-exclude", f"--stdin-filename={path}", "-"]
+        if configured.ruff(root) is None or all(
+            each["code"] != "I001" for each in ruff_check(args, root, project, code)
+        ):
+            return code
+        return run(
+            "ruff", ["check", "--no-cache", "--select=I001", "--fix-only", "--quiet", *args], root, project, code
+        )
+
+    try:
+        for tidy in (sorted_imports, lambda code: formatted(code, path, root, project)):
+            if tidy(before) == before:
+                after = tidy(after)
+    except ToolError:
+        pass  # the checks will report it
+    return after

@@ -1,0 +1,159 @@
+"""Claude through claude-agent-sdk, held to one billable request per call."""
+
+import asyncio
+import json
+import os
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from shutil import which
+from typing import TYPE_CHECKING, Any
+
+from loopdev.errors import BadInput
+from loopdev.ledger.events import Ending, Usage
+from loopdev.router.backends.interface import STALL, TIMEOUT, Reply, Request, refusal
+from loopdev.settings import Settings
+from loopdev.workspace import process
+
+if TYPE_CHECKING:
+    from claude_agent_sdk import ClaudeAgentOptions, ResultMessage
+
+# Left to itself the SDK retries, continues a cut reply and changes model, each time at a price.
+_ONE_REQUEST = {
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_EXTRA_BODY": "{}",
+    "DISABLE_COMPACT": "1",
+    "DISABLE_PROMPT_CACHING": "1",
+    "MAX_THINKING_TOKENS": "",
+    "API_TIMEOUT_MS": str(TIMEOUT * 1000),
+    "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(STALL * 1000),
+    "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": str(STALL * 1000),
+}
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_ENDINGS = {"end_turn": Ending.COMPLETE, "max_tokens": Ending.CUT, "refusal": Ending.DECLINED}
+
+
+@dataclass(frozen=True)
+class _Account:
+    description: str
+    env: dict[str, str]
+
+
+class Claude:
+    may_cache = False
+
+    def __init__(self, settings: Settings) -> None:
+        self._wanted = settings.claude_auth
+
+    def check(self, model: str) -> None:
+        self.payer()
+
+    def payer(self) -> str:
+        return self._account.description
+
+    def window(self, model: str) -> None:
+        return None
+
+    def send(self, request: Request) -> Reply:
+        with tempfile.TemporaryDirectory() as empty:
+            return asyncio.run(_query(request.prompt, self._options(request, empty)))
+
+    @cached_property
+    def _account(self) -> _Account:
+        """The SDK would let an inherited key win over a login. Here a key does so only by a choice, and aloud."""
+        key = next((name for name in _KEYS if os.environ.get(name)), None)
+        gateway = os.environ.get("ANTHROPIC_BASE_URL")
+        keyless = dict.fromkeys(_KEYS, "")
+        status = _auth_status(keyless)
+        login = status.get("loggedIn")
+        # A key that comes with a gateway is meant for it, and a login's token must not be sent there instead.
+        if key and (self._wanted == "key" or (self._wanted == "auto" and (gateway or not login))):
+            instead = ", NOT your Claude login (LOOPDEV_CLAUDE_AUTH=login changes that)" if login else ""
+            return _Account(f"the API key in {key}{', through ANTHROPIC_BASE_URL' * bool(gateway)}{instead}", {})
+        if self._wanted == "key":
+            raise BadInput("claude_auth is `key`, and ANTHROPIC_API_KEY is not set")
+        if not login:
+            raise BadInput(f"Claude has no login. Type `{_program()} auth login`, or set ANTHROPIC_API_KEY")
+        if status.get("apiProvider", "firstParty") != "firstParty":
+            return _Account(f"your {status['apiProvider']} account, counted at Anthropic's list prices", keyless)
+        ignored = f"; {key} is set and is ignored (LOOPDEV_CLAUDE_AUTH=key uses it)" if key else ""
+        return _Account(f"your Claude login, counted at list prices{ignored}", keyless)
+
+    def _options(self, request: Request, folder: str) -> "ClaudeAgentOptions":
+        from claude_agent_sdk import ClaudeAgentOptions
+
+        return ClaudeAgentOptions(
+            model=request.model,
+            system_prompt=request.system,
+            tools=[],
+            setting_sources=[],
+            strict_mcp_config=True,
+            verbatim_prompts=True,
+            max_turns=1,
+            max_budget_usd=1e-9,  # checked after each reply, so it ends the query at the first one
+            effort="medium",  # thinking counts inside max_tokens, and must leave room for the answer
+            include_partial_messages=True,
+            cwd=folder,
+            extra_args={"no-session-persistence": None},
+            stderr=lambda line: None,
+            env={**_ONE_REQUEST, **self._account.env, "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(request.max_tokens)},
+        )
+
+
+async def _query(prompt: str, options: "ClaudeAgentOptions") -> Reply:
+    import claude_agent_sdk as sdk
+
+    texts, streamed, result, failure = list[str](), False, None, "the SDK gave no result"
+    try:
+        async with asyncio.timeout(TIMEOUT + 30):
+            async for message in sdk.query(prompt=prompt, options=options):
+                if isinstance(message, sdk.StreamEvent):
+                    streamed = True
+                elif isinstance(message, sdk.AssistantMessage) and not message.error:
+                    texts += [block.text for block in message.content if isinstance(block, sdk.TextBlock)]
+                elif isinstance(message, sdk.ResultMessage):
+                    result = message
+    except Exception as error:  # a good call ends in one too, since it trips the budget
+        failure = str(error) or type(error).__name__
+    return _reply(result, "".join(texts), streamed) if result else Reply(Ending.BROKEN, failure)
+
+
+def _reply(result: "ResultMessage", text: str, streamed: bool) -> Reply:
+    """Only the stop reason tells a whole reply from a dropped one, whose text can look complete."""
+    if result.stop_reason in _ENDINGS and result.model_usage:
+        counts = result.model_usage.values()
+        usage = Usage(
+            input=sum(count["inputTokens"] for count in counts),
+            output=sum(count["outputTokens"] for count in counts),
+            cache_read=sum(count["cacheReadInputTokens"] for count in counts),
+            cache_write=sum(count["cacheCreationInputTokens"] for count in counts),
+        )
+        return Reply(_ENDINGS[result.stop_reason], text, usage)
+    message = result.result or "the stream was dropped"
+    if not streamed and result.api_error_status:
+        return Reply(refusal(result.api_error_status), message)
+    return Reply(Ending.BUSY if not streamed and "ECONNREFUSED" in message else Ending.BROKEN, message)
+
+
+def _program() -> str:
+    """The SDK's own copy of Claude Code, found without the second that importing the SDK takes."""
+    spec = find_spec("claude_agent_sdk")
+    bundled = Path(spec.origin).parent / "_bundled" if spec and spec.origin else None
+    return (bundled and which("claude", path=bundled)) or "claude"
+
+
+def _auth_status(overrides: dict[str, str]) -> dict[str, Any]:
+    """Asked of the program itself, so that loopdev never sees a token."""
+    with tempfile.TemporaryDirectory() as empty:
+        env = {**os.environ, **_ONE_REQUEST, **overrides}
+        done = process.run([_program(), "auth", "status"], Path(empty), timeout=60, env=env)
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(done.stdout))
+    raise BadInput(f"Claude Code cannot say who is logged in: {done.tail}")

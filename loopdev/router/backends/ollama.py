@@ -1,0 +1,132 @@
+"""Local models through Ollama's native API."""
+
+import json
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from loopdev.errors import BadInput
+from loopdev.ledger.events import Ending, Usage
+from loopdev.router.backends.interface import TIMEOUT, Reply, Request, refusal
+from loopdev.settings import Settings
+
+if TYPE_CHECKING:
+    import httpx
+    import ollama
+
+PREFERRED_CODERS = ("qwen3.5:9b", "qwen2.5-coder:7b")
+PREFERRED_WRITERS = ("ornith:9b", "qwen2.5-coder:7b")
+
+
+@dataclass(frozen=True)
+class _Shown:
+    window: int
+    capabilities: tuple[str, ...]
+
+
+class Ollama:
+    may_cache = False
+
+    def __init__(self, settings: Settings) -> None:
+        self._max_window = settings.ollama_window
+        self._shown: dict[str, _Shown] = {}
+
+    def check(self, model: str) -> None:
+        if model not in self._installed and f"{model}:latest" not in self._installed:
+            have = ", ".join(self._installed) or "none"
+            raise BadInput(f"Ollama has no local model {model!r} (installed: {have}). Type: ollama pull {model}")
+        if "completion" not in self._show(model).capabilities:
+            raise BadInput(f"ollama/{model} cannot write text. Type: ollama pull {PREFERRED_CODERS[0]}")
+
+    def payer(self) -> str:
+        return f"nobody: it runs at {self._http.base_url}"
+
+    def window(self, model: str) -> int:
+        return self._show(model).window
+
+    def best(self, preferred: tuple[str, ...]) -> str:
+        """The first of `preferred` that is installed, else a coding model, else the largest."""
+        sizes = self._installed
+        ranked = sorted(sizes, key=lambda name: ("code" in name.lower(), sizes[name]), reverse=True)
+        for name in (*(name for name in preferred if name in sizes), *ranked):
+            if "completion" in self._show(name).capabilities:
+                return name
+        raise BadInput(f"Ollama has no model that can write. Type: ollama pull {preferred[0]}")
+
+    def send(self, request: Request) -> Reply:
+        import httpx
+
+        shown = self._show(request.model)
+        body = {
+            "model": request.model,
+            "messages": [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}],
+            # Otherwise Ollama drops the start of a prompt that is too long, and answers as if it had read it.
+            "truncate": False,
+            "shift": False,
+            "options": {"num_ctx": shown.window, "num_predict": request.max_tokens, "temperature": request.temperature},
+            **({"think": False} if "thinking" in shown.capabilities else {}),
+            **({"format": request.schema} if request.schema else {}),
+        }
+        try:
+            with self._http.stream("POST", "/api/chat", json=body, timeout=TIMEOUT) as response:
+                return _read(response) if response.is_success else _refused(response)
+        except (httpx.HTTPError, ValueError) as error:
+            return Reply(Ending.BROKEN, f"Ollama: {error}")
+
+    @cached_property
+    def client(self) -> "ollama.Client":
+        import ollama
+
+        return ollama.Client(timeout=30)
+
+    @property
+    def _http(self) -> "httpx.Client":
+        """The client's own connection, since its chat() has no way to send `truncate`."""
+        http: httpx.Client = self.client._client
+        return http
+
+    @cached_property
+    def _installed(self) -> dict[str, int]:
+        # A model with a remote host is Ollama's paid cloud, which the cap cannot see.
+        listed = self._json("GET", "/api/tags").get("models") or []
+        return {model["name"]: model.get("size", 0) for model in listed if not model.get("remote_host")}
+
+    def _show(self, model: str) -> _Shown:
+        if model not in self._shown:
+            shown = self._json("POST", "/api/show", {"model": model})
+            limits = [
+                value for key, value in (shown.get("model_info") or {}).items() if key.endswith(".context_length")
+            ]
+            capabilities = tuple(shown.get("capabilities") or ["completion"])
+            self._shown[model] = _Shown(min([self._max_window, *limits]), capabilities)
+        return self._shown[model]
+
+    def _json(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        import httpx
+
+        try:
+            return dict(self._http.request(method, path, json=body).raise_for_status().json())
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise BadInput(f"Ollama does not answer ({cause}). Type `ollama serve`, or set OLLAMA_HOST") from None
+
+
+def _read(response: "httpx.Response") -> Reply:
+    parts, deadline = [], time.monotonic() + TIMEOUT
+    for chunk in map(json.loads, filter(None, response.iter_lines())):
+        if "error" in chunk:
+            return Reply(Ending.BROKEN, f"Ollama: {chunk['error']}")
+        parts.append(chunk.get("message", {}).get("content", ""))
+        if chunk.get("done"):
+            usage = Usage(input=chunk.get("prompt_eval_count", 0), output=chunk.get("eval_count", 0))
+            return Reply(Ending.CUT if chunk.get("done_reason") == "length" else Ending.COMPLETE, "".join(parts), usage)
+        if time.monotonic() > deadline:
+            return Reply(Ending.BROKEN, f"Ollama had not finished after {TIMEOUT} s")
+    return Reply(Ending.BROKEN, "Ollama's reply stopped before its end")
+
+
+def _refused(response: "httpx.Response") -> Reply:
+    message = response.read().decode(errors="replace")[:500]
+    too_long = response.status_code == 400 and "context" in message
+    return Reply(Ending.TOO_LONG if too_long else refusal(response.status_code), f"Ollama: {message}")

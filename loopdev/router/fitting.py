@@ -1,0 +1,56 @@
+"""Size one request to the money that is left and to the model's window."""
+
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+
+from loopdev.router.prices import MILLION, Price
+from loopdev.router.prompt import Prompt
+
+MAX_OUTPUT = 8000
+MIN_OUTPUT = 2000
+MAX_CONTEXT = 60_000
+MIN_CONTEXT = 12_000  # trimmed further only when the alternative is to stop
+PREAMBLE = 3000  # tokens that a client or a provider may add to ours
+BYTES_PER_TOKEN = 3  # an estimate, used only for local windows: Ollama refuses what does not fit
+
+
+@dataclass(frozen=True)
+class Fit:
+    text: str
+    max_tokens: int
+    worst_case: Decimal
+
+
+def allowance(budget: Decimal, price: Price) -> int:
+    """Bytes of context: as many as a sixth of the budget would cover if every byte were a token."""
+    affordable = int(budget / 6 * MILLION / price.rates.input) if price.rates.input else MAX_CONTEXT
+    return max(MIN_CONTEXT, min(MAX_CONTEXT, affordable))
+
+
+def to_money(prompt: Prompt, price: Price, money: Decimal, context: int, *, floor: int, may_cache: bool) -> Fit | None:
+    """Trim the context towards `floor` bytes, then lower the output limit, until the worst case is within `money`."""
+    sizes = [context]
+    while sizes[-1] > floor:
+        sizes.append(max(floor, sizes[-1] * 3 // 4 - 500))
+    tries = [
+        *((size, MAX_OUTPUT) for size in sizes),
+        *((sizes[-1], n) for n in range(MAX_OUTPUT, MIN_OUTPUT - 1, -500)),
+    ]
+    for size, max_tokens in tries:
+        text = prompt.text(size)
+        worst = price.worst_case(_most_tokens(prompt.system + text), max_tokens, may_cache=may_cache)
+        if worst <= money:
+            return Fit(text, max_tokens, worst)
+    return None
+
+
+def local_limits(prompt: Prompt, window: int) -> tuple[int, int]:
+    """Bytes of context and tokens of output that a small window has room for."""
+    output = min(MAX_OUTPUT, window // 4)
+    return max(0, (window - output) * BYTES_PER_TOKEN - len((prompt.system + prompt.task).encode())), output
+
+
+def _most_tokens(text: str) -> int:
+    """No tokenizer makes more than a token of a byte. A gateway may meter the escaped request instead."""
+    return max(len(text.encode()), len(json.dumps(text)) // BYTES_PER_TOKEN + 1) + PREAMBLE

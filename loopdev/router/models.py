@@ -1,0 +1,72 @@
+"""Roles, models, and the ladders that users write."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from loopdev.errors import BadInput, unknown
+
+
+class Role(StrEnum):
+    LOCATE = "locate"
+    DESIGN = "design"
+    PLAN = "plan"
+    TESTS = "tests"
+    CODE = "code"
+    WRITER = "writer"
+    REVIEW = "review"
+    JUDGE = "judge"
+
+
+CLAUDE_ALIASES = {
+    "haiku": "claude-haiku-5-5",
+    "sonnet": "claude-sonnet-5-6",
+    "opus": "claude-opus-5-6",
+    "fable": "claude-fable-5-2",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    backend: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Model":
+        backend, _, name = text.strip().partition("/")
+        if not name or backend not in ("claude", "ollama", "litellm") or (backend == "litellm" and "/" not in name):
+            hint = f" Did you mean claude/{backend}?" if backend in CLAUDE_ALIASES else ""
+            raise BadInput(
+                f"unknown model {text!r}. Write claude/<alias or id>, ollama/<tag> or litellm/<provider>/<model>.{hint}"
+            )
+        if backend == "claude" and not name.startswith("claude-"):
+            if name not in CLAUDE_ALIASES:
+                raise BadInput(unknown("Claude model", name, CLAUDE_ALIASES))
+            name = CLAUDE_ALIASES[name]
+        return cls(backend, name)
+
+    def __str__(self) -> str:
+        return f"{self.backend}/{self.name}"
+
+
+HAIKU, SONNET, OPUS, FABLE = (Model("claude", name) for name in CLAUDE_ALIASES.values())
+
+Ladder = tuple[Model, ...]
+
+
+def named_ladders(settings: Mapping[str, str | list[str]], flags: Iterable[str]) -> dict[Role, Ladder]:
+    """The user's choices: the `models` table, then each `--model ROLE=MODEL,...`. A later one wins."""
+    table = [(role, ladder if isinstance(ladder, str) else ",".join(ladder)) for role, ladder in settings.items()]
+    choices = sorted(table, key=lambda choice: choice[0] != "all")
+    for flag in flags:
+        role, equals, ladder = flag.partition("=")
+        if not equals:
+            raise BadInput(f"--model needs a role, as in: --model code={flag} or --model all={flag}")
+        choices.append((role.strip(), ladder))
+    ladders = {}
+    for role, ladder in choices:
+        if role != "all" and role not in tuple(Role):
+            raise BadInput(unknown("role", role, ["all", *map(str, Role)]))
+        for each in Role if role == "all" else [Role(role)]:
+            ladders[each] = tuple(map(Model.parse, ladder.split(",")))
+    return ladders

@@ -1,0 +1,106 @@
+"""What a request costs, and the most that it can cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from loopdev.errors import BadInput
+from loopdev.ledger.events import Usage
+from loopdev.money import ZERO
+from loopdev.router.models import FABLE, HAIKU, OPUS, SONNET, Model
+from loopdev.settings import OwnPrice, user_file
+
+MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Dollars per million tokens."""
+
+    input: Decimal
+    output: Decimal
+    cache_read: Decimal
+    cache_write: Decimal
+
+    @classmethod
+    def of(cls, *rates: str) -> "Rates":
+        return cls(*map(Decimal, rates))
+
+
+@dataclass(frozen=True)
+class Price:
+    """`long` applies to the whole of a request with more than `long_above` input tokens."""
+
+    rates: Rates
+    long: Rates | None = None
+    long_above: int = 0
+    per_request: Decimal = ZERO
+
+    @property
+    def free(self) -> bool:
+        return not self.worst_case(1, 1)
+
+    def cost(self, usage: Usage) -> Decimal:
+        long = self.long and usage.input + usage.cache_read + usage.cache_write > self.long_above
+        rates = self.long if long and self.long else self.rates
+        tokens = usage.input * rates.input + usage.output * rates.output
+        cached = usage.cache_read * rates.cache_read + usage.cache_write * rates.cache_write
+        return (tokens + cached) / MILLION + self.per_request
+
+    def worst_case(self, tokens_in: int, tokens_out: int, *, may_cache: bool = False) -> Decimal:
+        plain = self.cost(Usage(input=tokens_in, output=tokens_out))
+        return max(plain, self.cost(Usage(cache_write=tokens_in, output=tokens_out))) if may_cache else plain
+
+
+FREE = Price(Rates(ZERO, ZERO, ZERO, ZERO))
+
+# List prices. A cache write is priced as the dearer, one-hour kind.
+AS_OF = date(2026, 12, 25)
+CLAUDE = {
+    FABLE.name: Price(Rates.of("8", "40", "0.20", "16")),
+    OPUS.name: Price(Rates.of("4", "20", "0.20", "8")),
+    SONNET.name: Price(Rates.of("2", "10", "0.10", "4")),
+    HAIKU.name: Price(Rates.of("0.10", "0.50", "0.01", "0.20"), Rates.of("0.50", "2.50", "0.05", "1.00"), 100_000),
+}
+
+
+def price_of(model: Model, own: Mapping[str, OwnPrice]) -> Price:
+    """The user's own price, else ours, else genai-prices'. A model that none of them knows is refused."""
+    if mine := next((price for name, price in own.items() if Model.parse(name) == model), None):
+        return Price(Rates(mine.input, mine.output, mine.input, mine.input))
+    if model.backend == "ollama":
+        return FREE
+    provider, _, name = ("anthropic", "", model.name) if model.backend == "claude" else model.name.partition("/")
+    if price := (CLAUDE.get(name) if provider == "anthropic" else None) or _published(provider, name):
+        return price
+    raise BadInput(
+        f"{model} has no known price, so the cap could not hold. Check its name, or add to {user_file()}:\n"
+        f'  [prices."{model}"]\n  input = 3.00   # dollars per million tokens\n  output = 15.00'
+    )
+
+
+def _published(provider: str, name: str) -> Price | None:
+    """The dearest rates of the next 24 hours, since some providers charge by the time of day."""
+    import genai_prices
+    from genai_prices.types import TieredPrices
+
+    try:
+        model = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider).model
+    except LookupError:
+        return None
+    sheets = [model.get_prices(datetime.now(UTC) + timedelta(hours=hour)) for hour in range(25)]
+    fields = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
+    if any(sheet.input_mtok is None or sheet.output_mtok is None for sheet in sheets):
+        return None
+    columns: list[list[Any]] = [
+        [getattr(sheet, field, None) or sheet.input_mtok for sheet in sheets] for field in fields
+    ]
+    tiered = [[rate if isinstance(rate, TieredPrices) else TieredPrices(rate, []) for rate in c] for c in columns]
+    return Price(
+        Rates(*(max(rate.base for rate in column) for column in tiered)),
+        Rates(*(max(p for rate in column for p in (rate.base, *(t.price for t in rate.tiers))) for column in tiered)),
+        min((tier.start for column in tiered for rate in column for tier in rate.tiers), default=0),
+        max(getattr(sheet, "requests_kcount", None) or ZERO for sheet in sheets) / 1000,
+    )

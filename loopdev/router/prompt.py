@@ -1,0 +1,58 @@
+"""Prompts: a part that must be sent whole, and context that can be trimmed to fit."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from loopdev import leaks
+from loopdev.workspace.repomap import section
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`context` is in order of importance. It is sent before `task`, so that retries share a prefix."""
+
+    system: str
+    task: str
+    context: tuple[str, ...] = ()
+    schema: dict[str, Any] | None = None
+    temperature: float = 0.2
+
+    @classmethod
+    def render(cls, package: str, name: str, context: tuple[str, ...] = (), /, **values: object) -> "Prompt":
+        """From `package`/prompts/`name`.md.j2, which has the blocks `system` and `task`."""
+        template = _templates(package).get_template(f"{name}.md.j2")
+        system, task = ("".join(template.blocks[b](template.new_context(values))) for b in ("system", "task"))
+        return cls(system.strip(), task.strip(), tuple(dict.fromkeys(filter(None, context))))
+
+    def followed_by(self, text: str) -> "Prompt":
+        return replace(self, task=f"{self.task}\n\n{text}")
+
+    def cleaned(self) -> "Prompt":
+        """Without secrets, and without bytes that are not text."""
+        return replace(self, task=_clean(self.task), context=tuple(map(_clean, self.context)))
+
+    def text(self, context_bytes: int) -> str:
+        kept = []
+        for piece in self.context:
+            if (size := len(piece.encode()) + 2) <= context_bytes:
+                kept.append(piece)
+                context_bytes -= size
+        if omitted := len(self.context) - len(kept):
+            kept.append(f"({omitted} more piece(s) of context did not fit.)")
+        return "\n\n".join([*kept, self.task])
+
+
+def _clean(text: str) -> str:
+    return leaks.redact(text.encode(errors="replace").decode())
+
+
+@cache
+def _templates(package: str) -> Environment:
+    templates = Environment(
+        loader=PackageLoader(package, "prompts"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.globals["section"] = section
+    return templates

@@ -1,0 +1,1 @@
+"""Reports, scores, the gate and the stop rules. Pure: no I/O, no clock."""

@@ -1,0 +1,130 @@
+"""What the checks found on one tree."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    CRITICAL = "CRITICAL"
+    HIGH = "HIGH"
+    MEDIUM = "MEDIUM"
+    LOW = "LOW"
+
+    @property
+    def penalty(self) -> int:
+        return _PENALTIES[self]
+
+    @property
+    def blocks(self) -> bool:
+        return self in (Severity.CRITICAL, Severity.HIGH)
+
+
+_PENALTIES = {Severity.CRITICAL: 25, Severity.HIGH: 10, Severity.MEDIUM: 4, Severity.LOW: 1}
+
+
+class Axis(StrEnum):
+    CORRECTNESS = "correctness"
+    SECURITY = "security"
+    TESTS = "tests"
+    TECH_DEBT = "tech-debt"
+    STYLE = "style"
+    AI_FIRST = "ai-first"
+
+
+class State(StrEnum):
+    PASSED = "passed"
+    FOUND = "found"
+    NOT_APPLICABLE = "not_applicable"
+    ERRORED = "errored"
+
+
+class Stage(StrEnum):
+    """How far an attempt got, in order."""
+
+    TOOLS = "tools"
+    REVIEW = "review"
+    JUDGE = "judge"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    source: str
+    axis: Axis
+    severity: Severity
+    summary: str
+    path: str = ""
+    line: int = 0
+    rule: str = ""
+    evidence: str = ""
+
+    @property
+    def insecure(self) -> bool:
+        return self.axis is Axis.SECURITY and self.severity is not Severity.LOW
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        origin = f"{self.source} {self.rule}".strip()
+        return " ".join(filter(None, (self.severity, place, f"[{origin}]" if origin else "", self.summary)))
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: State
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A required test that did not pass."""
+
+    id: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Tests:
+    """The required tests. A live run also names them; a saved report may have only the counts."""
+
+    passed: int = 0
+    failed: int = 0
+    errored: int = 0
+    failures: tuple[Failure, ...] = ()
+    red_on_base: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+
+    @property
+    def red(self) -> int:
+        return self.failed + self.errored
+
+    @property
+    def green(self) -> bool:
+        return self.passed > 0 and not self.red
+
+
+@dataclass(frozen=True)
+class Report:
+    tests: Tests = Tests()
+    findings: tuple[Finding, ...] = ()
+    findings_listed: bool = True
+    leaked: bool = False
+    critical_cves: int = 0
+    checks: tuple[Check, ...] = ()
+    stage: Stage = Stage.TOOLS
+    cost_usd: Decimal | None = None
+
+    @property
+    def missing_evidence(self) -> tuple[str, ...]:
+        """Why this report cannot support a pass, whatever it scores."""
+        gaps = [f"{check.name} could not run: {check.detail}" for check in self.checks if check.state is State.ERRORED]
+        if not self.tests.passed and not self.tests.red:
+            gaps.append("no test ran")
+        if not self.findings_listed:
+            gaps.append("the report has no `findings` list")
+        return tuple(gaps)
+
+    @property
+    def floors_intact(self) -> bool:
+        critical = any(finding.severity is Severity.CRITICAL for finding in self.findings)
+        return not (critical or self.leaked or self.critical_cves)

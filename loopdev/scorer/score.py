@@ -1,0 +1,97 @@
+"""Axes, aggregate and gate."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from loopdev.errors import BadInput, unknown
+from loopdev.scorer.report import Axis, Report, Severity
+
+WEIGHTS: Mapping[Axis, float] = {
+    Axis.CORRECTNESS: 3,
+    Axis.SECURITY: 3,
+    Axis.TESTS: 2,
+    Axis.TECH_DEBT: 1,
+    Axis.STYLE: 1,
+    Axis.AI_FIRST: 1,
+}
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Policy:
+    min_score: float = 90
+    weights: Mapping[Axis, float] = field(default_factory=lambda: WEIGHTS)
+    floors: Mapping[Axis, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, min_score: float, weights: Mapping[str, float], floors: Mapping[str, float]) -> "Policy":
+        """A policy from settings, whose weights need name only the axes that they change."""
+        merged = {**WEIGHTS, **_by_axis(weights, "weights")}
+        if not any(merged.values()):
+            raise BadInput("weights: at least one axis needs a weight above 0.")
+        return cls(min_score, merged, _by_axis(floors, "floors"))
+
+
+@dataclass(frozen=True)
+class Score:
+    per_axis: dict[Axis, float]
+    aggregate: float
+    counts: dict[Severity, int]
+    tests_green: bool
+    security_floor_ok: bool
+    min_score: float
+    gate_pass: bool
+    reasons: tuple[str, ...]
+    verified: bool
+
+    @property
+    def blocking(self) -> int:
+        return self.counts[Severity.CRITICAL] + self.counts[Severity.HIGH]
+
+
+def score(report: Report, policy: Policy) -> Score:
+    penalties = Counter[Axis]()
+    counts = dict.fromkeys(Severity, 0)
+    for finding in report.findings:
+        penalties[finding.axis] += finding.severity.penalty
+        counts[finding.severity] += 1
+    per_axis = {axis: float(max(0, 100 - penalties[axis])) for axis in Axis}
+    aggregate = round(sum(per_axis[axis] * policy.weights[axis] for axis in Axis) / sum(policy.weights.values()), 2)
+
+    gaps = report.missing_evidence
+    objections = (
+        (report.tests.red, f"{report.tests.red} required test(s) not passing"),
+        (report.leaked, "a secret was leaked"),
+        (report.critical_cves, f"{report.critical_cves} critical CVE(s)"),
+        *((counts[level], f"{counts[level]} {level} finding(s)") for level in Severity if level.blocks),
+        (aggregate < policy.min_score, f"aggregate {aggregate:g} is below {policy.min_score:g}"),
+        *(
+            (per_axis[axis] < floor, f"{axis} {per_axis[axis]:g} is below its floor of {floor:g}")
+            for axis, floor in policy.floors.items()
+        ),
+    )
+    reasons = (*gaps, *(reason for applies, reason in objections if applies))
+    return Score(
+        per_axis=per_axis,
+        aggregate=aggregate,
+        counts=counts,
+        tests_green=report.tests.green,
+        security_floor_ok=report.floors_intact,
+        min_score=policy.min_score,
+        gate_pass=not reasons,
+        reasons=reasons,
+        verified=not gaps,
+    )
+
+
+def _by_axis(values: Mapping[str, T], setting: str) -> dict[Axis, T]:
+    axes = {}
+    for name, value in values.items():
+        try:
+            axes[Axis(name.replace("_", "-"))] = value
+        except ValueError:
+            raise BadInput(f"{setting}: {unknown('axis', name, map(str, Axis))}") from None
+    return axes

@@ -1,0 +1,51 @@
+"""Outcomes, their exit codes, and the rules that end a loop."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from loopdev.scorer.score import Score
+
+
+class Outcome(StrEnum):
+    READY = "ready"
+    PLANNED = "planned"
+    FAILED = "failed"
+    BUDGET = "budget"
+    MAX_ITERS = "max_iters"
+    PLATEAU = "plateau"
+    SECURITY_REGRESSION = "security_regression"
+    REPORTS_EXHAUSTED = "reports_exhausted"
+    NOT_VERIFIED = "not_verified"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def exit_code(self) -> int:
+        return {Outcome.READY: 0, Outcome.PLANNED: 0, Outcome.NOT_VERIFIED: 3, Outcome.INTERRUPTED: 130}.get(self, 1)
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_iters: int = 10
+    patience: int = 2
+
+
+def stop(
+    limits: Limits, *, iteration: int, stalled: int, passed: bool, regressed: bool, obstacle: Outcome | None
+) -> Outcome | None:
+    """The first rule that matches. `obstacle` is why the next step cannot be taken, such as the budget."""
+    if regressed:
+        return Outcome.SECURITY_REGRESSION
+    if passed:
+        return Outcome.READY
+    if obstacle:
+        return obstacle
+    if iteration >= limits.max_iters:
+        return Outcome.MAX_ITERS
+    return Outcome.PLATEAU if stalled >= limits.patience else None
+
+
+def verdict(score: Score) -> Outcome:
+    """The outcome of scoring one report alone."""
+    if score.gate_pass:
+        return Outcome.READY
+    return Outcome.FAILED if score.verified else Outcome.NOT_VERIFIED

@@ -1,0 +1,165 @@
+"""Reading a repository, and writing objects and refs to it. Nothing here touches a user's checkout or index."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from loopdev.errors import BadInput, NotVerified
+from loopdev.workspace import process
+
+# An inherited GIT_DIR or GIT_INDEX_FILE, as inside a hook, would aim every command at the user's checkout.
+_KEPT = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
+_OPTIONS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "core.sparseCheckout=false")
+_PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
+
+
+class GitError(NotVerified):
+    pass
+
+
+@dataclass(frozen=True)
+class Changed:
+    """A file that differs between two trees. `before` is None for a new file, `after` for a deleted one."""
+
+    before: str | None
+    after: str | None
+    added: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Git:
+    root: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "Git":
+        try:
+            return cls(Path(cls(folder).text("rev-parse", "--show-toplevel")))
+        except GitError as error:
+            raise BadInput(
+                f"{folder} is not in a git repository that can be used ({error}). "
+                "Change to your project's folder, or type: git init && git add -A && git commit -m start"
+            ) from None
+
+    def __call__(self, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> bytes:
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
+        command = [
+            "git",
+            "--literal-pathspecs",
+            "--no-optional-locks",
+            *(f for o in _OPTIONS for f in ("-c", o)),
+            *args,
+        ]
+        done = process.run(command, self.root, timeout=600, env={**inherited, **env}, stdin=stdin)
+        if done.code != 0:
+            raise GitError(f"git {args[0]}: {done.tail}")
+        return done.stdout
+
+    def text(self, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> str:
+        return os.fsdecode(self(*args, env=env, stdin=stdin)).rstrip("\n")
+
+    def fields(self, *args: str) -> list[str]:
+        """The output of a command that was given -z."""
+        return os.fsdecode(self(*args)).split("\0")[:-1]
+
+    def succeeds(self, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> bool:
+        try:
+            self(*args, env=env, stdin=stdin)
+        except GitError:
+            return False
+        return True
+
+    def start(self, message: str) -> None:
+        """Make the folder a repository, with all that it holds as the first commit."""
+        self("init", "--quiet", "--initial-branch=main")
+        self("add", "--all")
+        self("commit", "--quiet", "--no-gpg-sign", "--message", message, env=self._identity)
+
+    def commit_of(self, revision: str) -> str:
+        try:
+            return self.text("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        except GitError:
+            if not self.succeeds("rev-parse", "--verify", "HEAD"):
+                raise BadInput("this repository has no commit yet. Type: git add -A && git commit -m start") from None
+            raise BadInput(f"unknown revision {revision!r}. To see the branches, type: git branch --all") from None
+
+    def tree_of(self, revision: str) -> str:
+        return self.text("rev-parse", f"{revision}^{{tree}}")
+
+    def files(self, tree: str) -> dict[str, int]:
+        """The size of each regular file. Links and submodules are left out."""
+        entries = (entry.split(None, 4) for entry in self.fields("ls-tree", "-r", "-l", "-z", "--full-tree", tree))
+        return {path: int(size) for mode, _, _, size, path in entries if mode.startswith("100")}
+
+    def files_mentioning(self, words: Iterable[str], tree: str) -> list[str]:
+        patterns = os.fsencode("\n".join(sorted(words)))
+        try:
+            hits = self("grep", "-lzwF", "--no-color", "-f", "-", tree, stdin=patterns) if patterns else b""
+        except GitError:  # no match
+            return []
+        return [hit.partition(":")[2] for hit in os.fsdecode(hits).split("\0")[:-1]]
+
+    def is_ignored(self, path: str) -> bool:
+        return self.succeeds("--no-literal-pathspecs", "check-ignore", "--quiet", f"./{path}")
+
+    def uncommitted(self) -> list[str]:
+        return [entry[3:] for entry in self.fields("status", "--porcelain", "--no-renames", "-z")]
+
+    def diff(self, before: str, after: str, *paths: str, context: int = 3) -> str:
+        return self("diff", *_PLAIN_DIFF, f"-U{context}", before, after, "--", *paths).decode(errors="replace")
+
+    def changes(self, before: str, after: str) -> tuple[Changed, ...]:
+        fields = iter(self.fields("diff", *_PLAIN_DIFF, "--name-status", "-z", before, after))
+        changes = []
+        for status in fields:
+            old = next(fields)
+            new = next(fields) if status[0] in "RC" else old
+            added = frozenset[int]() if status == "D" else self._added_lines(before, after, old, new)
+            changes.append(Changed(None if status == "A" else old, None if status == "D" else new, added))
+        return tuple(changes)
+
+    def _added_lines(self, before: str, after: str, old: str, new: str) -> frozenset[int]:
+        # --text: a .gitattributes line must not be able to hide a file's changes by calling it binary.
+        patch = self("diff", *_PLAIN_DIFF, "--text", "-U0", "--inter-hunk-context=0", before, after, "--", old, new)
+        hunks = re.findall(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", patch, re.MULTILINE)
+        return frozenset(n for start, count in hunks for n in range(int(start), int(start) + int(count or 1)))
+
+    def snapshot(self) -> str:
+        """A tree of the checkout as it stands, with untracked files and without ignored ones."""
+        with tempfile.TemporaryDirectory() as scratch:
+            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            # Through the list of entries, which drops the flags by which an index can ignore an edit.
+            self("update-index", "-z", "--index-info", env=index, stdin=self("ls-files", "--stage", "-z"))
+            self("add", "--all", env=index)
+            return self.text("write-tree", env=index)
+
+    def export(self, tree: str, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            self("read-tree", tree, env=index)
+            self("checkout-index", "--all", f"--prefix={folder}/", env=index)
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        text = message.replace("\0", "").encode()
+        return self.text("commit-tree", "--no-gpg-sign", tree, "-p", parent, env=self._identity, stdin=text)
+
+    def new_branch(self, name: str, commit: str) -> str:
+        """Create `name`, or `name-2` and so on where it is taken."""
+        for candidate in (name, *(f"{name}-{number}" for number in range(2, 100))):
+            if self.succeeds("update-ref", f"refs/heads/{candidate}", commit, "", env=self._identity):
+                return candidate
+        raise BadInput(f"cannot create the branch {name}. If a branch is named {name.split('/')[0]!r}, rename it.")
+
+    def move(self, ref: str, commit: str, expected: str | None = None) -> None:
+        self("update-ref", ref, commit, *([expected] if expected else []), env=self._identity)
+
+    @cached_property
+    def _identity(self) -> dict[str, str]:
+        """The user's own where git knows it, else ours."""
+        fallback = {"NAME": "loopdev", "EMAIL": "loopdev@localhost"}
+        missing = [who for who in ("AUTHOR", "COMMITTER") if not self.succeeds("var", f"GIT_{who}_IDENT")]
+        return {f"GIT_{who}_{part}": value for who in missing for part, value in fallback.items()}

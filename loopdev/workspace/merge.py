@@ -1,0 +1,343 @@
+"""Merge a reply's Python into a file by name. What the reply leaves out stays, byte for byte."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from loopdev.errors import Rejected
+from loopdev.workspace import outline
+from loopdev.workspace.outline import Function, Scope, bound_name, docstring, span
+from loopdev.workspace.snippet import Snippet, indent_step, is_comment
+from loopdev.workspace.source import Source, indent_of
+
+
+def merge(source: Source, snippet: Snippet, owner: str = "") -> Source:
+    """`owner` is the class that a method belongs to when the reply gives it without one."""
+    splice = _Splice(source, snippet)
+    module = splice.module
+    methods = [node for node in snippet.body if owner and _is_method(node, source.text, owner)]
+    splice.block(module.body, [node for node in snippet.body if node not in methods], module)
+    if methods:
+        classes = [d.node for d in outline.find(source.text, owner) if isinstance(d.node, ast.ClassDef)]
+        if not classes:
+            raise Rejected(f"the file has no class {owner} yet. Give the method under its `class` line")
+        splice.block(classes[0].body, methods, classes[0])
+    return splice.result()
+
+
+def remove(source: Source, names: Sequence[str]) -> Source:
+    """Take definitions out, with the comments above them and the blank lines before those."""
+    for name in names:
+        while found := [d for d in outline.definitions(source.text) if d.name == name]:
+            lines, numbers = source.lines, found[-1].lines
+            start, stop = _above_comments(lines, numbers.start), numbers.stop - 1
+            while start and not lines[start - 1].strip():
+                start -= 1
+            while not start and stop < len(lines) and not lines[stop].strip():
+                stop += 1
+            text = "".join(lines[:start] + lines[stop:])
+            try:
+                outline.parse(text)
+            except SyntaxError:  # it was all that its block held
+                filler = indent_of(lines[numbers.start - 1]) + "pass" + source.newline
+                text = "".join([*lines[:start], filler, *lines[stop:]])
+            source = source.with_text(text)
+    return source
+
+
+@dataclass
+class _Splice:
+    """Edits are collected against the original line numbers, and made at the end."""
+
+    source: Source
+    snippet: Snippet
+    edits: list[tuple[int, int, list[str]]] = field(default_factory=list)  # slice of lines, and what replaces it
+
+    def __post_init__(self) -> None:
+        try:
+            self.module = outline.parse(self.source.text)
+        except SyntaxError as error:
+            raise Rejected(f"the file does not parse ({error.msg}). Use SEARCH/REPLACE blocks") from None
+        self.lines = self.source.lines
+        self.step = indent_step(self.source.text)
+
+    def result(self) -> Source:
+        newline, merged, done = self.source.newline, list[str](), 0
+        for start, stop, lines in sorted(self.edits, key=lambda edit: edit[:2]):
+            if start < done:
+                raise Rejected("the reply defines the same name twice. Give each definition once")
+            merged += self.lines[done:start]
+            if merged and not merged[-1].endswith(("\n", "\r")):
+                merged[-1] += newline
+            merged += [line.rstrip("\r\n") + newline for line in lines]
+            done = stop
+        return self.source.with_text("".join(merged + self.lines[done:]))
+
+    def block(self, old: list[ast.stmt], new: list[ast.stmt], parent: ast.Module | ast.ClassDef | ast.If) -> None:
+        if old and not isinstance(parent, ast.Module) and self._shares_a_line(old[0]):
+            raise Rejected("a class or block on one line cannot be merged. Use SEARCH/REPLACE blocks")
+        indent = indent_of(self.lines[span(old[0]).start - 1]) if old else ""
+        anchor: ast.stmt | None = None
+        waiting: list[ast.stmt] = []
+        for node in new:
+            if _is_filler(node) or (_is_overload(node) and node is not _same_name(new, node)[0]):
+                continue
+            if _is_text(node) and node is new[0] and not isinstance(parent, ast.If):
+                self._set_docstring(parent, node, indent)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                self._add_import(old, node, indent)
+            elif _is_overload(node):
+                waiting += self._set_overloads(old, _same_name(new, node), indent)
+            elif (twin := self._twin(old, node)) is None:
+                if outline.is_import(node):
+                    self._insert(self._after_imports(old), [node], indent, before=1)
+                else:
+                    waiting.append(node)
+            else:
+                self._update(twin, node)
+                if not outline.is_import(twin):
+                    anchor = next(outer for outer in old if twin.lineno in span(outer))
+                    self._insert_before(next(iter(_same_name(old, anchor)), anchor), waiting, indent)
+                    waiting = []
+        if anchor is None and isinstance(parent, ast.Module):
+            waiting = self._place_constants(old, waiting)
+        self._append(old, anchor, waiting, indent)
+
+    def _twin(self, old: list[ast.stmt], node: ast.stmt) -> ast.stmt | None:
+        """The statement of the file that `node` is a version of."""
+        if bound_name(node) is None:
+            return next((other for other in old if _identity(other) == _identity(node)), None)
+        twins = _same_name(old, node) or _same_name(list(outline.statements(old)), node)
+        same = [twin for twin in twins if ast.dump(twin) == ast.dump(node)]
+        if len(twins) > 1 and not same:
+            raise Rejected(f"the file defines {bound_name(node)} {len(twins)} times. Use SEARCH/REPLACE blocks")
+        return next(iter(same or twins), None)
+
+    def _update(self, old: ast.stmt, new: ast.stmt) -> None:
+        indent = indent_of(self.lines[span(old).start - 1])
+        if isinstance(old, ast.If) and isinstance(new, ast.If) and outline.is_import(old):
+            self.block(old.body, new.body, old)
+        elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and not self._is_bare(old):
+            self._update_header(old, new, indent)
+            self.block(old.body, new.body, old)
+        elif not (_is_stub(new) and not _is_stub(old)) and (ast.dump(old) != ast.dump(new) or self._comments(old, new)):
+            if self._shares_a_line(old):
+                raise Rejected("statements that share a line cannot be merged. Use SEARCH/REPLACE blocks")
+            self._replace(span(old), self._keeping_docstring(old, new, indent))
+
+    def _update_header(self, old: ast.ClassDef, new: ast.ClassDef, indent: str) -> None:
+        """A reply may shorten `class A(B):` to `class A:` and drop the decorators, and means no change by it."""
+        if new.decorator_list and _dumps(new.decorator_list) != _dumps(old.decorator_list):
+            decorators = self.snippet.render(range(span(new).start, new.lineno), indent, self.step)
+            self._replace(range(span(old).start, old.lineno), decorators)
+        bases = [*new.bases, *new.keywords]
+        if bases and _dumps(bases) != _dumps([*old.bases, *old.keywords]):
+            self._replace(
+                _header(old, self.lines), self.snippet.render(_header(new, self.snippet.lines), indent, self.step)
+            )
+
+    def _keeping_docstring(self, old: ast.stmt, new: ast.stmt, indent: str) -> list[str]:
+        lines = self.snippet.render(span(new), indent, self.step)
+        kept = docstring(old)
+        if kept and isinstance(new, Scope) and not docstring(new) and not self._shares_a_line(kept):
+            at = _header(new, self.snippet.lines).stop - span(new).start
+            if at < len(lines):
+                lines[at:at] = self.lines[kept.lineno - 1 : span(kept).stop - 1]
+        return lines
+
+    def _set_docstring(self, parent: ast.Module | ast.ClassDef, new: ast.stmt, indent: str) -> None:
+        if old := docstring(parent):
+            self._update(old, new)
+        elif isinstance(parent, ast.ClassDef):
+            self._insert(_header(parent, self.lines).stop - 1, [new], indent, after=1)
+        else:
+            at = next((n for n, line in enumerate(self.lines) if not is_comment(line)), len(self.lines))
+            self._insert(at, [new], indent, after=1)
+
+    def _set_overloads(self, old: list[ast.stmt], group: list[ast.stmt], indent: str) -> list[ast.stmt]:
+        """Overloads have no names of their own, so they are replaced together. Returns those that are new."""
+        if not (existing := _same_name(old, group[0])):
+            return group
+        if _dumps(existing) != _dumps(group):
+            numbers = range(span(existing[0]).start, span(existing[-1]).stop)
+            self._replace(numbers, self._rendered(group, indent))
+        return []
+
+    def _add_import(self, old: list[ast.stmt], node: ast.Import | ast.ImportFrom, indent: str) -> None:
+        present = {entry for other in old for entry in _imported(other)}
+        missing = [alias for alias, entry in zip(node.names, _imported(node), strict=True) if entry not in present]
+        if not missing:
+            return
+        line = ast.Import(missing) if isinstance(node, ast.Import) else ast.ImportFrom(node.module, missing, node.level)
+        future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
+        at = self._after_imports(old[: 1 if old and _is_text(old[0]) else 0] if future else old, plain=True)
+        lines = [f"{indent}{ast.unparse(line)}\n"]
+        if not any(map(outline.is_import, old)) and not any(edit[0] == at for edit in self.edits):
+            lines[:0] = ["\n"] * bool(at)
+        self.edits.append((at, at, lines))
+
+    def _after_imports(self, old: list[ast.stmt], *, plain: bool = False) -> int:
+        """The line after the leading docstring and imports. `plain` stops before a block of imports."""
+        at = None
+        for node in old:
+            if isinstance(node, Scope):
+                break
+            imports = outline.is_import(node) and not (plain and isinstance(node, ast.If))
+            if imports or (node is old[0] and _is_text(node)):
+                at = span(node).stop - 1
+        if at is None:
+            at = next((n for n, line in enumerate(self.lines) if not line.startswith("#")), len(self.lines))
+            at = min(at, _above_comments(self.lines, span(old[0]).start) or at) if old else at
+        return at
+
+    def _place_constants(self, old: list[ast.stmt], nodes: list[ast.stmt]) -> list[ast.stmt]:
+        """Put leading assignments that need no definition above the first one. Returns the other nodes."""
+        first = next((node for node in old if isinstance(node, Scope)), None)
+        later = {bound_name(node) for node in old if first and node.lineno >= first.lineno}
+        count = 0
+        for node in nodes:
+            used = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+            if first is None or isinstance(node, Scope) or not bound_name(node) or used & later:
+                break
+            count += 1
+        if first:
+            self._insert_before(first, nodes[:count], "")
+        return nodes[count:]
+
+    def _insert_before(self, anchor: ast.stmt, nodes: list[ast.stmt], indent: str) -> None:
+        if nodes:
+            at = _above_comments(self.lines, span(anchor).start)
+            self._insert(at, nodes, indent, after=_gap(nodes[-1], anchor, indent))
+
+    def _append(self, old: list[ast.stmt], anchor: ast.stmt | None, nodes: list[ast.stmt], indent: str) -> None:
+        last = anchor or next((node for node in reversed(old) if not is_main_guard(node)), None)
+        if nodes and last is None and old:
+            self._insert_before(old[0], nodes, indent)
+        elif nodes:
+            # A property's setter follows its getter, and must not be cut off from it.
+            last = next(
+                (node for node in reversed(old) if last and bound_name(node) and bound_name(node) == bound_name(last)),
+                last,
+            )
+            at = span(last).stop - 1 if last else len(self.lines)
+            self._insert(at, nodes, indent, before=_gap(last, nodes[0], indent) if last or self.edits else 0)
+
+    def _insert(self, at: int, nodes: list[ast.stmt], indent: str, before: int = 0, after: int = 0) -> None:
+        self.edits.append((at, at, ["\n"] * before + self._rendered(nodes, indent) + ["\n"] * after))
+
+    def _replace(self, numbers: range, lines: list[str]) -> None:
+        self.edits.append((numbers.start - 1, numbers.stop - 1, lines))
+
+    def _rendered(self, nodes: list[ast.stmt], indent: str) -> list[str]:
+        lines: list[str] = []
+        for previous, node in zip([None, *nodes], nodes, strict=False):
+            lines += ["\n"] * (_gap(previous, node, indent) if previous else 0)
+            lines += self.snippet.render(self.snippet.with_comments(node), indent, self.step)
+        return lines
+
+    def _comments(self, old: ast.stmt, new: ast.stmt) -> bool:
+        """Whether the reply's copy of unchanged code brings a comment of its own."""
+        written = (self.snippet.lines[number - 1].partition("#")[2].strip() for number in span(new))
+        original = "".join(self.lines[number - 1] for number in span(old))
+        return any(comment not in original for comment in written)
+
+    def _shares_a_line(self, node: ast.stmt) -> bool:
+        first, last = (self.lines[number - 1].encode(errors="replace") for number in (node.lineno, span(node)[-1]))
+        rest = last[node.end_col_offset :].strip()
+        return bool(first[: node.col_offset].strip()) or bool(rest.strip(b";") and not rest.startswith(b"#"))
+
+    def _is_bare(self, node: ast.ClassDef) -> bool:
+        return all(map(_is_filler, node.body))
+
+
+def is_main_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+
+
+def _is_method(node: ast.stmt, text: str, owner: str) -> bool:
+    if not isinstance(node, Function):
+        return False
+    first = [argument.arg for argument in (*node.args.posonlyargs, *node.args.args)][:1]
+    static = "staticmethod" in map(ast.unparse, node.decorator_list)
+    known = {definition.name for definition in outline.definitions(text)}
+    return first in (["self"], ["cls"]) or static or (f"{owner}.{node.name}" in known and node.name not in known)
+
+
+def _variant(node: ast.stmt) -> str:
+    """What tells apart definitions that share a name."""
+    for decorator in map(ast.unparse, getattr(node, "decorator_list", ())):
+        if decorator.endswith(("overload", ".setter", ".deleter")):
+            return decorator.rpartition(".")[2]
+    return _dumps([*node.decorator_list, node.args]) if isinstance(node, Function) and node.name == "_" else ""
+
+
+def _same_name(body: list[ast.stmt], node: ast.stmt) -> list[ast.stmt]:
+    name = bound_name(node)
+    return [other for other in body if name and bound_name(other) == name and _variant(other) == _variant(node)]
+
+
+def _identity(node: ast.stmt) -> str:
+    """What makes two statements without a name versions of each other."""
+    match node:
+        case ast.If():
+            return f"if {ast.dump(node.test)}"
+        case ast.Try():
+            return f"try {ast.dump(node.body[0])}"
+        case ast.Assign():
+            return f"assign {_dumps(node.targets)}"
+    return ast.dump(node)
+
+
+def _imported(node: ast.stmt) -> Iterator[tuple[object, ...]]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        origin = (node.module, node.level) if isinstance(node, ast.ImportFrom) else None
+        yield from ((origin, alias.name, alias.asname) for alias in node.names)
+
+
+def _header(node: Scope, lines: list[str]) -> range:
+    """The lines from `def` or `class` to its colon."""
+    stop = max(span(node.body[0]).start, node.lineno + 1)
+    if lines[node.body[0].lineno - 1].encode(errors="replace")[: node.body[0].col_offset].strip():
+        return range(node.lineno, span(node).stop)  # the body is on the header's line
+    while not lines[stop - 2].strip() or is_comment(lines[stop - 2]):
+        stop -= 1
+    return range(node.lineno, stop)
+
+
+def _above_comments(lines: list[str], number: int) -> int:
+    """The index of line `number`, or of the first of the comments directly above it."""
+    at = number - 1
+    while at and is_comment(lines[at - 1]) and not (at <= 2 and lines[at - 1].startswith(("#!", "# -*-", "# coding"))):
+        at -= 1
+    return at
+
+
+def _gap(above: ast.stmt | None, below: ast.stmt, indent: str) -> int:
+    if isinstance(above, Scope) or isinstance(below, Scope) or is_main_guard(below):
+        return 1 if indent else 2
+    return 0 if above and bound_name(above) else 1
+
+
+def _dumps(nodes: Sequence[ast.AST]) -> str:
+    return "".join(map(ast.dump, nodes))
+
+
+def _is_overload(node: ast.stmt) -> bool:
+    return _variant(node) == "overload"
+
+
+def _is_text(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+
+
+def _is_filler(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and ast.unparse(node) == "...")
+
+
+def _is_stub(node: ast.stmt) -> bool:
+    """`def f(): ...` in a reply stands for the function as it is."""
+    return (
+        isinstance(node, Function)
+        and ast.unparse(node.body[-1]) == "..."
+        and len(node.body) <= 1 + bool(docstring(node))
+    )

@@ -1,0 +1,167 @@
+"""The definitions in a Python file, by name."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from loopdev.workspace.source import split_lines
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+MAX_CLASS_BYTES = 6000
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A function, class or assigned name. `name` is dotted, and the lines include decorators."""
+
+    name: str
+    node: ast.stmt
+
+    @property
+    def lines(self) -> range:
+        return span(self.node)
+
+
+@lru_cache(maxsize=32)
+def parse(text: str) -> ast.Module:
+    """The tree is shared between callers, who must not change it. Whatever is wrong raises SyntaxError."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "the code is nested too deeply") from None
+
+
+def parse_or_empty(text: str) -> ast.Module:
+    try:
+        return parse(text)
+    except SyntaxError:
+        return parse("")
+
+
+def span(node: ast.stmt) -> range:
+    """Its line numbers, from 1."""
+    first = min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])
+    return range(first, (node.end_lineno or node.lineno) + 1)
+
+
+def bound_name(node: ast.stmt) -> str | None:
+    match node:
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+        case ast.Assign(targets=[ast.Name(id=name), *_]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return None
+
+
+def docstring(node: ast.AST) -> ast.Expr | None:
+    match node:
+        case ast.Module() | ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef():
+            match node.body:
+                case [ast.Expr(value=ast.Constant(value=str())) as first, *_]:
+                    return first
+    return None
+
+
+def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """A scope's statements, with those under `if` and `try`."""
+    for node in body:
+        yield node
+        if isinstance(node, ast.If):
+            yield from statements([*node.body, *node.orelse])
+        elif isinstance(node, ast.Try):
+            handled = [inner for handler in node.handlers for inner in handler.body]
+            yield from statements([*node.body, *handled, *node.orelse, *node.finalbody])
+
+
+def definitions(text: str) -> list[Definition]:
+    """In file order. A file that does not parse has none."""
+    return list(_walk(parse_or_empty(text).body, ""))
+
+
+def find(text: str, name: str) -> list[Definition]:
+    """Everything called `name`, such as a function and its overloads. A method may be named without its class."""
+    every = definitions(text)
+    return [d for d in every if d.name == name] or [d for d in every if d.name.endswith(f".{name}")]
+
+
+def enclosing(text: str, line: int) -> Definition | None:
+    return next((d for d in reversed(definitions(text)) if line in d.lines), None)
+
+
+def show(text: str, name: str) -> str:
+    """The source of `name`, under the header of its class. A large class is shown as its skeleton."""
+    lines, parts = split_lines(text), []
+    for found in find(text, name):
+        source = "".join(lines[found.lines.start - 1 : found.lines.stop - 1]).rstrip()
+        if isinstance(found.node, ast.ClassDef) and len(source) > MAX_CLASS_BYTES:
+            source = "\n".join(["# Skeleton only: the bodies are left out.", *_skeleton([found.node], "")])
+        owners = [d.node for d in definitions(text) if found.name.startswith(f"{d.name}.")]
+        headers = [" " * owner.col_offset + _header(owner) for owner in owners if isinstance(owner, Scope)]
+        parts += [*(header for header in headers if header not in parts), source + "\n"]
+    return "\n".join(parts).rstrip()
+
+
+def skeleton(text: str, *, brief: bool = False) -> str:
+    """Signatures and the first line of each docstring. `brief` leaves out annotations and defaults."""
+    return "\n".join(_skeleton(parse_or_empty(text).body, "", brief))
+
+
+def imports(text: str) -> str:
+    """The module's import statements as written, with a block that holds only imports."""
+    lines = split_lines(text)
+    return "".join(
+        lines[number - 1] for node in parse_or_empty(text).body if is_import(node) for number in span(node)
+    ).rstrip()
+
+
+def is_import(node: ast.stmt) -> bool:
+    if isinstance(node, ast.If):
+        return any(map(is_import, node.body)) and not any(isinstance(inner, Scope) for inner in node.body)
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def without_docstrings(text: str) -> str:
+    """A form of the code that is equal for two texts if only their docstrings, comments or layout differ."""
+    tree = parse.__wrapped__(text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | Scope) and docstring(node):
+            del node.body[0]
+    return ast.dump(tree)
+
+
+def _walk(body: list[ast.stmt], prefix: str) -> Iterator[Definition]:
+    for node in statements(body):
+        if name := bound_name(node):
+            yield Definition(prefix + name, node)
+            if isinstance(node, ast.ClassDef):
+                yield from _walk(node.body, f"{prefix}{name}.")
+
+
+def _skeleton(body: list[ast.stmt], indent: str, brief: bool = False) -> Iterator[str]:
+    for node in statements(body):
+        if isinstance(node, Scope):
+            if brief and any(ast.unparse(decorator).endswith("overload") for decorator in node.decorator_list):
+                continue
+            summary = (ast.get_docstring(node) or "").partition("\n")[0][:90]
+            yield f"{indent}{_header(node, brief)}" + (f"  # {summary}" if summary else "")
+            if isinstance(node, ast.ClassDef):
+                yield from _skeleton(node.body, indent + "    ", brief)
+        elif bound_name(node):
+            yield indent + ast.unparse(node).partition("\n")[0][: 50 if brief else 100]
+
+
+def _header(node: Scope, brief: bool = False) -> str:
+    if isinstance(node, ast.ClassDef):
+        bases = ", ".join(map(ast.unparse, [*node.bases, *node.keywords]))
+        return f"class {node.name}({bases}):" if bases else f"class {node.name}:"
+    keyword = "async def" if isinstance(node, ast.AsyncFunctionDef) else "def"
+    if brief:
+        names = (argument.arg for argument in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs))
+        return f"{keyword} {node.name}({', '.join(name for name in names if name != 'self')})"
+    returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
+    return f"{keyword} {node.name}({ast.unparse(node.args)}){returns}: ..."

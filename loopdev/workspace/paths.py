@@ -1,0 +1,70 @@
+"""What a path is, and who may write it."""
+
+import os
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from loopdev.errors import Rejected
+
+# They steer agents, git or CI, so no model may write them.
+_PROTECTED = (
+    *("claude.md", "agents.md", ".claude", ".mcp.json", ".loopdev", "loopdev.toml", ".env", ".env.*"),
+    *(".git", ".github", ".gitlab-ci.yml", ".gitmodules", ".gitattributes", ".circleci", ".ci", ".travis.yml"),
+    *("jenkinsfile", "azure-pipelines.yml", ".pre-commit-config.yaml"),
+)
+# They decide what the checks check, so the coder may not write them.
+_TOOL_SETTINGS = (
+    *("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+    *("conftest.py", "ruff.toml", ".ruff.toml", ".bandit", "mypy.ini", ".mypy.ini", "pyrightconfig.json"),
+    *(".coveragerc", ".secrets.baseline", "sitecustomize.py", "usercustomize.py", "*.pth", "requirements*.txt"),
+    "*.lock",
+)
+
+
+def inside(root: Path, path: str) -> Path:
+    """`root`/`path`, provided that it names a file there without `..` or a link on the way."""
+    parts = PurePosixPath(path).parts
+    plain = bool(parts) and path == "/".join(parts) and path.isprintable() and max(map(len, parts)) < 200
+    if (
+        not plain
+        or ".." in parts
+        or ".git" in map(str.lower, parts)
+        or os.path.realpath(root / path) != f"{root}/{path}"
+    ):
+        raise Rejected(f"{path!r} is not a plain relative path inside the repository")
+    target = root / path
+    if target.is_dir() or any(parent.is_file() for parent in target.parents):
+        raise Rejected(f"{path!r} cannot be a file: a folder or a file is in its way")
+    return target
+
+
+def is_python(path: str) -> bool:
+    return path.endswith((".py", ".pyi"))
+
+
+def is_test_module(path: str) -> bool:
+    return _matches(PurePosixPath(path).name, ("test_*.py", "*_test.py", "*_tests.py", "tests.py"))
+
+
+def is_test_code(path: str) -> bool:
+    """A test module, or anything that lives with the tests."""
+    parts = PurePosixPath(path).parts
+    with_tests = parts[0] == "testing" or any(part in ("test", "tests") for part in parts[:-1])
+    return is_test_module(path) or parts[-1] == "conftest.py" or with_tests
+
+
+def is_prose(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return _matches(name, ("*.md", "*.rst", "*.txt", "*.adoc", "changes", "changelog", "news", "readme"))
+
+
+def is_protected(path: str) -> bool:
+    return any(_matches(part, _PROTECTED) for part in PurePosixPath(path).parts)
+
+
+def is_tool_setting(path: str) -> bool:
+    return _matches(PurePosixPath(path).name, _TOOL_SETTINGS)
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern) for pattern in patterns)

@@ -1,0 +1,86 @@
+"""The one place that starts programs, and the only one that knows about POSIX process groups."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+MAX_OUTPUT = 64_000_000
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`stopped` says why the program has no exit code of its own: it did not start, or it hit a limit."""
+
+    code: int | None
+    stdout: bytes = b""
+    stderr: bytes = b""
+    stopped: str = ""
+
+    @property
+    def tail(self) -> str:
+        """The end of what it printed, for an error message."""
+        printed = (self.stdout[-2000:] + self.stderr[-2000:]).decode(errors="replace").strip()
+        return "\n".join(filter(None, (self.stopped, printed))) or f"exit {self.code}"
+
+
+def run(
+    command: Command,
+    cwd: Path,
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+) -> Finished:
+    """Run a command without a shell. When this returns or raises, its whole process group is dead."""
+    with tempfile.TemporaryFile() as feed, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        feed.write(stdin)
+        feed.seek(0)
+        try:
+            with started(command, cwd, env, feed, out, err) as child:
+                stopped = _wait(child, timeout, (out, err))
+        except OSError as error:
+            return Finished(None, stopped=f"cannot start {command[0]}: {error.strerror}")
+        return Finished(None if stopped else child.returncode, _end_of(out), _end_of(err), stopped)
+
+
+@contextmanager
+def started(
+    command: Command, cwd: Path, env: Mapping[str, str] | None, stdin: IO[bytes] | None, out: IO[bytes], err: IO[bytes]
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A program that runs for as long as the block does."""
+    child = subprocess.Popen(
+        command, cwd=cwd, env=env, stdin=stdin or subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
+    )
+    try:
+        yield child
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+
+
+def _wait(child: subprocess.Popen[bytes], timeout: float, outputs: Sequence[IO[bytes]]) -> str:
+    deadline = time.monotonic() + timeout
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(0.25)
+        if sum(os.fstat(output.fileno()).st_size for output in outputs) > MAX_OUTPUT:
+            return f"stopped after {MAX_OUTPUT // 10**6} MB of output"
+        if child.returncode is not None:
+            return ""
+        if time.monotonic() > deadline:
+            return f"stopped at its time limit of {timeout:.0f} s"
+
+
+def _end_of(output: IO[bytes]) -> bytes:
+    output.seek(max(0, os.fstat(output.fileno()).st_size - MAX_OUTPUT))
+    return output.read()

@@ -1,0 +1,86 @@
+"""The Python in a reply, and its statements rewritten in the style of the file that they go into."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from loopdev.errors import Rejected
+from loopdev.workspace import outline
+from loopdev.workspace.source import indent_of, split_lines
+
+_ELIDED = re.compile(
+    r"(?i)^\s*(?:(?:\.\.\.|pass)\s*)?#\s*(?:\.\.\.\s*$|(?:\.\.\.|…)?[\s(\[]*(?:(?:the )?(?:rest|remainder) of (?:the )?"
+    r"(?:code|file|class|function|method|module|implementation|body)\b|(?:existing|other|previous|remaining|rest)\b"
+    r"[\w ]{0,25}(?:unchanged|omitted|the same|as before|as is|\.\.\.)|(?:unchanged|existing code)\W*$))"
+)
+
+
+@dataclass(frozen=True)
+class Snippet:
+    lines: list[str]
+    body: list[ast.stmt]
+    literal: frozenset[int]  # lines that continue a string, whose leading space is data
+    step: str
+
+    @classmethod
+    def parse(cls, code: str) -> "Snippet":
+        code = code.replace("\r\n", "\n").strip("\n") + "\n"
+        indented = code[0] in " \t"  # a method, written as it stands in its class
+        text = f"if 1:\n{code}" if indented else code
+        try:
+            tree = outline.parse(text)
+        except SyntaxError as error:
+            raise Rejected(f"the code is not valid Python: {error.msg}, at `{(error.text or '').strip()}`") from None
+        body = tree.body
+        if indented and isinstance(body[0], ast.If):
+            body = body[0].body + body[1:]
+        docstrings = {doc.value for node in ast.walk(tree) if (doc := outline.docstring(node))}
+        literal = frozenset(
+            number
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Constant | ast.JoinedStr) and node not in docstrings
+            for number in range(node.lineno + 1, (node.end_lineno or 0) + 1)
+        )
+        return cls(split_lines(text), body, literal, indent_step(text))
+
+    def render(self, numbers: range, indent: str, step: str) -> list[str]:
+        """Those lines moved to `indent`, with each deeper level as `step`."""
+        own = indent_of(self.lines[numbers.start - 1])
+        rendered = []
+        for number in numbers:
+            line = self.lines[number - 1]
+            if number in self.literal or not line.startswith(own):
+                rendered.append(line if number in self.literal or not line.strip() else indent + line.lstrip())
+            elif _ELIDED.match(line):
+                raise Rejected(f"`{line.strip()}` stands in for code. Write every definition that you change in full")
+            elif line.strip():
+                levels, rest = divmod(len(indent_of(line)) - len(own), len(self.step))
+                rendered.append(indent + step * levels + " " * rest + line.lstrip(" \t"))
+            else:
+                rendered.append("\n")
+        return rendered
+
+    def with_comments(self, node: ast.stmt) -> range:
+        """Its lines and the comments directly above it, but for one that only says that code was left out."""
+        numbers = outline.span(node)
+        start = numbers.start
+        while start > 1 and start - 1 not in self.literal and is_comment(above := self.lines[start - 2]):
+            if _ELIDED.match(above) or re.fullmatch(r"#\s*(?i:file(?:name)?: *)?[\w/.-]+\.pyi?", above.strip()):
+                break
+            start -= 1
+        return range(start, numbers.stop)
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")
+
+
+def indent_step(text: str) -> str:
+    """One level of indentation, as the first indented block has it."""
+    lines = split_lines(text)
+    for node in ast.walk(outline.parse_or_empty(text)):
+        if isinstance(node, outline.Scope) and node.body[0].lineno > node.lineno:
+            outer, inner = indent_of(lines[node.lineno - 1]), indent_of(lines[node.body[0].lineno - 1])
+            if len(inner) > len(outer):
+                return inner[len(outer) :]
+    return "    "
