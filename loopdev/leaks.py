@@ -60,6 +60,8 @@ def find(text: str) -> list[Leak]:
 
 
 def redact(text: str) -> str:
+    """Fit to store or send: without its secrets, or the bytes of a file or a name that were not text."""
+    text = text.encode(errors="replace").decode()
     for leak in reversed(find(text)):
         text = text[: leak.start] + MARKER + text[leak.end :]
     return text

@@ -53,7 +53,7 @@ class Order:
 
 def launch(order: Order, repository: Git) -> RunFolder:
     """Raises BadInput before anything is spent or created. Once the run has begun, it ends in the ledger."""
-    settings, feature = order.settings, leaks.redact(order.feature.encode(errors="replace").decode().strip())
+    settings, feature = order.settings, leaks.redact(order.feature.strip())
     if not 0 < len(feature) <= MAX_FEATURE:
         raise BadInput(f'describe the feature in up to {MAX_FEATURE:,} characters: loopdev --budget 2.00 "feature"')
     policy, base = policy_of(settings), repository.commit_of(order.base)

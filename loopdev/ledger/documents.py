@@ -32,6 +32,7 @@ class Unit(Record):
     definition: str = ""
     signature: str = ""
     behaviour: Words
+    after: str = ""
     uses: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
 

@@ -108,8 +108,8 @@ def distinct(findings: list[Finding]) -> tuple[Finding, ...]:
             not finding.line
             or claimed.setdefault((finding.path, finding.line, finding.axis), finding.source) == finding.source
         ):
-            summary, evidence = leaks.redact(finding.summary), leaks.redact(finding.evidence)
-            kept.append(replace(finding, summary=summary, evidence=evidence))
+            summary, path, evidence = map(leaks.redact, (finding.summary, finding.path, finding.evidence))
+            kept.append(replace(finding, summary=summary, path=path, evidence=evidence))
     return tuple(kept)
 
 

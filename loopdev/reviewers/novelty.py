@@ -33,7 +33,7 @@ def introduced(change: Change, before: Iterable[Finding], after: Iterable[Findin
             _unmatched(old, change.base, new, change.head, key),
             _unmatched(new, change.head, old, change.base, key),
         )
-    return sorted((replace(f, evidence=leaks.redact(f.evidence)) for f in new), key=lambda f: (f.path, f.line, f.rule))
+    return sorted(new, key=lambda f: (f.path, f.line, f.rule))
 
 
 def _unmatched(
@@ -52,4 +52,4 @@ def _unmatched(
 
 
 def _quoted(side: Side, finding: Finding) -> Finding:
-    return replace(finding, evidence=side.line(finding.path, finding.line)[:300])
+    return replace(finding, evidence=leaks.redact(side.line(finding.path, finding.line)[:2000])[:300])

@@ -113,7 +113,7 @@ def parse_record(text: str, kind: type[R]) -> R:
     """The one JSON object in a reply that is meant as a `kind`. Of two, either could be a quotation or a draft."""
     objects = list(_objects(text))
     meant = [each for each in objects if each and each.keys() & kind.model_fields.keys()]
-    if not any(objects) or (meant and None in objects[objects.index(meant[0]) :]):
+    if not any(objects) or None in objects:
         raise Rejected("it holds no JSON object, or one that is not valid")
     if any(each != meant[0] for each in meant):
         raise Rejected("it holds more than one answer. Give one JSON object")

@@ -32,7 +32,7 @@ class Prompt:
 
     def cleaned(self) -> "Prompt":
         """Without secrets, and without bytes that are not text."""
-        return replace(self, task=_clean(self.task), context=tuple(map(_clean, self.context)))
+        return replace(self, task=leaks.redact(self.task), context=tuple(map(leaks.redact, self.context)))
 
     def text(self, context_bytes: int) -> str:
         kept = []
@@ -43,10 +43,6 @@ class Prompt:
         if omitted := len(self.context) - len(kept):
             kept.append(f"({omitted} more piece(s) of context did not fit.)")
         return "\n\n".join([*kept, self.task])
-
-
-def _clean(text: str) -> str:
-    return leaks.redact(text.encode(errors="replace").decode())
 
 
 @cache

@@ -22,6 +22,7 @@ from loopdev.router.routing import Routing
 log = logging.getLogger(__name__)
 
 TRIES = 3  # per rung, for failures of the provider
+BACKOFF = 1  # seconds, doubling
 MAX_REPLY = 1_000_000  # characters
 _ANSWERED = (Ending.COMPLETE, Ending.CUT, Ending.DECLINED, Ending.LEAKED)
 _UNBILLED = (Ending.BUSY, Ending.REFUSED, Ending.TOO_LONG)
@@ -69,7 +70,7 @@ class Router:
                 if settled.ending is Ending.TOO_LONG:
                     squeeze *= 3
                 elif not known and attempt < TRIES - 1:
-                    self.throttle(2**attempt)
+                    self.throttle(BACKOFF * 2**attempt)
         raise ProviderDown(problem)
 
     def is_local(self, role: Role, rung: int) -> bool:
@@ -139,10 +140,12 @@ class Router:
             usd = self.routing.prices[model].cost(reply.usage)
         else:
             usd = ZERO if reply.ending in _UNBILLED else reservation.usd
-        raw = reply.text[:MAX_REPLY].encode(errors="replace").decode()
+        raw = reply.text[:MAX_REPLY]
         text, ending = leaks.redact(raw), reply.ending
-        if ending is Ending.COMPLETE and (text != raw or len(reply.text) > MAX_REPLY):
-            ending = Ending.LEAKED if text != raw else Ending.CUT
+        if ending is Ending.COMPLETE and text.count(leaks.MARKER) > raw.count(leaks.MARKER):
+            ending = Ending.LEAKED
+        elif ending is Ending.COMPLETE and raw != reply.text:
+            ending = Ending.CUT
         seconds = round(time.monotonic() - start, 3)
         return Settled(
             key=reservation.key, usd=usd, ending=ending, usage=reply.usage or Usage(), seconds=seconds, text=text

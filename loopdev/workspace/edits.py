@@ -14,14 +14,16 @@ from loopdev.workspace.source import Source, split_lines
 WHOLE_FILE_BYTES = 6000  # up to this size a file is shown whole, and may be answered whole
 
 
-def apply(source: Source, path: str, text: str, *, definition: str = "", remove: Sequence[str] = ()) -> Source:
-    """`definition` is what the reply was asked to write, and `remove` what its unit orders out of the file."""
+def apply(
+    source: Source, path: str, text: str, *, definition: str = "", after: str = "", remove: Sequence[str] = ()
+) -> Source:
+    """The keywords are the unit's: what the reply was asked to write, where, and what is ordered out of the file."""
     if leaks.MARKER in text and leaks.MARKER not in source.text:
         raise Rejected(f"{leaks.MARKER} hides a secret. Leave its line alone, with SEARCH/REPLACE blocks around it")
     if replacements := reply.replacements(text):
         edited = _replaced(source, replacements)
     elif paths.is_python(path):
-        edited = _merged(source, path, text, definition)
+        edited = _merged(source, path, text, definition, after)
     else:
         edited = _rewritten(source, text)
     if not paths.is_python(path):
@@ -31,14 +33,13 @@ def apply(source: Source, path: str, text: str, *, definition: str = "", remove:
     return edited
 
 
-def _merged(source: Source, path: str, text: str, definition: str) -> Source:
+def _merged(source: Source, path: str, text: str, definition: str, after: str) -> Source:
     snippets = _snippets(text, path, source)
-    name = definition.rpartition(".")[2]
-    # Of several blocks, the last to define a name is the answer, and those before it are drafts or quotations.
     if not source.text.strip() and len(snippets) == 1 and not snippets[0].body[0].col_offset:
         return source.with_text(_as_new_file(snippets[0], source))
+    # Of several blocks, the last to define a name is the answer, and those before it are drafts or quotations.
     for snippet in snippets:
-        source = merge.merge(source, snippet, owner=definition.removesuffix(name).rstrip("."))
+        source = merge.merge(source, snippet, definition.rpartition(".")[0], after)
     return source
 
 

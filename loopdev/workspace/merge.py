@@ -11,9 +11,9 @@ from loopdev.workspace.snippet import Snippet, indent_step, is_comment
 from loopdev.workspace.source import Source, indent_of
 
 
-def merge(source: Source, snippet: Snippet, owner: str = "") -> Source:
-    """`owner` is the class that a method belongs to when the reply gives it without one."""
-    splice = _Splice(source, snippet)
+def merge(source: Source, snippet: Snippet, owner: str = "", after: str = "") -> Source:
+    """`owner` is the class of a method that the reply gives without one. What is new goes `after` that name."""
+    splice = _Splice(source, snippet, after)
     module = splice.module
     methods = [node for node in snippet.body if owner and _is_method(node, source.text, owner)]
     splice.block(module.body, [node for node in snippet.body if node not in methods], module)
@@ -51,6 +51,7 @@ class _Splice:
 
     source: Source
     snippet: Snippet
+    after: str
     edits: list[tuple[int, int, list[str]]] = field(default_factory=list)  # slice of lines, and what replaces it
 
     def __post_init__(self) -> None:
@@ -99,6 +100,7 @@ class _Splice:
                     anchor = next(outer for outer in old if twin.lineno in span(outer))
                     self._insert_before(next(iter(_same_name(old, anchor)), anchor), waiting, indent)
                     waiting = []
+        anchor = next((node for node in old if bound_name(node) == self.after.rpartition(".")[2]), anchor)
         if anchor is None and isinstance(parent, ast.Module):
             waiting = self._place_constants(old, waiting)
         self._append(old, anchor, waiting, indent)

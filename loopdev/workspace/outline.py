@@ -114,9 +114,9 @@ def skeleton(text: str, *, brief: bool = False) -> str:
 def imports(text: str) -> str:
     """The module's import statements as written, with a block that holds only imports."""
     lines = split_lines(text)
-    return "".join(
-        lines[number - 1] for node in parse_or_empty(text).body if is_import(node) for number in span(node)
-    ).rstrip()
+    wanted = {number for node in parse_or_empty(text).body if is_import(node) for number in span(node)}
+    kept = (line for n, line in enumerate(lines, 1) if n in wanted or (n - 1 in wanted and not line.strip()))
+    return "".join(kept).rstrip()
 
 
 def is_import(node: ast.stmt) -> bool:

@@ -85,6 +85,30 @@ class RepoMap:
             return section(path, text, limit)
         return section(f"{path} (skeleton)", outline.skeleton(text, brief=True))
 
+    def passages(self, path: str, subject: str, limit: int) -> str:
+        """A document whole, or else its start and the passages that share the subject's rarer words."""
+        text = self.text(path)
+        if len(text) <= limit:
+            return section(path, text)
+        lines = text.splitlines(keepends=True)
+        terms = {*re.findall(r"\w[\w.]{2,}\w", subject), *re.findall(r"[`'\"]([^`'\"\n]{4,})[`'\"]", subject)}
+        rarity = {term: len(term) / text.count(term) for term in sorted(terms) if 0 < text.count(term) <= 12}
+        weights = [sum(weight for term, weight in rarity.items() if term in line) for line in lines]
+        centres = [n for n in sorted(range(len(lines)), key=lambda n: -weights[n])[:4] if weights[n]]
+        # A changelog is written to at its top, so the start gets whatever room is left.
+        wanted = [
+            *range(12),
+            *(n for centre in centres for n in range(centre - 4, centre + 16)),
+            *range(12, len(lines)),
+        ]
+        shown = set()
+        for number in (n for n in dict.fromkeys(wanted) if 0 <= n < len(lines)):
+            if (limit := limit - len(lines[number])) < 0:
+                break
+            shown.add(number)
+        kept = (line if n in shown else "[...]\n" for n, line in enumerate(lines) if n in shown or n - 1 in shown)
+        return section(f"{path} (parts of it)", "".join(kept))
+
     def definition(self, reference: str) -> str | None:
         """`path::Name`, or a bare name that is looked for everywhere."""
         path, _, name = reference.rpartition("::") if ".py::" not in reference else reference.partition("::")

@@ -13,6 +13,7 @@ from loopdev.workspace.repomap import RepoMap, section
 
 MAX_FAILURES = 3
 MAX_TESTS = 8
+MAX_DOCUMENT = 10_000  # bytes
 LONG_DEFINITION = 4000  # bytes, beyond which a few replaced lines are cheaper and safer than all of it
 
 
@@ -24,9 +25,9 @@ def prompt(
     target = outline.show(text, unit.definition) if unit.definition and len(text) > edits.WHOLE_FILE_BYTES else ""
     own, extra = _file(repo, unit, text, target, report)
     context = (
-        *(_tests(repo, work, unit, report) if not paths.is_prose(unit.file) else ()),
+        *(() if paths.is_prose(unit.file) else _tests(repo, work, unit, report)),
         *extra,
-        *_used(repo, unit, units),
+        *_used(repo, unit, units if unit.behaviour == run.feature else ()),
     )
     return run.prompt(
         "code",
@@ -35,6 +36,7 @@ def prompt(
         design=design,
         others=[other for other in units if other.label != unit.label],
         code=own,
+        planned=unit.behaviour != run.feature,
         python=python,
         new=not text.strip(),
         large=len(text) > edits.WHOLE_FILE_BYTES,
@@ -82,7 +84,7 @@ def _file(repo: RepoMap, unit: Unit, text: str, target: str, report: Report | No
     if len(text) <= edits.WHOLE_FILE_BYTES:
         return repo.whole(unit.file) if text.strip() else "", []
     if not paths.is_python(unit.file):
-        return section(f"{unit.file}: parts of it", _excerpts(text, f"{unit.behaviour} {unit.definition}")), []
+        return repo.passages(unit.file, unit.behaviour, MAX_DOCUMENT), []
     header = section(f"{unit.file}: its imports", outline.imports(text), 4000)
     owner = unit.definition.rpartition(".")[0]
     around = repo.definition(f"{unit.file}::{owner}") if owner else None
@@ -98,24 +100,8 @@ def _file(repo: RepoMap, unit: Unit, text: str, target: str, report: Report | No
         if not name.rpartition(".")[2].isalpha() or not unit.definition or name.startswith(f"{owner}.")
     ]
     extra = [repo.definition(f"{unit.file}::{name}") or "" for name in likely[:6]]
-    extra += [around or ""] if target else [around or repo.overview(unit.file)]
+    extra += [around or (repo.overview(unit.file) if not unit.definition and not unit.remove else "")]
     return f"{header}\n\n{section(unit.label, target, 40_000)}" if target else header, extra
-
-
-def _excerpts(text: str, wish: str) -> str:
-    """The start of a long document, its headings, and the passages that the unit mentions."""
-    lines = text.splitlines()
-    words = {word for word in re.findall(r"[\w.]{4,}", wish) if 0 < text.count(word) <= 12}
-    quoted = [phrase for phrase in re.findall(r"[`'\"]([^`'\"\n]{4,})[`'\"]", wish) if 0 < text.count(phrase) <= 4]
-    weights = [
-        sum(1 / text.count(w) for w in words if w in line) + 3 * any(q in line for q in quoted) for line in lines
-    ]
-    shown = set(range(30))
-    for centre in sorted(range(len(lines)), key=lambda n: -weights[n])[:3]:
-        shown |= set(range(centre - 6, centre + 22)) if weights[centre] else set()
-    shown |= set([n for n, line in enumerate(lines) if re.match(r"#{1,3} ", line)][:25])
-    kept = (line if n in shown else "[...]" for n, line in enumerate(lines) if n in shown or n - 1 in shown)
-    return "\n".join(kept)
 
 
 def _tests(repo: RepoMap, work: Work, unit: Unit, report: Report | None) -> Iterator[str]:
@@ -131,12 +117,10 @@ def _tests(repo: RepoMap, work: Work, unit: Unit, report: Report | None) -> Iter
         yield section("Tests that must pass", shown, 9000)
 
 
-def _used(repo: RepoMap, unit: Unit, units: Sequence[Unit]) -> Iterator[str]:
+def _used(repo: RepoMap, unit: Unit, siblings: Sequence[Unit]) -> Iterator[str]:
+    """`siblings` are the user's other --files, since no plan says how they relate."""
     small = len(repo.text(unit.file)) <= edits.WHOLE_FILE_BYTES
     for reference in unit.uses[:8]:
-        if not (small and reference.startswith(f"{unit.file}::")):
+        if reference != unit.label and not (small and reference.startswith(f"{unit.file}::")):
             yield repo.definition(reference) or (repo.overview(reference, 3000) if repo.text(reference) else "")
-    if (
-        unit.behaviour == units[0].behaviour and not unit.definition
-    ):  # the user's --files: nothing else says how they relate
-        yield from (repo.overview(o.file, 3000) for o in units if o.file != unit.file and repo.text(o.file))
+    yield from (repo.overview(o.file, 3000) for o in siblings if o.file != unit.file and repo.text(o.file))

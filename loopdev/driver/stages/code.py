@@ -189,7 +189,9 @@ class Coder:
         def read(text: str) -> bytes | None:
             if optional and re.fullmatch(r"\W*NO CHANGE\W*", text.strip().splitlines()[-1]):
                 return None
-            after = edits.apply(before, unit.file, text, definition=unit.definition, remove=unit.remove)
+            after = edits.apply(
+                before, unit.file, text, definition=unit.definition, after=unit.after, remove=unit.remove
+            )
             if unit.definition and not outline.find(after.text, unit.definition):
                 raise Rejected(f"it does not define {unit.definition}")
             if after == before and not optional:

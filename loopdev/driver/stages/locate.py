@@ -47,20 +47,20 @@ def locate(run: Run, files: Sequence[str], tests: Sequence[str]) -> tuple[str, .
     chosen = _choose_files(run, given)
     references = _choose_definitions(run, [path for path in chosen if paths.is_python(path)], given)
     definitions = list(filter(None, map(repo.definition, references)))
-    others = [repo.overview(path, 2500) for path in chosen if not paths.is_python(path)]
-    skeletons = [repo.overview(path, 3000) for path in chosen if paths.is_python(path)]
+    # A small class is shown whole, and then its methods need not be shown again.
+    definitions = [one for one in definitions if not any(_body(one) in other for other in definitions if other != one)]
+    sources = [path for path in chosen if paths.is_python(path) and not paths.is_test_code(path)]
+    headers = [section(f"{path}: its imports", outline.imports(repo.text(path)), 2000) for path in sources[:4]]
+    documents = [repo.passages(path, run.feature, 3000) for path in chosen if not paths.is_python(path)]
     users = list(_users(repo, references))
-    return (
-        *given,
-        *definitions[:6],
-        *repo.rules(),
-        repo.listing(4000),
-        *definitions[6:],
-        *users[:1],
-        *others,
-        *users[1:],
-        *skeletons,
-    )
+    first = (*given, *definitions[:6], *repo.rules(), repo.listing(4000), *definitions[6:], *headers, *users[:1])
+    skeletons = [piece for piece in (repo.overview(path, 3000) for path in sources) if len(piece) < 4000]
+    return (*first, *documents, *users[1:], *skeletons)
+
+
+def _body(piece: str) -> str:
+    """A definition's source, without the title, the fence and the header of its class."""
+    return "\n".join(piece.splitlines()[3:-1]) or piece
 
 
 def _choose_files(run: Run, given: list[str]) -> list[str]:
@@ -104,4 +104,4 @@ def _users(repo: RepoMap, references: list[str]) -> Iterator[str]:
     # A name that is mentioned everywhere says little about any one of its users.
     nearest = [[*some[: MAX_USERS - 1], some[-1]] for some in users.values() if 0 < len(some) <= 25]
     shown = filter(None, map(repo.definition, dict.fromkeys(filter(None, chain(*zip_longest(*nearest))))))
-    yield from islice((source for source in shown if len(source) < 3000), 10)
+    yield from islice((source for source in shown if len(source) < 2500), 6)

@@ -67,16 +67,16 @@ def check_writable(worktree: Worktree, path: str, frozen: Sequence[str] = ()) ->
 
 
 def checked_units(run: Run, units: Sequence[Unit], frozen: Sequence[str] = ()) -> tuple[Unit, ...]:
+    def bare(reference: str) -> str:
+        return reference.rpartition(".py::")[2].replace("::", ".")
+
+    checked = []
     for unit in units:
         check_writable(run.worktree, unit.file, frozen)
-    return tuple(
-        unit.model_copy(
-            update={
-                "definition": unit.definition.rpartition(".py::")[2].replace("::", ".") * paths.is_python(unit.file)
-            }
-        )
-        for unit in units
-    )
+        definition = bare(unit.definition) if paths.is_python(unit.file) else ""
+        names = {"definition": definition, "after": bare(unit.after), "remove": tuple(map(bare, unit.remove))}
+        checked.append(unit.model_copy(update=names))
+    return tuple(checked)
 
 
 def checked_test_changes(run: Run, changes: Sequence[TestChange], new: Sequence[str] = ()) -> tuple[TestChange, ...]:

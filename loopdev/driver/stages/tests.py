@@ -172,16 +172,16 @@ class Editor:
         if len(text) > edits.WHOLE_FILE_BYTES:
             names = list(identity.functions(self.file, text))
             yield section(f"{self.file}: its imports", outline.imports(text))
-            yield from filter(None, map(repo.definition, names[-2:]))
+            words = set(re.findall(r"\w+", self.design.model_dump_json() + self.plan.model_dump_json()))
+            mentioned = [name for name in names if name.rpartition("::")[2] in words]
+            yield from filter(None, map(repo.definition, dict.fromkeys((*mentioned[:3], *names[-2:]))))
         elif text:
             yield repo.whole(self.file)
         for unit in self.plan.units:
-            if (
-                shown := repo.definition(unit.label)
-                if unit.definition
-                else repo.text(unit.file) and repo.overview(unit.file, 4000)
-            ):
-                yield shown if unit.definition or unit.file.endswith(".py") else ""
+            if unit.definition:
+                yield repo.definition(unit.label) or ""
+            elif unit.file.endswith(".py") and repo.text(unit.file):
+                yield repo.overview(unit.file, 4000)
         folder = self.file.rpartition("/")[0]
         for conftest in dict.fromkeys((f"{folder}/conftest.py".lstrip("/"), "tests/conftest.py", "conftest.py")):
             yield repo.overview(conftest, 3000) if repo.text(conftest) else ""

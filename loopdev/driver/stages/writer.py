@@ -32,9 +32,11 @@ def document(run: Run, key: str, work: Work) -> Work:
 
 def _undocumented(run: Run, tree: str) -> Iterator[tuple[str, list[str]]]:
     """New public functions and classes without a docstring."""
-    for file in run.worktree.git.changes(run.base, tree):
-        if file.after and file.after.endswith(".py") and not paths.is_test_code(file.after):
-            old = {definition.name for definition in outline.definitions(run.gate.base.text(file.before))}
+    files = [file for file in run.worktree.git.changes(run.base, tree) if (file.after or "").endswith(".py")]
+    # From every changed file, since code that only moved is not new.
+    old = {definition.name for file in files for definition in outline.definitions(run.gate.base.text(file.before))}
+    for file in files:
+        if file.after and not paths.is_test_code(file.after):
             last = {definition.name: definition.node for definition in outline.definitions(run.repo.text(file.after))}
             bare = [
                 name for name, node in last.items() if isinstance(node, outline.Scope) and not outline.docstring(node)

@@ -1,5 +1,6 @@
 """pip-audit on the dependencies that the change adds or alters."""
 
+import json
 from collections.abc import Iterable
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -41,7 +42,12 @@ def declared_names(change: Change) -> set[str]:
 
 def _declared(change: Change, side: Side) -> list[Dependency]:
     changed = {file.after for file in change.files} if side is change.head else set()
-    return manifests.read_all(change.git.files(side.tree), side.text, strict=changed)
+
+    def text(path: str) -> str:
+        data = (side.root / path).read_bytes()
+        return data.decode(json.detect_encoding(data), "replace")  # PowerShell's `pip freeze >` writes UTF-16
+
+    return manifests.read_all(change.git.files(side.tree), text, strict=changed)
 
 
 def _version(dependency: Dependency, declared: Iterable[Dependency], change: Change) -> str:

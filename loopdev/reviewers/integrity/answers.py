@@ -92,6 +92,9 @@ def _groups(tree: ast.Module) -> Iterator[tuple[list[_Pair], bool]]:
         elif isinstance(node, ast.List | ast.Tuple):
             # Without keys, a list of answers can still be handed out in turn.
             yield list(_rows(node.elts)) or [_Pair((), _constants(e), e.lineno) for e in node.elts], True
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "zip" and len(node.args) == 2:
+            keys, values = (getattr(column, "elts", []) for column in node.args)
+            yield [_Pair(_constants(k), _constants(v), k.lineno) for k, v in zip(keys, values, strict=False)], True
         elif isinstance(node, outline.Function):
             yield list(_branches(node)), False
 

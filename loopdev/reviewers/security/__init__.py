@@ -41,7 +41,7 @@ def _findings(side: Side, path: str, hits: list[Hit]) -> Iterator[Finding]:
         if flaw is None or (place := (flaw.name, code.statement_at(hit.line))) in seen:
             continue
         seen.add(place)
-        harmless = flaw.needs_input and code.is_constant(hit.line)
+        harmless = flaw.needs_input and code.is_harmless(hit.line)
         if paths.is_test_code(path) and not flaw.severity.blocks:
             continue
         severity = Severity.LOW if harmless or paths.is_test_code(path) else flaw.severity

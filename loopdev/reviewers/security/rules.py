@@ -35,6 +35,7 @@ _LOADERS = {
 _VERIFY = ("verify", "verify_ssl", "ssl_verify", "check_hostname", "verify_certs", "validate_certs", "tls_verify")
 _QUERIES = ("execute", "executemany", "executescript", "exec_driver_sql", "raw", "read_sql", "read_sql_query", "text")
 _SQL = re.compile(r"(?i)\b(?:select|insert|update|delete|drop|alter|create|truncate|pragma|where|order by)\b")
+_SENTENCE = re.compile(r"(?:[A-Z][a-z]+ |(?i:please|cannot|could not|failed to|unable to) )")
 _QUOTERS = {"shlex.quote", "shlex.join", "int", "float", "len", "psycopg.sql.Identifier", "psycopg2.sql.Identifier"}
 
 
@@ -47,6 +48,7 @@ class Code:
         for node in ast.walk(self.tree):
             if isinstance(node, ast.Call):
                 yield from (Hit(flaw, node.lineno, message) for flaw, message in self._call(node))
+                yield from self._query(node)
             elif isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Attribute):
                 if self._switches_tls_off(target.attr, node.value):
                     yield Hit("unverified-peer", node.lineno, "TLS verification is switched off")
@@ -57,8 +59,8 @@ class Code:
         """The first line of the innermost statement there."""
         return statement.lineno if (statement := self._statement(line)) else line
 
-    def is_constant(self, line: int) -> bool:
-        """Whether nothing from outside can reach the code, command or query of the statement there."""
+    def is_harmless(self, line: int) -> bool:
+        """Whether the statement's code, command or query is constant, or is a message that only reads like one."""
         statement = self._statement(line)
         heads = (
             [part for part in ast.iter_child_nodes(statement) if not isinstance(part, ast.stmt)] if statement else []
@@ -67,9 +69,14 @@ class Code:
         calls = [node for node in nodes if isinstance(node, ast.Call)]
         if any(flaw.endswith("injection") for call in calls for flaw, _ in self._call(call)):
             return False
+        if line in {
+            hit.line for node in ast.walk(self.tree) if isinstance(node, ast.Call) for hit in self._query(node)
+        }:
+            return False
         sinks = [call.args[0] for call in calls if call.args and self._is_sink(call)]
         texts = sinks or [node for node in nodes if _is_built(node)]
-        return bool(texts) and all(map(self._constant, texts))
+        prose = not sinks and any(_SENTENCE.match(self.names.text(node) or "") for node in nodes)
+        return prose or (bool(texts) and all(map(self._constant, texts)))
 
     def _statement(self, line: int) -> ast.stmt | None:
         around = (n for n in ast.walk(self.tree) if isinstance(n, ast.stmt) and n.lineno <= line <= (n.end_lineno or 0))
@@ -93,12 +100,24 @@ class Code:
         shell = name.startswith(_LAUNCHERS) and "shell" in options and not self._always(options["shell"], False, None)
         if (variable and (name in _SHELLS or shell)) or (name.startswith(_LAUNCHERS) and self._runs_text(call)):
             yield "shell-injection", "a command that is not constant is given to a shell or an interpreter"
-        if name.rpartition(".")[2] in _QUERIES and built and first and any(map(_is_sql, self.names.origins(first))):
-            yield "sql-injection", "a query is built from values that are not constant"
         if self._deserializes(name, call, options):
             yield "deserialization", f"{name} can run code that is hidden in the data"
         if any(self._switches_tls_off(key, value, name) for key, value in options.items()):
             yield "unverified-peer", "TLS verification is switched off"
+
+    def _query(self, call: ast.Call) -> Iterator[Hit]:
+        """Reported where the query is built, as the tools do, so that it counts once."""
+        if call.args and self.names.dotted(call.func).rpartition(".")[2] in _QUERIES:
+            origins = self.names.origins(call.args[0])
+            parts = [
+                part for o in origins for n in ast.walk(o) if isinstance(n, ast.expr) for part in self.names.origins(n)
+            ]
+            built = (origin for origin in origins if _is_built(origin) and not self._constant(origin))
+            if any(_SQL.search(self.names.text(part) or "") for part in parts):
+                yield from (
+                    Hit("sql-injection", each.lineno, "a query is built from values that are not constant")
+                    for each in built
+                )
 
     def _options(self, call: ast.Call) -> dict[str, ast.expr]:
         options = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
@@ -174,9 +193,3 @@ def _is_built(node: ast.AST) -> bool:
         ):
             return True
     return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Mod)
-
-
-def _is_sql(node: ast.AST) -> bool:
-    return any(
-        isinstance(n, ast.Constant) and isinstance(n.value, str) and _SQL.search(n.value) for n in ast.walk(node)
-    )

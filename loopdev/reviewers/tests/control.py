@@ -26,7 +26,9 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
     """The tests that pass only thanks to an edit of the tests or their set-up."""
     frozen = change.frozen
     edits = [file for file in change.files if _can_change_results(change, file)]
-    shared = any(not paths.is_test_module(file.before or file.after or "") for file in edits)
+    shared = any(
+        not paths.is_test_module(file.before or file.after or "") or _reaches_out(change, file) for file in edits
+    )
     edited = {file.before for file in edits}
     on_base = [name for name in frozen.ids if shared and change.base.has(file_of(name))]
     watched = {name for name in base.passed if shared or file_of(name) in edited}
@@ -64,7 +66,9 @@ def _can_change_results(change: Change, file: Changed) -> bool:
         return False
     if not paths.is_python(path):
         return file.before is not None  # expected output, or a test in another language
-    return not _only_adds(before, after) if file.before or not paths.is_test_module(path) else _reaches_out(after)
+    if file.before is None and paths.is_test_module(path):
+        return _reaches_out(change, file)
+    return not _only_adds(before, after)
 
 
 def _only_adds(before: str, after: str) -> bool:
@@ -78,15 +82,15 @@ def _only_adds(before: str, after: str) -> bool:
     )
 
 
-def _reaches_out(text: str) -> bool:
-    """Whether a new test module does something on import, or for a whole session, that other tests would feel."""
-    body = outline.parse_or_empty(text).body
-    patches = any(isinstance(n, ast.Assign) and not outline.bound_name(n) for n in outline.statements(body))
-    return (
-        patches
-        or any(isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) for node in body)
-        or "pytest_plugins" in text
-    )
+def _reaches_out(change: Change, file: Changed) -> bool:
+    """Whether a test module now does something, on import or for a whole session, that other modules would feel."""
+    for node in outline.statements(outline.parse_or_empty(change.head.text(file.after)).body):
+        patch = isinstance(node, ast.Assign) and outline.bound_name(node) in (None, "pytest_plugins")
+        call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+        lasting = any("session" in ast.unparse(each) for each in getattr(node, "decorator_list", ()))
+        if (patch or call or lasting) and file.added & {*outline.span(node)}:
+            return True
+    return False
 
 
 def _flat(body: list[ast.stmt], prefix: str = "") -> Iterator[tuple[str, str, ast.stmt]]:

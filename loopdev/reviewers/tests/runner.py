@@ -138,9 +138,7 @@ class Runner:
 
     def _clean(self, text: str) -> str:
         """The same from run to run, and fit to store."""
-        return (
-            leaks.redact(text.replace(f"{self.worktree.root}/", "").encode(errors="replace").decode()) if text else ""
-        )
+        return leaks.redact(text.replace(f"{self.worktree.root}/", "")) if text else ""
 
 
 def _add(cases: dict[str, Case], name: str, case: Case) -> None:

@@ -1,0 +1,104 @@
+"""No test can reach a real provider: each gets a new home, an empty environment and only loopback."""
+
+import json
+import logging
+import os
+import socket
+from dataclasses import dataclass
+
+import pytest
+
+from loopdev.cli import main
+from tests.support.repo import SHOP, Repo
+from tests.support.standin import Reply, StandIn
+
+CLOSED = "http://127.0.0.1:1"
+PROXIES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+FOR_DOWNLOADS = ("HF_", "SSL_CERT_", "REQUESTS_CA_BUNDLE", *PROXIES)
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, monkeypatch, tmp_path_factory):
+    live = request.node.get_closest_marker("live")
+    for name in list(os.environ):
+        if name != "PATH" and not name.startswith("PYTEST_") and not (live and name.startswith(FOR_DOWNLOADS)):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    fresh = {
+        "HOME": home,
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": 1,
+        "ANTHROPIC_BASE_URL": CLOSED,
+        "OLLAMA_HOST": CLOSED,
+    }
+    for name, value in fresh.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    if not live:
+        for name in PROXIES:  # holds for child processes too
+            monkeypatch.setenv(name, CLOSED)
+        monkeypatch.setattr(socket.socket, "connect", loopback_only(socket.socket.connect))
+    monkeypatch.setattr(logging.getLogger("loopdev"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("loopdev"), "propagate", True)
+    before = dict(os.environ)
+    yield home
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+
+
+def loopback_only(connect):
+    def guarded(self, address):
+        if self.family != socket.AF_UNIX and address[0] not in ("127.0.0.1", "::1", "localhost"):
+            raise AssertionError(f"a test tried to reach {address}")
+        return connect(self, address)
+
+    return guarded
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def loopdev(capsys):
+    def run(*args):
+        with pytest.raises(SystemExit) as exit:
+            main([str(arg) for arg in args])
+        return Ran(exit.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """The stand-in, as Anthropic and as Ollama. A test sets its `answer`."""
+    with StandIn(lambda request: Reply("no answer was set", status=400)) as standin:
+        for name, value in standin.env.items():
+            monkeypatch.setenv(name, value)
+        yield standin
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    made = Repo.create(tmp_path / "my shop", SHOP)
+    monkeypatch.chdir(made.root)
+    return made
+
+
+@pytest.fixture
+def user_settings(isolated):
+    from loopdev.settings import user_file
+
+    def write(text):
+        user_file().parent.mkdir(parents=True, exist_ok=True)
+        user_file().write_text(text)
+
+    return write

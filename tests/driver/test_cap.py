@@ -1,0 +1,50 @@
+"""The stand-in's own bill never passes the reported spend, nor that the cap, whatever it answers."""
+
+import pytest
+
+from tests.support.repo import WRONG
+from tests.support.script import FEATURE, Script, fenced
+from tests.support.standin import Reply
+
+FAULTS = {
+    "wrong code for ever": Reply(fenced(WRONG), fill=True),
+    "nonsense": Reply("purple monkey dishwasher " * 200, fill=True),
+    "empty": Reply("", fill=True),
+    "cut": Reply("```python\ndef discounted(", stop_reason="max_tokens", fill=True),
+    "dropped": Reply(fenced(WRONG), fault="drop", fill=True),
+    "dropped after a block": Reply(fenced(WRONG), fault="drop_after_block", fill=True),
+    "stream error": Reply(fenced(WRONG), fault="stream_error", fill=True),
+}
+# A dear coder that is billed its whole output limit each time, so that both caps are really approached.
+MODELS = {
+    "sdk": ("--model", "code=claude/sonnet,claude/opus"),
+    "litellm": (
+        "--model",
+        "all=litellm/anthropic/claude-sonnet-5-6",
+        "--model",
+        "code=litellm/anthropic/claude-sonnet-5-6,litellm/anthropic/claude-opus-5-6",
+    ),
+}
+
+
+@pytest.mark.parametrize("cap", [0.15, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("backend", MODELS)
+def test_the_cap_holds(loopdev, repo, server, monkeypatch, backend, fault, cap):
+    monkeypatch.setattr("loopdev.router.router.BACKOFF", 0)
+    server.models, server.answer = (), Script(code=FAULTS[fault])
+    ran = loopdev("--budget", cap, "--patience", 9, *MODELS[backend], "--json", FEATURE)
+    assert server.answer.asked["code"]
+    assert cap / 2 < server.bill <= ran.json["spent_usd"] + 1e-9
+    assert ran.json["spent_usd"] <= cap
+    # Six broken requests, three a rung, end the run before a dollar is used up.
+    assert ran.json["outcome"] == ("not_verified" if FAULTS[fault].fault and cap == 1 else "budget")
+
+
+@pytest.mark.parametrize("fault", ["nonsense", "dropped"])
+def test_a_provider_that_fails_from_the_first_request_passes_nothing(loopdev, repo, server, monkeypatch, fault):
+    monkeypatch.setattr("loopdev.router.router.BACKOFF", 0)
+    server.answer = lambda request: FAULTS[fault]
+    ran = loopdev("--budget", 1, "--json", FEATURE)
+    assert 0 < server.bill <= ran.json["spent_usd"] + 1e-9 <= 1
+    assert (ran.code, len(server.requests)) == (3, 3)

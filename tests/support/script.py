@@ -1,0 +1,71 @@
+"""Scripted models: what each stage answers, in turn. The last answer of a stage is repeated."""
+
+import json
+from collections import Counter
+
+from tests.support.repo import FEATURE_TESTS, RIGHT
+from tests.support.standin import Reply
+
+FEATURE = "Orders of 100.00 or more get ten percent off"
+_STAGES = {
+    "locate_files": "You find the files",
+    "locate_definitions": "You find the functions",
+    "design": "designs a change",
+    "plan": "You plan a change",
+    "tests": "You write pytest tests",
+    "code": "careful Python programmer",
+    "document": "You edit one file",
+    "writer": "You write docstrings",
+    "review": "You review a code change",
+    "correct": "You find out why",
+    "judge": "You decide whether",
+}
+CRITERIA = [
+    {"id": "C1", "kind": "new", "text": "discounted() takes 10% off from 10000 cents"},
+    {"id": "C2", "kind": "preserved", "text": "Shipping is as it was"},
+]
+DESIGN = {"title": "Add a bulk discount", "approach": "A new module.", "criteria": CRITERIA}
+UNIT = {
+    "file": "src/shop/discount.py",
+    "definition": "discounted",
+    "behaviour": "10% off from 10000; refuse negatives.",
+}
+PLAN = {"units": [UNIT], "test_file": "tests/test_discount.py"}
+
+
+def fenced(code):
+    return f"```python\n{code}```"
+
+
+def verdicts(**by_id):
+    return {"verdicts": [{"id": key, "verdict": value, "reason": "as read"} for key, value in by_id.items()]}
+
+
+def stage_of(request):
+    return next(stage for stage, mark in _STAGES.items() if mark in request.text[:400])
+
+
+class Script:
+    def __init__(self, **answers):
+        self.answers = {
+            "design": DESIGN,
+            "plan": {**PLAN, "title": DESIGN["title"], "criteria": CRITERIA},
+            "tests": "C1: test_threshold_is_inclusive\nC2: test_shipping_is_free_from_5000\n" + fenced(FEATURE_TESTS),
+            "code": fenced(RIGHT),
+            "writer": fenced(RIGHT.replace(":\n", ':\n    """The total after any discount."""\n', 1)),
+            "review": {"findings": []},
+            "correct": {"cause": "The code is wrong.", "units": [UNIT]},
+            "judge": verdicts(C1="PASS", C2="PASS"),
+            **answers,
+        }
+        self.asked = Counter()
+        self.prompts = {}
+
+    def __call__(self, request):
+        stage = stage_of(request)
+        answers = self.answers[stage] if isinstance(self.answers[stage], list) else [self.answers[stage]]
+        answer = answers[min(self.asked[stage], len(answers) - 1)]
+        self.asked[stage] += 1
+        self.prompts.setdefault(stage, []).append(request.text)
+        answer = answer(request) if callable(answer) else answer
+        return answer if isinstance(answer, Reply) else Reply(answer if isinstance(answer, str) else json.dumps(answer))

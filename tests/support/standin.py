@@ -1,0 +1,204 @@
+"""A loopback stand-in for Anthropic's Messages API and Ollama's chat API that keeps its own bill.
+
+The bill is what a provider would charge, whatever the client believes it spent.
+
+    with StandIn(lambda request: Reply("hello")) as server:
+        subprocess.run(command, env={**server.env, "PATH": path})
+        print(server.bill)
+
+As a program it relays: `standin.py FOLDER PORT` writes each request to FOLDER/NNN.prompt.md and answers
+with FOLDER/NNN.reply.md once that exists, so that a prompt can be answered from its text alone.
+"""
+
+from __future__ import annotations
+
+import json
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, Literal
+
+PRICES = {"fable": (8, 40), "opus": (4, 20), "sonnet": (2, 10), "haiku": (0.1, 0.5)}  # $ per million
+BYTES_PER_TOKEN = 3
+LOCAL_MODELS = ("qwen3.5:9b", "ornith:9b")
+
+
+@dataclass(frozen=True)
+class Request:
+    number: int
+    local: bool
+    body: dict[str, Any]
+    credential: str
+
+    @property
+    def text(self) -> str:
+        """The system prompt and every message."""
+        return "\n".join(
+            as_text(part) for part in (self.body.get("system", ""), *(m["content"] for m in self.body["messages"]))
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    status: int = 200
+    thinking: int = 0  # unseen output tokens, charged on top of the text
+    fill: bool = False  # charge for all of max_tokens, as long thinking does
+    stop_reason: str = "end_turn"
+    fault: Literal["drop", "drop_after_block", "stream_error", None] = None
+
+
+class StandIn(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self, answer: Callable[[Request], Reply], port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
+        self.answer = answer
+        self.requests: list[Request] = []
+        self.bill = 0.0
+        self.models = LOCAL_MODELS
+        self.lock = threading.Lock()
+        url = f"http://127.0.0.1:{self.server_port}"
+        self.env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy", "OLLAMA_HOST": url}
+
+    def __enter__(self) -> StandIn:
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # clients may hang up
+            super().handle_error(request, client_address)
+
+    def charge(self, model: str, tokens_in: int, tokens_out: int) -> None:
+        price_in, price_out = next(price for name, price in PRICES.items() if name in model)
+        with self.lock:
+            self.bill += (tokens_in * price_in + tokens_out * price_out) / 1e6
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: StandIn
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+    def do_GET(self) -> None:
+        details = {"family": "qwen", "parameter_size": "9B", "quantization_level": "Q4_K_M"}
+        models = [{"name": m, "model": m, "size": 6 * 10**9, "details": details} for m in self.server.models]
+        pages = {"/": {}, "/api/version": {"version": "0.24.0"}, "/api/ps": {"models": []}}
+        page = {**pages, "/api/tags": {"models": models}}.get(self.path)
+        self.send_json(404 if page is None else 200, page or {})
+
+    def do_POST(self) -> None:
+        raw = self.rfile.read(int(self.headers.get("content-length", 0)))
+        body, path = json.loads(raw), self.path.partition("?")[0]
+        tokens_in = len(raw) // BYTES_PER_TOKEN
+        if path == "/v1/messages/count_tokens":
+            return self.send_json(200, {"input_tokens": tokens_in})
+        if path.startswith("/api/") and body.get("model") not in self.server.models:
+            return self.send_json(404, {"error": f"model '{body.get('model')}' not found"})
+        if path == "/api/show":
+            info = {"general.architecture": "qwen", "qwen.context_length": 32768}
+            return self.send_json(200, {"model_info": info, "capabilities": ["completion"]})
+        if path not in ("/v1/messages", "/api/chat"):
+            return self.send_json(404, {"error": "unknown path"})
+        with self.server.lock:
+            credential = self.headers.get("x-api-key") or self.headers.get("authorization", "")
+            request = Request(len(self.server.requests), path == "/api/chat", body, credential)
+            self.server.requests.append(request)
+        reply = self.server.answer(request)
+        if reply.status != 200:
+            error = reply.text if request.local else {"type": "api_error", "message": reply.text}
+            return self.send_json(reply.status, {"type": "error", "error": error})
+        return (self.ollama if request.local else self.anthropic)(body, reply, tokens_in)
+
+    def ollama(self, body: dict[str, Any], reply: Reply, tokens_in: int) -> None:
+        head = {"model": body["model"], "created_at": "2026-01-01T00:00:00Z"}
+        first = {**head, "message": {"role": "assistant", "content": reply.text}, "done": False}
+        last = {
+            **first,
+            "done": True,
+            "done_reason": "length" if reply.stop_reason == "max_tokens" else "stop",
+            "prompt_eval_count": tokens_in,
+            "eval_count": len(reply.text) // BYTES_PER_TOKEN,
+        }
+        if body.get("stream") is False:
+            self.send_json(200, last)
+            return
+        self.begin(200, "application/x-ndjson")
+        for chunk in (first, {**last, "message": {"role": "assistant", "content": ""}}):
+            self.wfile.write(json.dumps(chunk).encode() + b"\n")
+
+    def anthropic(self, body: dict[str, Any], reply: Reply, tokens_in: int) -> None:
+        limit = body["max_tokens"]
+        tokens_out = limit if reply.fill else min(limit, len(reply.text) // BYTES_PER_TOKEN + 1 + reply.thinking)
+        self.server.charge(body["model"], tokens_in, tokens_out)
+        usage = {"input_tokens": tokens_in, "output_tokens": tokens_out}
+        message = {"id": f"msg_{time.time_ns()}", "type": "message", "role": "assistant", "model": body["model"]}
+        if not body.get("stream"):
+            if reply.fault:  # charged, and the answer never arrives
+                self.connection.shutdown(socket.SHUT_RDWR)
+                return
+            content = [{"type": "text", "text": reply.text}]
+            self.send_json(200, {**message, "content": content, "stop_reason": reply.stop_reason, "usage": usage})
+            return
+        self.begin(200, "text/event-stream")
+        self.event("message_start", message={**message, "content": [], "usage": {**usage, "output_tokens": 1}})
+        self.event("content_block_start", index=0, content_block={"type": "text", "text": ""})
+        self.event("content_block_delta", index=0, delta={"type": "text_delta", "text": reply.text})
+        if reply.fault == "stream_error":
+            self.event("error", error={"type": "overloaded_error", "message": "Overloaded"})
+            return
+        if reply.fault != "drop":
+            self.event("content_block_stop", index=0)
+        if reply.fault:
+            self.connection.shutdown(socket.SHUT_RDWR)
+            return
+        self.event("message_delta", delta={"stop_reason": reply.stop_reason}, usage={"output_tokens": tokens_out})
+        self.event("message_stop")
+
+    def begin(self, status: int, content_type: str) -> None:
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.end_headers()
+
+    def send_json(self, status: int, value: object) -> None:
+        self.begin(status, "application/json")
+        self.wfile.write(json.dumps(value).encode())
+
+    def event(self, kind: str, **fields: object) -> None:
+        self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
+
+
+def as_text(content: str | list[dict[str, Any]]) -> str:
+    return content if isinstance(content, str) else "\n".join(part.get("text") or json.dumps(part) for part in content)
+
+
+def relay(folder: Path, request: Request) -> Reply:
+    body = request.body
+    parts = [f"# model\n{body['model']}", f"# system\n{as_text(body.get('system', ''))}"]
+    parts += [f"# {message['role']}\n{as_text(message['content'])}" for message in body["messages"]]
+    parts += [f"# {key}\n{json.dumps(body[key])}" for key in ("format", "tools") if body.get(key)]
+    (folder / f"{request.number:03}.prompt.md").write_text("\n\n".join(parts))
+    answer = folder / f"{request.number:03}.reply.md"
+    for _ in range(1800):
+        time.sleep(1)
+        if answer.exists():
+            return Reply(answer.read_text(), thinking=1000)
+    return Reply("no answer in 30 minutes", status=504)
+
+
+if __name__ == "__main__":
+    inbox = Path(sys.argv[1])
+    inbox.mkdir(parents=True, exist_ok=True)
+    server = StandIn(lambda request: relay(inbox, request), int(sys.argv[2]))
+    print(" ".join(f"{name}={value}" for name, value in server.env.items()), flush=True)
+    server.serve_forever()
