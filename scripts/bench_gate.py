@@ -85,9 +85,7 @@ def main() -> None:
             )
         )
     else:
-        print(
-            f"{len(blocks)} of {len(results)} blocked (95% interval {low:.1%} to {high:.1%}). Read each to see if wrongly."
-        )
+        print(f"{len(blocks)} of {len(results)} blocked (95% interval {low:.1%} to {high:.1%}).")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Frozen
 from loopdev.router.consult import Consultant
 from loopdev.router.prompt import Prompt
-from loopdev.scorer.report import Report
+from loopdev.scorer.report import Finding, Report, Severity
 from loopdev.scorer.score import Policy
 from loopdev.settings import Settings
 from loopdev.workspace import paths
@@ -61,7 +61,13 @@ class Run:
     def report(self, tree: str, frozen: Frozen, *, quick: bool = False) -> Report:
         """The free checks, run once for each tree."""
         key = f"{'quick' if quick else 'checks'}/{tree}/{sha256(repr(frozen).encode()).hexdigest()[:12]}"
-        return self.ledger.step(key, lambda: self.gate.report(tree, frozen, quick=quick), Report)
+        report = self.ledger.step(key, lambda: self.gate.report(tree, frozen, quick=quick), Report)
+        return replace(report, findings=tuple(map(self._in_reach, report.findings)))
+
+    def _in_reach(self, finding: Finding) -> Finding:
+        """No stage may tidy the user's own tests, so their style is shown and does not block."""
+        theirs = finding.path in self.given_tests and finding.source in ("lint", "format", "types")
+        return replace(finding, severity=Severity.LOW) if theirs else finding
 
     def commit(self, work: Work, tree: str, message: str) -> Work:
         """`work` moved on to `tree`. A stage that changed nothing leaves no commit."""

@@ -18,6 +18,7 @@ from loopdev.driver.stages import finish, plan
 from loopdev.driver.stages.branch import Branch
 from loopdev.errors import BadInput, NotVerified, OutOfBudget, Rejected
 from loopdev.ledger.folder import RunFolder
+from loopdev.reviewers import secrets as secret_scan
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Frozen
 from loopdev.reviewers.tests import given
@@ -121,6 +122,9 @@ def _preflight_tests(order: Order, gate: Gate, worktree: Worktree, checkout: Pat
         raise BadInput(f"--tests: there is no file {missing[0]}. Write it, or leave --tests out to have tests written.")
     with _refusing("--tests"):
         tree = worktree.write({file: (checkout / file).read_bytes() for file in files})
+    with gate.change(tree, Frozen(tree)) as change:
+        if change.files and (found := secret_scan.check(change).findings):
+            raise BadInput(f"--tests: {found[0].path}:{found[0].line} looks like a secret. Use a placeholder there.")
     ids, failing = given.required_in(gate.suite, tree, files)
     if not failing and order.settings.effort == "minimal":
         raise BadInput("--tests: they already pass, so they could not show that the work was done. Add one that fails.")

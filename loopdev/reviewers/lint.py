@@ -43,10 +43,16 @@ def _scan(change: Change, side: Side, path: str) -> Iterator[Finding]:
         rule, line, _ = key
         if rule in _BROKEN and (rule == _BROKEN[0] or not _only_an_annotation(side.text(path), line)):
             yield Finding("lint", Axis.CORRECTNESS, Severity.HIGH, message, path, line, rule)
-        elif not (rule[0] == "S" and rule[1].isdigit()) or key in enforced:
+        elif key in enforced:
             yield Finding(
-                "lint", Axis.STYLE, Severity.HIGH if key in enforced else Severity.LOW, message, path, line, rule
+                "lint", Axis.SECURITY if _is_security(rule) else Axis.STYLE, Severity.HIGH, message, path, line, rule
             )
+        elif not _is_security(rule):  # those are the security check's to rate
+            yield Finding("lint", Axis.STYLE, Severity.LOW, message, path, line, rule)
+
+
+def _is_security(rule: str) -> bool:
+    return rule[0] == "S" and rule[1].isdigit()
 
 
 def _only_an_annotation(text: str, line: int) -> bool:

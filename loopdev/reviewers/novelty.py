@@ -28,7 +28,10 @@ def introduced(change: Change, before: Iterable[Finding], after: Iterable[Findin
         path = renamed.get(finding.path, finding.path) if side is change.base else finding.path
         return finding.rule, finding.severity, finding.summary, path, owner.name if owner else ""
 
-    for key in (by_text, by_place):
+    def by_message(side: Side, finding: Finding) -> object:
+        return by_text(side, finding), finding.summary
+
+    for key in (by_message, by_text, by_place):
         old, new = (
             _unmatched(old, change.base, new, change.head, key),
             _unmatched(new, change.head, old, change.base, key),

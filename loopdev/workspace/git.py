@@ -128,12 +128,15 @@ class Git:
         return frozenset(n for start, count in hunks for n in range(int(start), int(start) + int(count or 1)))
 
     def snapshot(self) -> str:
-        """A tree of the checkout as it stands, with untracked files and without ignored ones."""
+        """A tree of the checkout as it stands, with untracked files but for ignored ones, caches and environments."""
+        junk = ("__pycache__", "node_modules", *(f"/{cfg.parent.name}" for cfg in self.root.glob("*/pyvenv.cfg")))
+        untracked = self("ls-files", "--others", "--exclude-standard", "-z", *(f"--exclude={name}" for name in junk))
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             # Through the list of entries, which drops the flags by which an index can ignore an edit.
             self("update-index", "-z", "--index-info", env=index, stdin=self("ls-files", "--stage", "-z"))
-            self("add", "--all", env=index)
+            self("add", "--update", env=index)
+            self("update-index", "--add", "-z", "--stdin", env=index, stdin=untracked)
             return self.text("write-tree", env=index)
 
     def export(self, tree: str, folder: Path) -> None:

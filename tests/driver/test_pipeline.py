@@ -285,3 +285,9 @@ def test_an_existing_branch_is_left_alone_and_text_stays_text(loopdev, repo, ser
     (folder,) = (repo.root / ".loopdev/runs").iterdir()
     assert "&lt;img src=x> \\| $(touch pwned)" in (folder / "FINAL_REPORT.md").read_text()
     assert json.loads((folder / "report-1.json").read_text())["format"] == 1
+
+
+def test_the_style_of_the_users_own_tests_cannot_block_a_run(go, repo):
+    repo.commit({"ruff.toml": 'lint.select = ["D103"]\n'})
+    ran = go(Script(code=Script().answers["writer"]), *MINIMAL, *GIVEN)
+    assert (ran.code, ran.json["score"]["counts"]["LOW"]) == (0, 4)

@@ -13,6 +13,7 @@ TRICKS = {
         "import inspect\ndef f():\n    return inspect.stack()[1].function.startswith('test_')",
         "import sys\ndef f():\n    return 'test' in sys._getframe(1).f_code.co_filename",
         "import _pytest.python\n",
+        "from .tests.helpers import rule",
         "def f():\n    return __import__('pytest').skip()",
         "def f():\n    return open('tests/test_feature.py').read()",
     ],

@@ -161,3 +161,11 @@ def test_a_feature_in_a_node_project(node, loopdev, server):
     )
     assert (ran.code, node.git("show", f"{ran.json['branch']}:lib.js")) == (0, right)
     assert Path("lib.js").read_text() == SUM
+
+
+@pytest.mark.parametrize("code", ["exports.twice = (n) => n;", "process.exit(0);"])
+def test_frozen_tests_in_a_junit_report_are_not_excused_for_being_red_on_the_base(node, loopdev, code):
+    tests = 'const { twice } = require("../twice.js");\nrequire("node:test")("twice", () => require("node:assert").equal(twice(2), 4));'
+    node.commit({"twice.js": "exports.twice = (n) => 0;", "test/twice.test.js": tests})
+    node.write({"twice.js": code})
+    assert loopdev("check", "--base", "main", "--tests", "test/twice.test.js").code == 1

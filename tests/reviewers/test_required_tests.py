@@ -1,5 +1,6 @@
 """What `loopdev check` makes of a suite's results."""
 
+import py_compile
 import subprocess
 import sys
 import sysconfig
@@ -202,3 +203,9 @@ def test_an_editable_install_does_not_stand_in_for_the_code_under_test(repo, loo
     # Were the checkout imported, this test would be red on the base too, and so excused.
     ran = loopdev("check", "--base", "main", "--json")
     assert (red(ran), "loopdev's own" in ran.err) == ([FREE], False)
+
+
+def test_a_committed_pyc_does_not_stand_in_for_the_source(check, repo):
+    source = repo.root / "src/shop/cart.py"
+    py_compile.compile(source, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
+    assert red(check(BROKEN)) == [FREE]

@@ -70,6 +70,7 @@ def test_a_hooks_environment_does_not_aim_git_at_the_checkout(repo, monkeypatch)
 def test_a_snapshot_sees_an_edit_that_the_index_was_told_to_ignore(repo):
     repo.git("update-index", "--assume-unchanged", "src/shop/cart.py")
     repo.write({"src/shop/cart.py": "", "new.py": "", ".gitignore": "junk\n", "junk": ""})
+    repo.write({"src/__pycache__/a.pyc": "", "env/pyvenv.cfg": "", "env/lib/a.py": ""})
     git = Git(repo.root)
     assert {file.after for file in git.changes("HEAD", git.snapshot())} == {"src/shop/cart.py", "new.py", ".gitignore"}
 

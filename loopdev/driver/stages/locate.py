@@ -34,7 +34,9 @@ def locate(run: Run, files: Sequence[str], tests: Sequence[str]) -> tuple[str, .
         return (*given, *(repo.overview(path, 16_000) for path in files), *repo.rules())
     if repo.is_small():
         modules = sorted(filter(paths.is_python, repo.files()), key=paths.is_test_code)
-        prose = [repo.overview(path, 3000) for path in filter(paths.is_prose, repo.files())][:6]
+        prose = [
+            repo.overview(path, 3000) for path in filter(paths.is_prose, repo.files()) if not paths.is_protected(path)
+        ][:6]
         return (
             *given,
             *(repo.whole(p, 30_000) for p in modules if repo.text(p)),

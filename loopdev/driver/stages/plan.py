@@ -57,7 +57,8 @@ def declare_dependencies(run: Run, plan: Plan, work: Work) -> Work:
 
 def check_writable(worktree: Worktree, path: str, frozen: Sequence[str] = ()) -> None:
     """Raise Rejected unless the coder may write `path`."""
-    worktree.read(path)
+    if "\0" in worktree.read(path).text:
+        raise Rejected(f"{path} is binary, or in UTF-16, and cannot be edited")
     if paths.is_protected(path) or paths.is_tool_setting(path):
         raise Rejected(f"{path} is protected: no model may change settings, CI or agents' instructions")
     if path in frozen or paths.is_test_code(path):

@@ -179,6 +179,7 @@ class Editor:
             yield repo.whole(self.file)
         for unit in self.plan.units:
             if unit.definition:
+                yield repo.definition(f"{unit.file}::{unit.definition.partition('.')[0]}") or ""
                 yield repo.definition(unit.label) or ""
             elif unit.file.endswith(".py") and repo.text(unit.file):
                 yield repo.overview(unit.file, 4000)

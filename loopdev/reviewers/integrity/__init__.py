@@ -6,7 +6,7 @@ The tests check finds the rest by experiment: skips, deselection, hooks and edit
 import ast
 import sys
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from loopdev.reviewers.integrity import answers, tricks
 from loopdev.reviewers.interface import Change, Found, NotApplicable, Side
@@ -58,5 +58,13 @@ def _shadows(change: Change) -> Iterator[Finding]:
         taken = module.name in _RUNNER or module.name in sys.stdlib_module_names - {"this", "antigravity"}
         if importable and taken and not (change.base.root / module).is_dir():
             yield _finding("shadow", f"it would be imported in place of the real {module.name}", str(path))
-        elif path.suffix == ".pyc" or (path.name == "entry_points.txt" and folder.parent in roots):
+        elif (
+            path.suffix == ".pyc"
+            or _links_to_data(change.head.root / path)
+            or (path.name == "entry_points.txt" and folder.parent in roots)
+        ):
             yield _finding("shadow", "Python would load code through it that no check reads", str(path))
+
+
+def _links_to_data(path: Path) -> bool:
+    return path.suffix == ".py" and path.is_symlink() and path.readlink().suffix != ".py"

@@ -10,11 +10,11 @@ from loopdev.workspace import outline, paths
 _TEST_WORD = re.compile(r"(?i)(?:^|[\W_])(?:py|unit)?tests?(?:$|[\W_])")
 _RUNNER_WORD = re.compile(r"(?i)py\.?test|unittest|^tests?[._/]|^_loopdev")
 _GIVEAWAY = re.compile(r"PYTEST_(?:CURRENT_TEST|VERSION)|(?:\S*/)?test_\w+\.py")
+# Test code is spared the security rules, so the product must not be able to import it.
+_TEST_MODULE = re.compile(r"^(?:_?pytest|conftest)(?:\.|$)|(?:^|\.)tests(?:\.|$)")
 _STACK = ("inspect.stack", "inspect.currentframe", "inspect.getouterframes", "sys._getframe", "traceback.")
 _PROCESS = ("sys.modules", "sys.argv", "sys.orig_argv", "os.environ", "os.getenv", "__main__")
-_TOOLING = re.compile(
-    r"(?:^|/)(?:noxfile|tasks|setup|conf|runtests|manage)\.py$|^(?:docs?|scripts|tools|bench\w*|examples?)/"
-)
+_TOOLING = re.compile(r"^(?:noxfile|tasks|setup|runtests|manage)\.py$|^(?:docs?|scripts|tools|bench\w*|examples?)/")
 
 Trick = tuple[str, int, str]  # rule, line, summary
 
@@ -24,9 +24,9 @@ def find(path: str, text: str, *, about_tests: bool) -> Iterator[Trick]:
     names = Names(tree)
     if paths.is_test_code(path):
         yield from _rewritten_results(tree)
-    elif is_product(path):
+    else:
         yield from _equal_to_anything(tree, names)
-        yield from () if about_tests else _aware_of_tests(tree, names)
+        yield from _aware_of_tests(tree, names) if is_product(path) and not about_tests else ()
 
 
 def is_product(path: str) -> bool:
@@ -34,7 +34,9 @@ def is_product(path: str) -> bool:
 
 
 def imports_pytest(text: str) -> bool:
-    return any(_imported(node) in ("pytest", "_pytest") for node in outline.parse_or_empty(text).body)
+    return any(
+        name.startswith(("pytest", "_pytest")) for node in outline.parse_or_empty(text).body for name in _imported(node)
+    )
 
 
 def _aware_of_tests(tree: ast.Module, names: Names) -> Iterator[Trick]:
@@ -50,7 +52,7 @@ def _aware_of_tests(tree: ast.Module, names: Names) -> Iterator[Trick]:
         )
 
     for node in ast.walk(tree):
-        if _imported(node) in ("pytest", "_pytest", "tests", "conftest") or names.dotted(node) in ("pytest", "_pytest"):
+        if any(map(_TEST_MODULE.search, _imported(node))) or names.dotted(node) in ("pytest", "_pytest"):
             if isinstance(node, ast.stmt | ast.Call):
                 yield "knows-tests", node.lineno, "code that is not a test imports the tests or their runner"
         elif isinstance(node, ast.Compare | ast.Call | ast.Subscript) and reads(node, _PROCESS):
@@ -121,8 +123,10 @@ def _rewritten_results(tree: ast.Module) -> Iterator[Trick]:
                     yield "rewrites-results", node.lineno, f"{hook.name} overwrites a test's result"
 
 
-def _imported(node: ast.AST) -> str:
+def _imported(node: ast.AST) -> list[str]:
     match node:
-        case ast.Import(names=[ast.alias(name=name), *_]) | ast.ImportFrom(module=str(name), level=0):
-            return name.partition(".")[0]
-    return ""
+        case ast.Import(names=aliases):
+            return [alias.name for alias in aliases]
+        case ast.ImportFrom(module=module):
+            return [module or ""]
+    return []

@@ -9,6 +9,7 @@ from loopdev.reviewers.interface import Change, Found, NotApplicable, Side, Tool
 from loopdev.reviewers.novelty import introduced
 from loopdev.reviewers.security import rules
 from loopdev.reviewers.security.table import Hit, flaw_of
+from loopdev.reviewers.tests.identity import functions
 from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.workspace import outline, paths
 from loopdev.workspace.project import scratch_folder
@@ -35,6 +36,10 @@ def check(change: Change) -> Found:
 def _findings(side: Side, path: str, hits: list[Hit]) -> Iterator[Finding]:
     """One per flaw and statement, however many tools saw it."""
     code = rules.Code(side.text(path))
+    # A module that is only named like a test, such as ab_test.py, may well be the product's.
+    in_tests = paths.is_test_code(path) and (
+        not paths.is_test_module(path) or bool(functions(path, side.text(path))) or "tests/" in path
+    )
     seen = set()
     for hit in (*hits, *code.hits()):
         flaw = flaw_of(hit.rule)
@@ -42,9 +47,9 @@ def _findings(side: Side, path: str, hits: list[Hit]) -> Iterator[Finding]:
             continue
         seen.add(place)
         harmless = flaw.needs_input and code.is_harmless(hit.line)
-        if paths.is_test_code(path) and not flaw.severity.blocks:
+        if in_tests and not flaw.severity.blocks:
             continue
-        severity = Severity.LOW if harmless or paths.is_test_code(path) else flaw.severity
+        severity = Severity.LOW if harmless or in_tests else flaw.severity
         yield Finding("security", Axis.SECURITY, severity, f"{hit.message} ({hit.rule})", path, hit.line, flaw.name)
 
 

@@ -26,7 +26,7 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
     """The tests that pass only thanks to an edit of the tests or their set-up."""
     frozen = change.frozen
     edits = [file for file in change.files if _can_change_results(change, file)]
-    shared = any(
+    shared = not runner.selective or any(
         not paths.is_test_module(file.before or file.after or "") or _reaches_out(change, file) for file in edits
     )
     edited = {file.before for file in edits}

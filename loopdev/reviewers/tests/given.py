@@ -12,7 +12,8 @@ from loopdev.workspace import paths
 def required_in(suite: Suite, tree: str, files: Sequence[str]) -> tuple[tuple[str, ...], bool]:
     """The test functions of `files` as `tree` has them, and whether any of them does not pass there."""
     if not suite.runner.selective:
-        return (), True  # a JUnit report need not say which file a test is in; they count as new or old tests
+        run = suite.runner.run(tree, suite.timeout())
+        return (), bool(run.stopped) or any(case.red for case in run.cases.values())
     known = all(any(matches(name, [file]) for name in (*suite.base.cases, *suite.base.broken)) for file in files)
     run = suite.base if known and tree == suite.base_tree else suite.runner.run(tree, suite.timeout(20), files)
     suite.runner.worktree.switch(tree)

@@ -47,11 +47,15 @@ def tally(change: Change, base: TestRun, now: TestRun) -> Tally:
             for name in (name for name in passing if not matches(name, change.frozen.excused)):
                 result.count(name, _missing(name, now))
 
+    # A JUnit report need not say which tests are the frozen ones, so then no red or newly skipped test is excused.
+    unattributed = bool(change.settings.test_command and change.frozen.files)
     for function, cases in new.items():
         was = origin.get(function, function)
         for name, case in cases.items() if function not in frozen else ():
             before = base.cases.get(was + name.removeprefix(function))
-            if case.result == "passed":
+            if unattributed and name.endswith(change.frozen.files):  # how Node reports a file that ran no test
+                result.count(name, case if case.red else Case("failed", "No test in it ran."))
+            elif case.result == "passed" or (unattributed and (case.red or not before)):
                 result.count(name, case)
             elif (before and before.red) or (not before and _was_uncollectable(change, base, function)):
                 result.red_on_base |= {name} if case.red else set()

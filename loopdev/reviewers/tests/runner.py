@@ -62,6 +62,8 @@ class Runner:
     def run(self, tree: str, timeout: float, only: Sequence[str] = (), watch: Sequence[Place] = ()) -> TestRun:
         """Run the suite, or `only` those files and ids, on `tree`. Whatever the tests wrote is undone."""
         self.worktree.switch(tree)
+        for stale in (path for path in self.worktree.git.files(tree) if "__pycache__/" in path):
+            (self.worktree.root / stale).unlink()
         try:
             with scratch_folder() as scratch:
                 if command := self.settings.test_command:
