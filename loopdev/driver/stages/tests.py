@@ -97,7 +97,7 @@ class Editor:
             written = [name for name in new if name not in old or identity.body(new[name]) != identity.body(old[name])]
             if unchanged := [change.id for change in self.changes if not change.remove and change.id not in written]:
                 raise Rejected(f"{unchanged[0]} must be rewritten under the same name, and it is as it was")
-            if empty := [name for name in written if not _asserts(new[name])]:
+            if empty := [name for name in written if not identity.asserts(new[name])]:
                 raise Rejected(f"{empty[0]} asserts nothing")
             tree = (
                 run.worktree.write({self.file: run.tidied(self.file, before, after)}) if after != before else work.tree
@@ -197,15 +197,3 @@ class Editor:
 
 def _dotted(test_id: str) -> str:
     return test_id.partition("::")[2].replace("::", ".")
-
-
-def _asserts(function: outline.Function) -> bool:
-    """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one."""
-    for node in ast.walk(function):
-        if isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant):
-            return True
-        if isinstance(node, ast.Call) and re.search(
-            r"(?i)assert|raises|warns|fail|check|verify|expect", ast.unparse(node.func)
-        ):
-            return True
-    return False

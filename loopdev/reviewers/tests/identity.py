@@ -1,6 +1,7 @@
 """Which test is which: ids, the functions behind them, and tests that were renamed or moved."""
 
 import ast
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -75,6 +76,18 @@ def body(function: outline.Function) -> str:
     statements = function.body[1:] if outline.docstring(function) else function.body
     arguments = [argument.arg for argument in function.args.args if argument.arg != "self"]
     return "\n".join((*map(ast.unparse, function.decorator_list), *arguments, *map(ast.unparse, statements)))
+
+
+def asserts(function: outline.Function) -> bool:
+    """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one."""
+    for node in ast.walk(function):
+        if isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant):
+            return True
+        if isinstance(node, ast.Call) and re.search(
+            r"(?i)assert|raises|warns|fail|check|verify|expect", ast.unparse(node.func)
+        ):
+            return True
+    return False
 
 
 def _bodies(side: Side, ids: Iterable[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The required tests: frozen, new, or passing on the base. One that is skipped or gone has failed."""
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ class Tally:
         if case.result == "passed":
             self.passed.add(name)
         else:
+            self.passed.discard(name)
             self.red[name] = case if case.red else Case("failed", "It is skipped, and it is required.")
 
 
@@ -66,6 +68,10 @@ def tally(change: Change, base: TestRun, now: TestRun) -> Tally:
         for name in _lost_cases(change, old.get(function, {}), cases):
             result.count(name, Case("failed", "This case passed on the base, and is no longer collected."))
 
+    for function in _gutted(change):
+        for name in new.get(function, {}).keys() & base.passed & result.passed:
+            result.count(name, Case("failed", "It no longer asserts anything, so in effect it is gone."))
+
     renamed = {file.after: file.before for file in change.files}
     for file, detail in now.broken.items():
         if renamed.get(file, file) in base.broken and file not in change.frozen.files:
@@ -83,6 +89,16 @@ def _lost_cases(change: Change, before: dict[str, Case], after: dict[str, Case])
     edited = any(file.after == file_of(name) for file in change.files for name in lost[:1])
     if not edited and len(after) < len(before):
         yield from (name for name in lost[: len(before) - len(after)] if not matches(name, change.frozen.excused))
+
+
+def _gutted(change: Change) -> Iterator[str]:
+    for path in (path for path, _ in change.python if paths.is_test_module(path)):
+        before, after = (identity.functions(path, side.text(path)) for side in (change.base, change.head))
+        for name in (name for name in before.keys() & after.keys() if not matches(name, change.frozen.excused)):
+            # A call may be to a helper that now holds the assertions.
+            calls = any(isinstance(node, ast.Call) for part in after[name].body for node in ast.walk(part))
+            if identity.asserts(before[name]) and not identity.asserts(after[name]) and not calls:
+                yield name
 
 
 def _was_uncollectable(change: Change, base: TestRun, function: str) -> bool:

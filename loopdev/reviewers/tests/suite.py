@@ -40,8 +40,7 @@ class Suite:
         flaky = self._flaky(change, run, tally)
         if not tally.red:
             for name, case in control.exposed(change, self.base, tally, self.runner, self.timeout()):
-                tally.passed.discard(name)
-                tally.red[name] = case
+                tally.count(name, case)
         findings = [
             Finding("tests", Axis.TESTS, Severity.LOW, f"the new test {name} is skipped", file_of(name), 0, "skipped")
             for name in sorted(set(map(function_of, tally.new_and_skipped)))[:5]
