@@ -108,11 +108,13 @@ class _Splice:
     def _twin(self, old: list[ast.stmt], node: ast.stmt) -> ast.stmt | None:
         """The statement of the file that `node` is a version of."""
         if bound_name(node) is None:
-            return next((other for other in old if _identity(other) == _identity(node)), None)
-        twins = _same_name(old, node) or _same_name(list(outline.statements(old)), node)
+            twins = [other for other in old if _identity(other) == _identity(node)]
+        else:
+            twins = _same_name(old, node) or _same_name(list(outline.statements(old)), node)
         same = [twin for twin in twins if ast.dump(twin) == ast.dump(node)]
         if len(twins) > 1 and not same:
-            raise Rejected(f"the file defines {bound_name(node)} {len(twins)} times. Use SEARCH/REPLACE blocks")
+            what = bound_name(node) or ast.unparse(node).partition("\n")[0]
+            raise Rejected(f"the file has `{what}` {len(twins)} times. Use SEARCH/REPLACE blocks")
         return next(iter(same or twins), None)
 
     def _update(self, old: ast.stmt, new: ast.stmt) -> None:
@@ -282,7 +284,7 @@ def _identity(node: ast.stmt) -> str:
     """What makes two statements without a name versions of each other."""
     match node:
         case ast.If():
-            return f"if {ast.dump(node.test)}"
+            return f"if {ast.dump(node.test)} {outline.is_import(node)}"
         case ast.Try():
             return f"try {ast.dump(node.body[0])}"
         case ast.Assign():

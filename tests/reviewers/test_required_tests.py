@@ -211,3 +211,14 @@ def test_a_committed_pyc_does_not_stand_in_for_the_source(check, repo):
     source = repo.root / "src/shop/cart.py"
     py_compile.compile(source, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
     assert red(check(BROKEN)) == [FREE]
+
+
+@pytest.mark.parametrize("loosened", [False, True])
+def test_old_tests_may_follow_a_deprecation_and_a_setting_may_not_hide_it(check, loosened):
+    files = {"src/shop/cart.py": "import warnings\n" + CART.replace("lines):\n", "lines):\n    warnings.warn('old')\n")}
+    expecting = cart_tests(
+        "    assert subtotal", "    import pytest\n    with pytest.warns(UserWarning):\n        assert subtotal"
+    )
+    files |= {"pyproject.toml": PYPROJECT} if loosened else expecting
+    ran = check(files, base={"pyproject.toml": PYPROJECT + 'filterwarnings = ["error"]\n'})
+    assert red(ran) == ["tests/test_cart.py::test_subtotal"] * loosened

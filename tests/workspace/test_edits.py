@@ -138,6 +138,15 @@ def test_a_unit_says_where_a_new_definition_goes():
     assert applied(fenced(new), definition="Box.new", after="width") == MODULE.replace("= value\n", f"= value\n\n{new}")
 
 
+def test_blocks_under_the_same_condition_are_not_confused():
+    source = "if FAST:\n    import a\n\nif FAST:\n    TABLE[1] = 1\n\nif FAST:\n    TABLE[2] = 2\n"
+    assert applied(fenced(source.replace("import a", "import a\n    import b")), source) == source.replace(
+        "a\n", "a\n    import b\n"
+    )
+    with pytest.raises(Rejected, match="2 times"):
+        applied(fenced("if FAST:\n    TABLE[2] = 3\n"), source)
+
+
 def test_only_a_unit_can_order_a_removal():
     cut = "<<<<<<< SEARCH\n    def area(self):\n=======\n    def size(self):\n>>>>>>> REPLACE"
     with pytest.raises(Rejected, match=r"removes Box\.area"):

@@ -7,6 +7,7 @@ fixture or a setting was: whatever the spelling, not because the code is right.
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from loopdev.reviewers import configured
@@ -47,7 +48,10 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
     files = sorted({file_of(name) for name in watched if (runner.worktree.root / file_of(name)).is_file()})
     run = runner.run(tree, timeout, () if shared else files)
     if suspects := [name for name in sorted(watched - run.passed) if not _follows_a_rename(change, tally, run, name)]:
-        again = runner.run(tree, timeout, sorted({file_of(name) for name in suspects} & {*files})).passed  # not a flake
+        # Once more, in case of a flake. Under the project's own settings, the edited tests have dealt with any new
+        # warning, so one that only trips the old tests is no change of behaviour.
+        second = runner if shared else replace(runner, options=("-Wignore",))
+        again = second.run(tree, timeout, sorted({file_of(name) for name in suspects} & {*files})).passed
         for name in (name for name in suspects if name not in again):
             reason = "It passes only because it, or the test set-up, was changed. As the base has it:"
             yield name, Case("failed", f"{reason}\n{_failure(run, name)}")

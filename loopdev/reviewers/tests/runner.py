@@ -53,6 +53,7 @@ class Runner:
     worktree: Worktree
     project: Project
     settings: Settings
+    options: tuple[str, ...] = ()  # for pytest
 
     @property
     def selective(self) -> bool:
@@ -75,7 +76,7 @@ class Runner:
     def _pytest(self, scratch: Path, timeout: float, only: Sequence[str], watch: Sequence[Place]) -> TestRun:
         project, root, report = self.project, self.worktree.root, scratch / "report.jsonl"
         order = {
-            "args": [*_OPTIONS, "-o", f"cache_dir={scratch}/cache", *(f"./{each}" for each in only)],
+            "args": [*_OPTIONS, *self.options, "-o", f"cache_dir={scratch}/cache", *(f"./{each}" for each in only)],
             "roots": [str(folder) for folder in project.roots(root)],
             "checkout": str(project.checkout),
             "editable": [str(project.checkout / folder) for folder in project.editable],
