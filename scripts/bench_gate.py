@@ -73,7 +73,7 @@ def main() -> None:
         try:
             for commit in commits.split():
                 results.append(judged(clone, commit, f"http://127.0.0.1:{server.server_port}/v1/query"))
-                print(results[-1]["exit"], results[-1]["commit"], *results[-1]["reasons"], sep=" | ", file=sys.stderr)
+                print(json.dumps(results[-1]), file=sys.stderr)
         finally:
             git(clone, "checkout", "--quiet", start)
     blocks = [result for result in results if result["exit"]]

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from pathlib import Path
 
 from loopdev.reviewers import configured, tools
 from loopdev.reviewers.interface import Change, Found, NotApplicable, Side
@@ -17,15 +18,18 @@ _DEFAULT = "E4,E7,E9,F"
 def check(change: Change) -> Found:
     if not change.python:
         raise NotApplicable("no Python file changed")
-    before = [finding for path in change.python_before for finding in _scan(change, change.base, path)]
-    after = [finding for path, _ in change.python for finding in _scan(change, change.head, path)]
+    before = [finding for path in change.python_before for finding in _scan(change, change.base, path, path)]
+    after = [
+        finding for path, file in change.python for finding in _scan(change, change.head, path, file.before or path)
+    ]
     return Found(introduced(change, before, after))
 
 
-def _scan(change: Change, side: Side, path: str) -> Iterator[Finding]:
-    def ruff(*args: str) -> dict[tuple[str, int, int], str]:
-        # Run in the base's folder, so that a setting which the change loosened has no effect.
-        found = tools.ruff_check([*args, f"--stdin-filename={path}", "-"], change.base.root, change.project, code)
+def _scan(change: Change, side: Side, path: str, known_as: str) -> Iterator[Finding]:
+    """`known_as` is the file's path on the base, which is the one that the base's settings speak of."""
+
+    def ruff(*args: str, root: Path = change.base.root, name: str = known_as) -> dict[tuple[str, int, int], str]:
+        found = tools.ruff_check([*args, f"--stdin-filename={name}", "-"], root, change.project, code)
         return {(f["code"] or _BROKEN[0], f["location"]["row"], f["location"]["column"]): f["message"] for f in found}
 
     code = side.text(path).encode(errors="replace")
@@ -39,6 +43,10 @@ def _scan(change: Change, side: Side, path: str) -> Iterator[Finding]:
     else:
         seen = ruff("--force-exclude", "--ignore-noqa") | {k: v for k, v in always.items() if k[0] in _BROKEN}
         enforced = ruff("--force-exclude")  # what the project's own CI would refuse
+        # The order of imports follows from the change's own packages and Python version, and hides no fault.
+        if order := {key for key in enforced if key[0] == "I001"}:
+            accepted = order - ruff("--force-exclude", root=side.root, name=path).keys()
+            enforced = {key: message for key, message in enforced.items() if key not in accepted}
     for key, message in (seen | enforced).items():
         rule, line, _ = key
         if rule in _BROKEN and (rule == _BROKEN[0] or not _only_an_annotation(side.text(path), line)):

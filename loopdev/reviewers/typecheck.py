@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.workspace import paths
 from loopdev.workspace.project import scratch_folder
 from loopdev.workspace.source import Source
+
+TOLERATED = 20  # with this many errors of one kind on the base, no CI is holding the project to that rule
 
 _SUPPRESSION = re.compile(r"#\s*(?:(?:type|pyright):\s*ignore|mypy:\s*(?:ignore.errors|disable.error.code))")
 _MYPY_ERROR = re.compile(
@@ -34,7 +37,11 @@ def check(change: Change) -> Found:
     else:
         raise NotApplicable("the project configures no type checker")
     before = change.remember(tool, lambda: scan(change, change.base), list[Finding])
-    return Found(introduced(change, before, scan(change, change.head)), tool)
+    # A file that moved may have come into view with errors that nobody ever saw.
+    moved = {file.after: file.added for file in change.files if file.before and file.after != file.before}
+    found = [f for f in introduced(change, before, scan(change, change.head)) if f.line in moved.get(f.path, [f.line])]
+    tolerated = {rule for rule, count in Counter(finding.rule for finding in before).items() if count >= TOLERATED}
+    return Found([replace(f, severity=Severity.LOW) if f.rule in tolerated else f for f in found], tool)
 
 
 def _mypy(change: Change, side: Side) -> list[Finding]:

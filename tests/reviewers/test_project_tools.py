@@ -169,3 +169,18 @@ def test_frozen_tests_in_a_junit_report_are_not_excused_for_being_red_on_the_bas
     node.commit({"twice.js": "exports.twice = (n) => 0;", "test/twice.test.js": tests})
     node.write({"twice.js": code})
     assert loopdev("check", "--base", "main", "--tests", "test/twice.test.js").code == 1
+
+
+def test_a_moved_file_keeps_its_settings_and_its_past(change):
+    base = settings('[tool.mypy]\n[tool.ruff.lint.per-file-ignores]\n"old/*" = ["F401"]') | {
+        "old/a.py": 'import os\nx: int = ""\n'
+    }
+    moved = change({"old/a.py": None, "src/shop/a.py": base["old/a.py"]}, base)
+    assert summary(lint.check(moved)) == summary(typecheck.check(moved)) == []
+
+
+def test_a_type_rule_that_the_project_does_not_keep_only_scores(change):
+    untyped = "".join(f"def f{n}(x): ...\n" for n in range(20))
+    base = settings("[tool.mypy]\ndisallow_untyped_defs = true") | {"src/shop/old.py": untyped}
+    found = typecheck.check(change({"src/shop/new.py": 'def g(x): ...\ny: int = ""\n'}, base))
+    assert summary(found) == [("no-untyped-def", "LOW", 1), ("assignment", "HIGH", 2)]
