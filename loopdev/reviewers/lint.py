@@ -29,7 +29,8 @@ def _scan(change: Change, side: Side, path: str, known_as: str) -> Iterator[Find
     """`known_as` is the file's path on the base, which is the one that the base's settings speak of."""
 
     def ruff(*args: str, root: Path = change.base.root, name: str = known_as) -> dict[tuple[str, int, int], str]:
-        found = tools.ruff_check([*args, f"--stdin-filename={name}", "-"], root, change.project, code)
+        project = None if "--isolated" in args else change.project  # our own rules need our own version
+        found = tools.ruff_check([*args, f"--stdin-filename={name}", "-"], root, project, code)
         return {(f["code"] or _BROKEN[0], f["location"]["row"], f["location"]["column"]): f["message"] for f in found}
 
     code = side.text(path).encode(errors="replace")

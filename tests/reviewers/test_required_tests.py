@@ -222,3 +222,10 @@ def test_old_tests_may_follow_a_deprecation_and_a_setting_may_not_hide_it(check,
     files |= {"pyproject.toml": PYPROJECT} if loosened else expecting
     ran = check(files, base={"pyproject.toml": PYPROJECT + 'filterwarnings = ["error"]\n'})
     assert red(ran) == ["tests/test_cart.py::test_subtotal"] * loosened
+
+
+def test_cases_whose_ids_change_with_every_run(check):
+    timed = (
+        "import time, pytest\n@pytest.mark.parametrize('now', [time.time()])\ndef test_now(now):\n    assert now > 0\n"
+    )
+    assert check({"tests/test_now.py": timed.replace("> 0", "> 1")}, base={"tests/test_now.py": timed}).code == 0

@@ -6,6 +6,7 @@ fixture or a setting was: whatever the spelling, not because the code is right.
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -47,14 +48,21 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
     tree = runner.worktree.write(restored)
     files = sorted({file_of(name) for name in watched if (runner.worktree.root / file_of(name)).is_file()})
     run = runner.run(tree, timeout, () if shared else files)
-    if suspects := [name for name in sorted(watched - run.passed) if not _follows_a_rename(change, tally, run, name)]:
+    if suspects := [name for name in _not_passing(watched, run) if not _follows_a_rename(change, tally, run, name)]:
         # Once more, in case of a flake. Under the project's own settings, the edited tests have dealt with any new
         # warning, so one that only trips the old tests is no change of behaviour.
         second = runner if shared else replace(runner, options=("-Wignore",))
-        again = second.run(tree, timeout, sorted({file_of(name) for name in suspects} & {*files})).passed
-        for name in (name for name in suspects if name not in again):
+        again = second.run(tree, timeout, sorted({file_of(name) for name in suspects} & {*files}))
+        for name in sorted({*suspects} & {*_not_passing(watched, again)}):
             reason = "It passes only because it, or the test set-up, was changed. As the base has it:"
             yield name, Case("failed", f"{reason}\n{_failure(run, name)}")
+
+
+def _not_passing(watched: set[str], run: TestRun) -> list[str]:
+    """A case whose id holds a time or an address is never seen twice, so there it is the number that counts."""
+    wanted, passed = (Counter(map(function_of, names)) for names in (watched, run.passed))
+    missing = sorted(watched - run.passed)
+    return [name for name in missing if name in run.cases or passed[function_of(name)] < wanted[function_of(name)]]
 
 
 def _can_change_results(change: Change, file: Changed) -> bool:
