@@ -31,8 +31,9 @@ def check(change: Change) -> Found:
         )
         # Where the base was not formatted either, the project's CI cannot be enforcing it for this file.
         enforced = tools.formatted(old, path, change.base.root, change.project) == old
-        # Nor will it object where the change brings new settings, and follows them.
-        enforced &= tools.formatted(code, path, change.head.root, change.project) != code
+        # Nor will it object where the change brings another formatter, or new settings that it follows.
+        if now := configured.formatter(change.head.root):
+            enforced &= now == tool and tools.formatted(code, path, change.head.root, change.project) != code
         if lines := (differing & file.added) or (differing if enforced else set()):
             severity = Severity.HIGH if enforced else Severity.LOW
             findings.append(

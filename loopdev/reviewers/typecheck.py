@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,68 +25,83 @@ _MYPY_ERROR = re.compile(
     r"(?m)^(?P<path>.+?):(?P<line>\d+)(?::\d+)*: error: (?P<message>.*?)(?:  \[(?P<rule>[\w-]+)\])?$"
 )
 
+Checker = Callable[[Change, Path, Path], list[Finding]]
+
 
 def check(change: Change) -> Found:
     if not (change.python or change.python_before):
         raise NotApplicable("no Python file changed")
-    scan: Callable[[Change, Side], list[Finding]]
-    if configured.mypy_settings(change.base.root):
-        tool, scan = "mypy", _mypy
+    checker: Checker
+    if file := configured.mypy_settings(change.base.root):
+        tool, checker, settings = "mypy", _mypy, [file]
     elif configured.pyright(change.base.root):
-        tool, scan = "pyright", _pyright
+        tool, checker, settings = "pyright", _pyright, ["pyrightconfig.json", "pyproject.toml"]
     else:
         raise NotApplicable("the project configures no type checker")
-    before = change.remember(tool, lambda: scan(change, change.base), list[Finding])
+    base_settings = {
+        name: (change.base.root / name).read_bytes() if change.base.has(name) else None for name in settings
+    }
+
+    def scan(side: Side, files: Mapping[str, bytes | None]) -> list[Finding]:
+        """On a copy with `files` over it: a plugin could write to the folder that it runs in."""
+        with scratch_folder() as scratch:
+            root = scratch / "tree"
+            change.git.export(side.tree, root)
+            for name, data in files.items():
+                (root / name).unlink(missing_ok=True)
+                if data is not None:
+                    (root / name).write_bytes(data)
+            return checker(change, root, scratch)
+
+    before = change.remember(tool, lambda: scan(change.base, {}), list[Finding])
+    if any(error.rule == "syntax" for error in before):
+        raise ToolError(f"{tool} stops at a syntax error on the base, and checks nothing: {before[0]}")
+    after = scan(change.head, base_settings)
     # A file that moved may have come into view with errors that nobody ever saw.
     moved = {file.after: file.added for file in change.files if file.before and file.after != file.before}
-    found = [f for f in introduced(change, before, scan(change, change.head)) if f.line in moved.get(f.path, [f.line])]
+    found = [f for f in introduced(change, before, after) if f.line in moved.get(f.path, [f.line])]
     tolerated = {rule for rule, count in Counter(finding.rule for finding in before).items() if count >= TOLERATED}
-    return Found([replace(f, severity=Severity.LOW) if f.rule in tolerated else f for f in found], tool)
+    found = [replace(f, severity=Severity.LOW) if f.rule in tolerated else f for f in found]
+    if exposed := _without_new_suppressions(change):
+        # Shown, and not blocking: the project's CI accepts them, and honest typed code needs a few.
+        hidden = introduced(change, [], (f for f in scan(change.head, {**base_settings, **exposed}) if f not in after))
+        found += [replace(f, severity=Severity.LOW, summary=f"{f.summary} (under a new suppression)") for f in hidden]
+    return Found(found, tool)
 
 
-def _mypy(change: Change, side: Side) -> list[Finding]:
+def _without_new_suppressions(change: Change) -> dict[str, bytes]:
+    files = {}
+    for path, file in change.python:
+        source = Source.read(change.head.root / path)
+        text = "".join(
+            _SUPPRESSION.sub("#", line) if n in file.added else line for n, line in enumerate(source.lines, 1)
+        )
+        if text != source.text:
+            files[path] = source.with_text(text).to_bytes()
+    return files
+
+
+def _mypy(change: Change, root: Path, scratch: Path) -> list[Finding]:
     project, name = change.project, configured.mypy_settings(change.base.root) or ""
-    settings = Source.read(change.base.root / name).text
     own_list = (configured.table(change.base.root, "mypy") or {}).keys() & {"files", "packages", "modules"}
-    listed = own_list if name == "pyproject.toml" else re.search(r"(?m)^(?:files|packages|modules)\s*=", settings)
+    listed = (
+        own_list
+        if name == "pyproject.toml"
+        else re.search(r"(?m)^(?:files|packages|modules)\s*=", change.base.text(name))
+    )
     python = project.python if "mypy" in project.packages else sys.executable
     cache = cache_path("mypy", f"{project.checkout} {project.fingerprint}")
     cache.mkdir(parents=True, exist_ok=True)
-    with scratch_folder() as scratch:
-        # A copy, since a plugin could write to the folder that it runs in.
-        root = scratch / "tree"
-        change.git.export(side.tree, root)
-        (root / name).unlink(missing_ok=True)
-        (root / name).write_text(settings, errors="replace")
-        silenced = set(_unsuppress(change, root)) if side is change.head else set()
-        options = [f"--config-file={name}", f"--cache-dir={cache}", f"--python-executable={project.python}"]
-        options += ["--no-pretty", "--no-color-output", "--hide-error-context", "--show-error-codes", "--error-summary"]
-        command = [python, "-I", "-m", "mypy", *options, *([] if listed else _packages(change, root))]
-        done = project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False, shared=[cache])
+    options = [f"--config-file={name}", f"--cache-dir={cache}", f"--python-executable={project.python}"]
+    options += ["--no-pretty", "--no-color-output", "--hide-error-context", "--show-error-codes", "--error-summary"]
+    command = [python, "-I", "-m", "mypy", *options, *([] if listed else _packages(change, root))]
+    done = project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False, shared=[cache])
     output = done.stdout.decode(errors="replace")
     errors = [_finding(m["message"], m["path"], int(m["line"]), m["rule"] or "") for m in _MYPY_ERROR.finditer(output)]
-    # After a syntax error it checks nothing else. On the changed side that error is the finding.
-    stopped_early = done.code == 2 and side is change.head and any(error.rule == "syntax" for error in errors)
-    if not stopped_early and (done.code not in (0, 1) or not re.search(r"\d+ source files?\)?\s*$", output)):
+    finished = done.code in (0, 1) and re.search(r"\d+ source files?\)?\s*$", output)
+    if not finished and not any(error.rule == "syntax" for error in errors):
         raise ToolError(f"mypy: {done.tail}")
-    return [_silenced(error) if (error.path, error.line) in silenced else error for error in errors]
-
-
-def _unsuppress(change: Change, root: Path) -> Iterator[tuple[str, int]]:
-    """Take the suppression comments that the change added out of the copy in `root`, and say where they were."""
-    for path, file in change.python:
-        source = Source.read(root / path)
-        lines = source.lines
-        for number, line in enumerate(source.lines, 1):
-            if number in file.added and _SUPPRESSION.search(line):
-                lines[number - 1] = _SUPPRESSION.sub("#", line)
-                yield path, number
-        (root / path).write_bytes(source.with_text("".join(lines)).to_bytes())
-
-
-def _silenced(error: Finding) -> Finding:
-    """It is shown, and does not block: the project's CI accepts it, and honest typed code needs a few."""
-    return replace(error, severity=Severity.LOW, summary=f"{error.summary} (under a new suppression comment)")
+    return errors
 
 
 def _packages(change: Change, root: Path) -> list[str]:
@@ -99,37 +114,25 @@ def _packages(change: Change, root: Path) -> list[str]:
     return ["."]
 
 
-def _pyright(change: Change, side: Side) -> list[Finding]:
+def _pyright(change: Change, root: Path, scratch: Path) -> list[Finding]:
     program = shutil.which("pyright", path=Path(change.project.python).parent) or shutil.which("pyright")
     if program is None:
         raise ToolError("the project configures pyright, which is not installed. Type: npm install --global pyright")
-    with scratch_folder() as scratch:
-        root = scratch / "tree"
-        change.git.export(side.tree, root)
-        for name in ("pyrightconfig.json", "pyproject.toml"):
-            (root / name).unlink(missing_ok=True)
-            if change.base.has(name):
-                shutil.copy(change.base.root / name, root)
-        silenced = set(_unsuppress(change, root)) if side is change.head else set()
-        command = [program, "--outputjson", "--pythonpath", change.project.python]
-        done = change.project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False)
+    command = [program, "--outputjson", "--pythonpath", change.project.python]
+    done = change.project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False)
     try:
         report = json.loads(done.stdout)
         if not report["summary"]["filesAnalyzed"]:
             raise ToolError("pyright analysed no file")
-        errors = [
+        errors = (each for each in report["generalDiagnostics"] if each["severity"] == "error")
+        return [
             _finding(
-                each["message"],
-                each["file"].removeprefix(f"{root}/"),
-                each["range"]["start"]["line"] + 1,
-                each.get("rule", ""),
+                e["message"], e["file"].removeprefix(f"{root}/"), e["range"]["start"]["line"] + 1, e.get("rule", "")
             )
-            for each in report["generalDiagnostics"]
-            if each["severity"] == "error"
+            for e in errors
         ]
     except (ValueError, KeyError):
         raise ToolError(f"pyright: {done.tail}") from None
-    return [_silenced(error) if (error.path, error.line) in silenced else error for error in errors]
 
 
 def _finding(message: str, path: str, line: int, rule: str) -> Finding:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -63,6 +64,19 @@ def test_what_is_added_is_audited_with_the_records_severity(change, osv):
     assert (found.critical_cves, osv.asked) == (2, {*ADVISORIES, "clean"})
 
 
+def test_a_dependency_without_a_version_is_audited_at_the_indexs_newest(change, osv, tmp_path, monkeypatch):
+    for version in "12":
+        with zipfile.ZipFile(tmp_path / f"scored-{version}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(
+                f"scored-{version}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: scored\nVersion: {version}\n"
+            )
+            wheel.writestr(f"scored-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    (finding,) = dependencies.check(change({"requirements.txt": "scored"}, osv_url=osv.url)).findings
+    assert finding.summary == "scored 2: bad"
+
+
 def test_a_vulnerability_that_the_old_version_had_too_is_not_the_changes(change, osv):
     bump = change({"requirements.txt": "scored==2\n"}, base={"requirements.txt": "scored==1\n"}, osv_url=osv.url)
     assert not dependencies.check(bump).findings
@@ -83,7 +97,8 @@ def test_a_critical_vulnerability_is_a_hard_floor(check, osv, user_settings):
         ("=?", "cannot read"),
     ],
 )
-def test_an_audit_that_could_not_run_is_an_error(change, line, reason):
+def test_an_audit_that_could_not_run_is_an_error(change, monkeypatch, line, reason):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
     with pytest.raises(ToolError, match=reason):
         dependencies.check(change({"requirements.txt": line}, osv_url="http://127.0.0.1:1/v1/query"))
 

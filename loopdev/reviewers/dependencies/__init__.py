@@ -1,14 +1,18 @@
 """pip-audit on the dependencies that the change adds or alters."""
 
 import json
+import sys
 from collections.abc import Iterable
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from loopdev.reviewers.dependencies import advisories, manifests
 from loopdev.reviewers.dependencies.manifests import Dependency
 from loopdev.reviewers.interface import Change, Found, NotApplicable, Side, ToolError
 from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.workspace import process
+from loopdev.workspace.project import scratch_folder
 
 
 def check(change: Change) -> Found:
@@ -55,12 +59,35 @@ def _version(dependency: Dependency, declared: Iterable[Dependency], change: Cha
     if dependency.url:
         raise ToolError(f"{dependency.path}: {dependency.url} has no published version that could be audited")
     try:
+        canonicalize_name(dependency.name, validate=True)  # it goes into pip's and pip-audit's input
         allowed = SpecifierSet(dependency.specifier)
-    except InvalidSpecifier:
-        raise ToolError(f"{dependency.path}: cannot read the version of {dependency.name}") from None
+    except ValueError:
+        raise ToolError(f"{dependency.path}: cannot read the name or version of {dependency.name!r}") from None
     locked = (each.pin for each in declared if each.name == dependency.name)
     lowest = (each.version.removesuffix(".*") for each in allowed if each.operator in (">=", "~=", "=="))
     for version in (dependency.pin, *locked, change.project.packages.get(dependency.name), *lowest):
         if version and allowed.contains(version, prereleases=True):
             return version
-    raise ToolError(f"{dependency.name} is not pinned, locked or installed, so there is no version to audit")
+    return _newest(dependency)
+
+
+def _newest(dependency: Dependency) -> str:
+    """Asked of the user's own package index. Only wheels, since pip would run a source package to read its version."""
+    options = [
+        "--dry-run",
+        "--ignore-installed",
+        "--no-deps",
+        "--only-binary=:all:",
+        "--quiet",
+        "--retries=1",
+        "--report=-",
+    ]
+    with scratch_folder() as folder:
+        command = [sys.executable, "-I", "-m", "pip", "install", *options, "--", dependency.name + dependency.specifier]
+        done = process.run(command, folder, timeout=120)
+    try:
+        return str(json.loads(done.stdout)["install"][0]["metadata"]["version"])
+    except (ValueError, LookupError):
+        raise ToolError(
+            f"{dependency.name} is not pinned, locked or installed, and the index gave no version of it"
+        ) from None
