@@ -47,7 +47,8 @@ def _top(
 def main(args: Sequence[str] | None = None) -> None:
     output.show_progress()
     for name in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(name, signal.default_int_handler)  # so that the run ends in order, as on Ctrl-C
+        if signal.getsignal(name) is signal.SIG_DFL:  # not under nohup
+            signal.signal(name, signal.default_int_handler)  # so that the run ends in order, as on Ctrl-C
     try:
         app(arguments.normalized(list(sys.argv[1:] if args is None else args), COMMANDS), prog_name="loopdev")
     except LoopdevError as error:

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -24,7 +25,8 @@ MAX_LISTED = 15
 
 class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        typer.echo(_harmless(record.getMessage()), err=True)
+        with suppress(OSError):  # a closed pipe or terminal is no reason to lose a run
+            typer.echo(_harmless(record.getMessage()), err=True)
 
 
 def show_progress() -> None:

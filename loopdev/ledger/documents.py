@@ -14,7 +14,8 @@ class Record(BaseModel):
 
 
 class Criterion(Record):
-    id: Annotated[str, Field(pattern=r"^\w[\w.-]{0,30}$")]
+    # No `pattern` in any record: Ollama's runner crashes on a schema with a regular expression that it cannot compile.
+    id: Annotated[str, Field(min_length=1, max_length=30)]
     kind: Annotated[Literal["new", "preserved", "untestable"], Lower]
     text: Words
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from loopdev.errors import BadInput
+from loopdev.ledger.documents import Plan, Record
 from loopdev.ledger.events import Ending
 from loopdev.router import local_model
 from loopdev.router.backends import backends
@@ -57,6 +58,15 @@ def test_a_schema_constrains_the_reply(tag, ollama):
     schema = {"type": "object", "properties": {"wet": {"type": "boolean"}}, "required": ["wet"]}
     reply = ollama.send(Request(tag, "Answer in JSON.", "Is water wet?", 50, schema, temperature=0))
     assert json.loads(reply.text).keys() == {"wet"}
+
+
+def test_ollama_can_follow_the_schema_of_every_record(tag, ollama):
+    import loopdev.driver.launch  # noqa: F401 - defines the stages' records
+
+    records = [*Record.__subclasses__(), *Plan.__subclasses__()]
+    for record in (each for each in records if not each.__module__.endswith("events")):
+        reply = ollama.send(Request(tag, "Answer in JSON.", "Go.", 8, record.model_json_schema(), temperature=0))
+        assert reply.text.startswith("{"), (record, reply)
 
 
 def test_an_oversize_prompt_is_refused_and_not_cut(tag, ollama):
