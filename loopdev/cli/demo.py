@@ -21,7 +21,10 @@ from loopdev.settings import Settings
 log = logging.getLogger(__name__)
 
 EXAMPLES = Path(loopdev.__file__).with_name("examples")
-FEATURE = "Add a function initials(name) that returns the first letter of each word of name, joined and in upper case."
+FEATURE = (
+    "Add a function initials(name). Split name on whitespace, take the first letter of each word in upper case, "
+    "and concatenate the letters with no separator."
+)
 TESTS, FILE = "tests/test_initials.py", "textkit/words.py"
 
 

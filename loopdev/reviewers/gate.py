@@ -59,11 +59,15 @@ class Gate:
 
     @contextmanager
     def change(self, tree: str, frozen: Frozen, history: str = "") -> Iterator[Change]:
+        """The worktree is left holding `tree`."""
         runner = self.suite.runner
         git = runner.worktree.git
         with scratch_folder() as folder:
-            git.export(tree, folder)
-            head, files = Side(tree, folder), git.changes(self.base.tree, tree)
+            with ThreadPoolExecutor(1) as beside:
+                exported = beside.submit(git.export, tree, folder)
+                runner.worktree.switch(tree)
+                head, files = Side(tree, folder), git.changes(self.base.tree, tree)
+            exported.result()
             yield Change(
                 git, self.base, head, files, frozen, runner.project, runner.settings, self.request, history, self.memo
             )

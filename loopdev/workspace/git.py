@@ -13,7 +13,13 @@ from loopdev.workspace import process
 
 # An inherited GIT_DIR or GIT_INDEX_FILE, as inside a hook, would aim every command at the user's checkout.
 _KEPT = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
-_OPTIONS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "core.sparseCheckout=false")
+_OPTIONS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "core.sparseCheckout=false",
+    "checkout.workers=0",
+)
 _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
 
 

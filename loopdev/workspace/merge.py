@@ -53,6 +53,7 @@ class _Splice:
     snippet: Snippet
     after: str
     edits: list[tuple[int, int, list[str]]] = field(default_factory=list)  # slice of lines, and what replaces it
+    gaps: list[tuple[int, int, list[str]]] = field(default_factory=list)  # to follow a file's first imports
 
     def __post_init__(self) -> None:
         try:
@@ -64,7 +65,7 @@ class _Splice:
 
     def result(self) -> Source:
         newline, merged, done = self.source.newline, list[str](), 0
-        for start, stop, lines in sorted(self.edits, key=lambda edit: edit[:2]):
+        for start, stop, lines in sorted([*self.edits, *self.gaps], key=lambda edit: edit[:2]):
             if start < done:
                 raise Rejected("the reply defines the same name twice. Give each definition once")
             merged += self.lines[done:start]
@@ -178,6 +179,7 @@ class _Splice:
         lines = [f"{indent}{ast.unparse(line)}\n"]
         if not any(map(outline.is_import, old)) and not any(edit[0] == at for edit in self.edits):
             lines[:0] = ["\n"] * bool(at)
+            self.gaps += [(at, at, ["\n", "\n"])] if "".join(self.lines[at : at + 1]).strip() else []
         self.edits.append((at, at, lines))
 
     def _after_imports(self, old: list[ast.stmt], *, plain: bool = False) -> int:

@@ -147,6 +147,13 @@ def test_blocks_under_the_same_condition_are_not_confused():
         applied(fenced("if FAST:\n    TABLE[2] = 3\n"), source)
 
 
+def test_a_files_first_imports_stand_apart():
+    assert (
+        applied(fenced("import a\nimport b\n"), "def f():\n    pass\n")
+        == "import a\nimport b\n\n\ndef f():\n    pass\n"
+    )
+
+
 def test_only_a_unit_can_order_a_removal():
     cut = "<<<<<<< SEARCH\n    def area(self):\n=======\n    def size(self):\n>>>>>>> REPLACE"
     with pytest.raises(Rejected, match=r"removes Box\.area"):

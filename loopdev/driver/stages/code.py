@@ -67,7 +67,7 @@ class Coder:
             log.info("Code: %s (%d of %d)", unit.label, number, len(pending))
             if tree := self._first_draft(f"{self.key}/{number}", unit, everything, fixing):
                 self.tree, self.undone = tree, tuple(each for each in self.undone if each != unit)
-        self._repair(everything, from_scratch=fixing is None and len(pending) == 1)
+        self._repair(everything)
 
     def commit(self, message: str) -> Work:
         work = self.work if self.undone is None else replace(self.work, undone=self.undone)
@@ -87,7 +87,7 @@ class Coder:
                     raise
         return None
 
-    def _repair(self, units: list[Unit], *, from_scratch: bool) -> None:
+    def _repair(self, units: list[Unit]) -> None:
         assert self.tree and self.undone is not None
         best = current = self._tried(self.tree, self.undone)
         deadline = time.monotonic() + MAX_REPAIR_SECONDS
@@ -101,7 +101,7 @@ class Coder:
                 return
             # A small model that sees its own mistake tends to repeat it, so every other round starts afresh.
             afresh = (
-                from_scratch
+                len(units) == 1
                 and number % 2 == 0
                 and self.run.models.router.is_local(Role.CODE, rung)
                 and not current.scored.report.tests.green
@@ -113,7 +113,7 @@ class Coder:
                     unit.label,
                     "; ".join(current.scored.score.reasons) or "a security finding",
                 )
-                start, report = (self.work.tree, None) if afresh else (current.tree, current.scored.report)
+                start, report = (self._unwritten(unit), None) if afresh else (current.tree, current.scored.report)
                 heat = min(0.2 + 0.2 * number, 0.8)
                 if tree := self._ask(
                     f"{self.key}/repair{number}.{index}", start, unit, units, report, rung=rung, heat=heat, tries=1
@@ -126,6 +126,14 @@ class Coder:
                     return
             if late:
                 return
+
+    def _unwritten(self, unit: Unit) -> str:
+        """The work with the unit's file as the base has it."""
+        base = self.run.gate.base
+        self.run.worktree.switch(self.work.tree)
+        return self.run.worktree.write(
+            {unit.file: (base.root / unit.file).read_bytes() if base.has(unit.file) else None}
+        )
 
     def _rungs(self) -> Iterator[int]:
         """The rung of each round. A dear model gets one try where a cheap one gets several."""
