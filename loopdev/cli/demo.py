@@ -22,10 +22,9 @@ log = logging.getLogger(__name__)
 
 EXAMPLES = Path(loopdev.__file__).with_name("examples")
 FEATURE = (
-    "Add a function initials(name). Split name on whitespace, take the first letter of each word in upper case, "
-    "and concatenate the letters with no separator."
+    "Add a function reverse_words(text) that returns the words of text in reverse order, separated by single spaces."
 )
-TESTS, FILE = "tests/test_initials.py", "textkit/words.py"
+TESTS, FILE = "tests/test_reverse_words.py", "textkit/words.py"
 
 
 def demo(
@@ -72,7 +71,7 @@ def demo(
             _show(root, ["--dry-run", "--budget", "1", "--reports", *(path.name for path in saved)])
             output.end_run(reports.run(saved, chosen, ZERO + 1, root, None), as_json=as_json)
         repository = Git(root)
-        repository.start("A project whose tests for initials() fail")
+        repository.start("A project whose tests for reverse_words() fail")
         flags = ["--budget", "0", "--effort", "minimal", "--model", f"code={coder}", "--tests", TESTS, "--files", FILE]
         _show(root, [*flags, "--patience", str(chosen.patience), FEATURE])
         order = Order(FEATURE, ZERO, chosen, (f"code={coder}",), (Path(TESTS),), (Path(FILE),), own_python=True)

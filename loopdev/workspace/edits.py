@@ -76,7 +76,7 @@ def _without_demonstration(snippet: Snippet, path: str, source: Source) -> Snipp
             case ast.FunctionDef(name=name) if name.startswith("test_"):
                 return name not in existing and not paths.is_test_code(path)
             case ast.ImportFrom(module=str(module), level=0):
-                return f".{own_module}".endswith(f".{module}") and all(a.name in defined for a in node.names)
+                return f".{own_module}".endswith(f".{module}") and all(a.name in defined | existing for a in node.names)
             case ast.If() | ast.For() | ast.Try() | ast.With():
                 return any(map(demonstrates, node.body)) and ast.unparse(node).partition("\n")[0] not in original
         return False
