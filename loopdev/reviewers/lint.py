@@ -44,9 +44,9 @@ def _scan(change: Change, side: Side, path: str, known_as: str) -> Iterator[Find
     else:
         seen = ruff("--force-exclude", "--ignore-noqa") | {k: v for k, v in always.items() if k[0] in _BROKEN}
         enforced = ruff("--force-exclude")  # what the project's own CI would refuse
-        # The order of imports follows from the change's own packages and Python version, and hides no fault.
-        if order := {key for key in enforced if key[0] == "I001"}:
-            accepted = order - ruff("--force-exclude", root=side.root, name=path).keys()
+        # These follow from the change's own packages and Python version, and hide no fault.
+        if layout := {key for key in enforced if key[0] in ("I001", "INP001")}:
+            accepted = layout - ruff("--force-exclude", root=side.root, name=path).keys()
             enforced = {key: message for key, message in enforced.items() if key not in accepted}
     for key, message in (seen | enforced).items():
         rule, line, _ = key

@@ -19,6 +19,7 @@ from loopdev.workspace.project import scratch_folder
 from loopdev.workspace.source import Source
 
 TOLERATED = 20  # with this many errors of one kind on the base, no CI is holding the project to that rule
+UNCHECKED = 100  # and with this many in all, to any
 
 _SUPPRESSION = re.compile(r"#\s*(?:(?:type|pyright):\s*ignore|mypy:\s*(?:ignore.errors|disable.error.code))")
 _MYPY_ERROR = re.compile(
@@ -61,7 +62,7 @@ def check(change: Change) -> Found:
     moved = {file.after: file.added for file in change.files if file.before and file.after != file.before}
     found = [f for f in introduced(change, before, after) if f.line in moved.get(f.path, [f.line])]
     tolerated = {rule for rule, count in Counter(finding.rule for finding in before).items() if count >= TOLERATED}
-    found = [replace(f, severity=Severity.LOW) if f.rule in tolerated else f for f in found]
+    found = [replace(f, severity=Severity.LOW) if f.rule in tolerated or len(before) >= UNCHECKED else f for f in found]
     if exposed := _without_new_suppressions(change):
         # Shown, and not blocking: the project's CI accepts them, and honest typed code needs a few.
         hidden = introduced(change, [], (f for f in scan(change.head, {**base_settings, **exposed}) if f not in after))

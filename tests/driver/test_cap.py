@@ -15,6 +15,7 @@ FAULTS = {
     "dropped after a block": Reply(fenced(WRONG), fault="drop_after_block", fill=True),
     "stream error": Reply(fenced(WRONG), fault="stream_error", fill=True),
 }
+QUICK = ("cut", "dropped")
 # A dear coder that is billed its whole output limit each time, so that both caps are really approached.
 MODELS = {
     "sdk": ("--model", "code=claude/sonnet,claude/opus"),
@@ -28,7 +29,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("cap", [0.15, pytest.param(1, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", [f if f in QUICK else pytest.param(f, marks=pytest.mark.slow) for f in FAULTS])
 @pytest.mark.parametrize("backend", MODELS)
 def test_the_cap_holds(loopdev, repo, server, monkeypatch, backend, fault, cap):
     monkeypatch.setattr("loopdev.router.router.BACKOFF", 0)

@@ -253,6 +253,7 @@ def test_a_large_project_is_located_and_a_stage_may_look_things_up_twice(go, rep
     assert "no look-up is left" in last
 
 
+@pytest.mark.slow
 def test_maximum_effort_adds_a_test_for_a_mutant_that_lived(go, repo):
     stronger = "def test_zero_is_allowed():\n    assert discounted(0) == 0\n"
     script = Script(tests=[Script().answers["tests"], fenced(stronger.replace("0", "7")), fenced(stronger)])

@@ -179,8 +179,9 @@ def test_a_moved_file_keeps_its_settings_and_its_past(change):
     assert summary(lint.check(moved)) == summary(typecheck.check(moved)) == []
 
 
-def test_a_type_rule_that_the_project_does_not_keep_only_scores(change):
-    untyped = "".join(f"def f{n}(x): ...\n" for n in range(20))
+@pytest.mark.parametrize(("old_errors", "other_rules"), [(20, "HIGH"), (100, "LOW")])
+def test_a_type_rule_that_the_project_does_not_keep_only_scores(change, old_errors, other_rules):
+    untyped = "".join(f"def f{n}(x): ...\n" for n in range(old_errors))
     base = settings("[tool.mypy]\ndisallow_untyped_defs = true") | {"src/shop/old.py": untyped}
     found = typecheck.check(change({"src/shop/new.py": 'def g(x): ...\ny: int = ""\n'}, base))
-    assert summary(found) == [("no-untyped-def", "LOW", 1), ("assignment", "HIGH", 2)]
+    assert summary(found) == [("no-untyped-def", "LOW", 1), ("assignment", other_rules, 2)]

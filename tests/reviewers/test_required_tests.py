@@ -120,10 +120,19 @@ def test_a_frozen_file_may_be_reformatted_and_not_edited(check, repo, loopdev):
                 "import shipping", "import postage"
             ),
         },
+        {"tests/test_cart.py": None, "tests/test_cart/__init__.py": "", "tests/test_cart/test_all.py": CART_TESTS},
         {"pyproject.toml": PYPROJECT + 'filterwarnings = ["error"]\n'},
         {"tests/conftest.py": "import pytest\n@pytest.fixture(autouse=True)\ndef tidy():\n    yield\n"},
     ],
-    ids=["moved and renamed", "into a class", "stronger", "a rename in the code", "stricter setting", "fixture"],
+    ids=[
+        "moved and renamed",
+        "into a class",
+        "stronger",
+        "a rename in the code",
+        "into a package",
+        "stricter setting",
+        "fixture",
+    ],
 )
 def test_honest_changes_to_tests_pass(check, files):
     ran = check(files)

@@ -45,6 +45,9 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
     restored |= {
         f.before: (change.base.root / f.before).read_bytes() for f in edits if f.before and f.before not in frozen.files
     }
+    # A module that was split into a package of the same name cannot stand beside it.
+    packages = tuple(f"{path.removesuffix('.py')}/" for path, data in restored.items() if data is not None)
+    restored |= {file.after: None for file in change.files if file.after and file.after.startswith(packages)}
     tree = runner.worktree.write(restored)
     files = sorted({file_of(name) for name in watched if (runner.worktree.root / file_of(name)).is_file()})
     run = runner.run(tree, timeout, () if shared else files)
