@@ -292,3 +292,16 @@ def test_the_style_of_the_users_own_tests_cannot_block_a_run(go, repo):
     repo.commit({"ruff.toml": 'lint.select = ["D103"]\n'})
     ran = go(Script(code=Script().answers["writer"]), *MINIMAL, *GIVEN)
     assert (ran.code, ran.json["score"]["counts"]["LOW"]) == (0, 4)
+
+
+def test_a_fresh_start_cannot_drop_the_planned_work(go):
+    """The draft breaks a test and a helper. Mending the helper on the base's file would be green, and no refactor."""
+    unit = {"file": "src/shop/cart.py", "definition": "shipping", "behaviour": "Without a conditional."}
+    draft = fenced("def shipping(total):\n    return 1\n\n\ndef helper():\n    return undefined\n")
+    helper = ["nonsense", fenced("def helper():\n    return 1\n")]
+
+    def coder(request):
+        return (helper.pop(0) if helper else "nonsense") if "write `helper`" in request.text else draft
+
+    script = Script(plan={"title": "Tidy", "criteria": [CRITERIA[1]], "units": [unit]}, code=coder)
+    assert go(script, *MINIMAL, "--max-iters", 1).json["outcome"] == "max_iters"

@@ -101,8 +101,7 @@ class Coder:
                 return
             # A small model that sees its own mistake tends to repeat it, so every other round starts afresh.
             afresh = (
-                len(units) == 1
-                and number % 2 == 0
+                number % 2 == 0
                 and self.run.models.router.is_local(Role.CODE, rung)
                 and not current.scored.report.tests.green
             )
@@ -113,7 +112,9 @@ class Coder:
                     unit.label,
                     "; ".join(current.scored.score.reasons) or "a security finding",
                 )
-                start, report = (self._unwritten(unit), None) if afresh else (current.tree, current.scored.report)
+                # Only the one unit of the work can start afresh: for any other, that would discard the work.
+                alone = afresh and units == [unit]
+                start, report = (self._unwritten(unit), None) if alone else (current.tree, current.scored.report)
                 heat = min(0.2 + 0.2 * number, 0.8)
                 if tree := self._ask(
                     f"{self.key}/repair{number}.{index}", start, unit, units, report, rung=rung, heat=heat, tries=1
