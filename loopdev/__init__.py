@@ -3,5 +3,33 @@
 The public Python API is what `__all__` names. Every submodule is internal and may change in any release.
 """
 
-__all__ = ["__version__"]
-__version__ = "0.1.0"
+from typing import TYPE_CHECKING
+
+from loopdev.errors import BadInput, LoopdevError
+
+if TYPE_CHECKING:
+    from loopdev.api import CheckResult, Finding, Outcome, RunResult, Score, check, run, score
+
+__all__ = [
+    "BadInput",
+    "CheckResult",
+    "Finding",
+    "LoopdevError",
+    "Outcome",
+    "RunResult",
+    "Score",
+    "__version__",
+    "check",
+    "run",
+    "score",
+]
+__version__ = "0.2.0"
+
+if not TYPE_CHECKING:  # a type checker would take any name for one of ours
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'loopdev' has no attribute {name!r}")
+        from loopdev import api
+
+        return getattr(api, name)

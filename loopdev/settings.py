@@ -1,5 +1,6 @@
 """Settings, strongest first: flags, LOOPDEV_* variables, the repository's file, the user's own file."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -38,45 +39,58 @@ class OwnPrice(_Strict):
     output: Usd
 
 
+def _about(description: str, default: Any = None) -> Any:
+    return Field(default, description=description)
+
+
 class Settings(_Strict):
-    format: Literal[1] = 1
-    budget: Usd | None = None
-    score: Percent = 90
-    max_iters: Count = 10
-    patience: Count = 2
-    effort: Effort = "moderate"
-    dry_cost: Usd = Decimal("0.01")
-    test_timeout: Count | None = None
-    test_command: Annotated[str, AfterValidator(_names_a_report)] | None = None
-    checks: list[str] = []
-    lenses: list[Literal["tech-debt", "ai-first"]] = []
-    memory_mb: Count = 8192
-    sandbox: bool = True
-    models: dict[str, str | list[str]] = {}
-    weights: dict[str, Annotated[float, Field(ge=0, le=1000, allow_inf_nan=False)]] = {}
-    floors: dict[str, Percent] = {}
-    claude_auth: Literal["auto", "login", "key"] = "auto"
-    ollama_window: Annotated[int, Field(ge=2048)] = 16384
-    osv_url: str = "https://api.osv.dev/v1/query"
-    prices: dict[str, OwnPrice] = {}
-    endpoints: dict[str, str] = {}
+    """loopdev.toml, [tool.loopdev] in pyproject.toml, or the user's own config.toml."""
+
+    format: Literal[1] = _about("the version of this format", 1)
+    budget: Usd | None = _about("the cap of a run, in dollars")
+    score: Percent = _about("the aggregate that the gate needs", 90)
+    max_iters: Count = _about("the most iterations of a run", 10)
+    patience: Count = _about("a run stops after this many iterations without progress", 2)
+    effort: Effort = _about("minimal: no review. moderate: review and judge. maximum: also mutation", "moderate")
+    dry_cost: Usd = _about("what a saved report without cost_usd costs", Decimal("0.01"))
+    project: str | None = _about("the project's folder, from the top of the repository")
+    carry: list[str] = _about("patterns of ignored files that the tests need, beyond those that are found", [])
+    test_timeout: Count | None = _about("seconds for one run of the tests, or of a command in `checks`")
+    test_command: Annotated[str, AfterValidator(_names_a_report)] | None = _about(
+        "runs instead of pytest, and must write a JUnit report to {junit}"
+    )
+    checks: list[str] = _about("more commands that must succeed", [])
+    lenses: list[Literal["tech-debt", "ai-first"]] = _about("more axes for the review to score", [])
+    memory_mb: Count = _about("the memory of each process in the sandbox", 8192)
+    pull_request: bool = _about("false stops at the branch, as --no-merge-pr does", True)
+    models: dict[str, str | list[str]] = _about("a ladder for each role, or for `all`", {})
+    weights: dict[str, Annotated[float, Field(ge=0, le=1000, allow_inf_nan=False)]] = _about("each axis's weight", {})
+    floors: dict[str, Percent] = _about("by axis, a score below which the gate fails", {})
+    ollama_window: Annotated[int, Field(ge=2048)] = _about("tokens, or the model's own limit if that is less", 16384)
+    python: str | None = _about("the interpreter or environment that runs the project's tests")
+    sandbox: bool = _about("false runs the project's code unconfined", True)
+    claude_auth: Literal["auto", "login", "key"] = _about("who pays for Claude", "auto")
+    osv_url: str = _about("where advisories are asked for", "https://api.osv.dev/v1/query")
+    prices: dict[str, OwnPrice] = _about("by model, its dollars per million tokens", {})
+    endpoints: dict[str, str] = _about("by litellm model, its address", {})
 
 
-# A cloned repository must not choose where code is sent, who pays, what a token costs, or to go unconfined.
-USER_ONLY = frozenset({"claude_auth", "osv_url", "sandbox", "prices", "endpoints"})
+# A cloned repository must not choose where code is sent, who pays, what a token costs, or what runs unconfined.
+USER_ONLY = frozenset({"claude_auth", "osv_url", "sandbox", "prices", "endpoints", "python"})
 _TABLES = frozenset({"models", "weights", "floors", "prices", "endpoints"})
+_LISTS = frozenset({"checks", "lenses", "carry"})
 
 
 def user_file() -> Path:
     return platformdirs.user_config_path("loopdev") / "config.toml"
 
 
-def load(checkout: Path, flags: Mapping[str, object]) -> Settings:
+def load(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
     """Merge every source. A flag that is None was not given. Tables are merged by key, and `checks` add up."""
     merged: dict[str, Any] = {}
     for layer in (
         _checked(_read(user_file()), f"{user_file()}: {{key}}"),
-        _repository(checkout),
+        _repository(checkout) if checkout else {},
         _checked(_environment(), "LOOPDEV_{variable}"),
         _checked({key: value for key, value in flags.items() if value is not None}, "--{flag}"),
     ):
@@ -88,8 +102,13 @@ def load(checkout: Path, flags: Mapping[str, object]) -> Settings:
     return Settings(**merged)
 
 
+def of(values: dict[str, Any]) -> Settings:
+    """From these alone."""
+    return Settings(**_checked(values, "{key}"))
+
+
 def _environment() -> dict[str, Any]:
-    names = Settings.model_fields.keys() - _TABLES - {"format", "checks", "lenses"}
+    names = Settings.model_fields.keys() - _TABLES - _LISTS - {"format"}
     return {name: value for name in names if (value := os.environ.get(f"LOOPDEV_{name.upper()}"))}
 
 
@@ -97,6 +116,8 @@ def _repository(checkout: Path) -> dict[str, Any]:
     path = checkout / "loopdev.toml"
     if path.exists():
         values = _read(path)
+        if values.keys() == {"tool"} and isinstance(values["tool"], dict) and "loopdev" in values["tool"]:
+            values = values["tool"]["loopdev"]  # pasted from a pyproject.toml
     else:
         path = checkout / "pyproject.toml"
         tools = _read(path).get("tool")
@@ -111,16 +132,18 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a settings file.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        data = path.read_bytes()
+        return tomllib.loads(data.decode(json.detect_encoding(data), "replace"))  # a comment may hold any byte
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, RecursionError) as error:
-        raise BadInput(f"cannot read {path} as TOML in UTF-8: {error}") from error
+        raise BadInput(f"cannot read {path} as TOML: {error}") from error
 
 
 def _checked(values: dict[str, Any], where: str) -> dict[str, Any]:
     """Validate one source alone, so that an error can name it. `where` is how that source spells a key."""
     try:
+        values = _as_meant(values, where) if isinstance(values, dict) else values
         Settings.model_validate(values)
     except ValidationError as invalid:
         error = invalid.errors()[0]
@@ -135,3 +158,18 @@ def _checked(values: dict[str, Any], where: str) -> dict[str, Any]:
             f"{where} cannot be {error['input']!r}: {error['msg'].removeprefix('Value error, ').lower()}."
         ) from None
     return values
+
+
+def _as_meant(values: dict[str, Any], where: str) -> dict[str, Any]:
+    """Keys spelt as their flags are, one item for a list, and a budget with its dollar sign."""
+    meant: dict[str, Any] = {}
+    for spelling, value in values.items():
+        key, place = spelling.replace("-", "_"), where.replace("{key}", spelling)
+        if key in meant:
+            raise BadInput(f"{place} is given twice.")
+        if "\ufffd" in repr(value):
+            raise BadInput(f"{place} holds a character that is not in UTF-8. Save the file as UTF-8.")
+        if isinstance(value, str):
+            value = [value] if key in _LISTS else value.removeprefix("$") if key == "budget" else value
+        meant[key] = value
+    return meant

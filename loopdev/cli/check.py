@@ -33,6 +33,8 @@ def check(
     sarif_out: Annotated[
         Path | None, Option("--sarif", metavar="FILE", help="Also write the findings as SARIF.")
     ] = None,
+    python: options.Python = None,
+    verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Run the gate on the current work, committed or not.
@@ -49,7 +51,10 @@ def check(
     from loopdev.workspace.git import Git
 
     flags = {"score": min_score, "checks": checks, "test_command": test_command, "budget": budget, "lenses": lenses}
-    done = run_check(Git.around(Path.cwd()), base, flags, tests=tests or (), allowed=allowed or (), models=models or ())
+    here, flags = Path.cwd(), {**flags, "python": python}
+    done = run_check(
+        Git.around(here), base, flags, tests=tests or (), allowed=allowed or (), models=models or (), here=here
+    )
     report, score = done.scored.report, done.scored.score
     if as_json:
         facts = {"base": done.base, "tree": done.tree, "sandbox": done.sandbox, "allowed_test_changes": done.allowed}

@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import shutil
+import sys
 import tempfile
 from contextlib import ExitStack, chdir
 from pathlib import Path
@@ -13,7 +14,7 @@ from typer import Option
 
 import loopdev
 from loopdev import settings
-from loopdev.cli import options, output
+from loopdev.cli import ending, options
 from loopdev.errors import BadInput
 from loopdev.money import ZERO
 from loopdev.settings import Settings
@@ -44,19 +45,25 @@ def demo(
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Make a sample project with failing tests, and build its feature for $0.
+    """Build a feature in a sample project, for $0.
 
     It uses a model that your Ollama has. With none, it downloads Ollama from conda-forge and
     SmolLM2-1.7B (3.4 GB) from Hugging Face, once.
+
+    \b
+    Examples:
+      loopdev demo
+      loopdev demo --dry-run
     """
     from loopdev.driver import reports
-    from loopdev.driver.launch import Order, launch
+    from loopdev.driver.launch import launch
+    from loopdev.driver.prepare import Order
     from loopdev.workspace.git import Git
 
     if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise BadInput(f"{folder} is not an empty folder. Pass another --dir.")
     with ExitStack() as stack:
-        chosen = Settings(effort="minimal", patience=3, sandbox=settings.load(EXAMPLES, {}).sandbox)
+        chosen = Settings(effort="minimal", patience=3, sandbox=settings.load(None, {}).sandbox, python=sys.executable)
         coder = "" if dry_run else _coder(model, chosen, stack)
         root = (folder or Path(tempfile.mkdtemp(prefix="loopdev-demo-"))).resolve()
         shutil.copytree(
@@ -69,13 +76,13 @@ def demo(
         if dry_run:
             saved = sorted(root.glob("*.json"))
             _show(root, ["--dry-run", "--budget", "1", "--reports", *(path.name for path in saved)])
-            output.end_run(reports.run(saved, chosen, ZERO + 1, root, None), as_json=as_json)
+            ending.end_run(reports.run(saved, chosen, ZERO + 1, root, None), as_json=as_json)
         repository = Git(root)
         repository.start("A project whose tests for reverse_words() fail")
         flags = ["--budget", "0", "--effort", "minimal", "--model", f"code={coder}", "--tests", TESTS, "--files", FILE]
         _show(root, [*flags, "--patience", str(chosen.patience), FEATURE])
-        order = Order(FEATURE, ZERO, chosen, (f"code={coder}",), (Path(TESTS),), (Path(FILE),), own_python=True)
-        output.end_run(launch(order, repository), as_json=as_json, where=root)
+        order = Order(FEATURE, ZERO, chosen, (f"code={coder}",), (Path(TESTS),), (Path(FILE),))
+        ending.end_run(launch(order, repository), as_json=as_json, where=root)
 
 
 def _show(root: Path, args: list[str]) -> None:
@@ -84,7 +91,7 @@ def _show(root: Path, args: list[str]) -> None:
 
 def _coder(wanted: str | None, chosen: Settings, stack: ExitStack) -> str:
     """A model of the user's own Ollama where that will do, else one in a private Ollama that `stack` stops."""
-    from loopdev.router import local_model
+    from loopdev.router import local_model, local_server
     from loopdev.router.backends.ollama import PREFERRED_CODERS, Ollama
 
     if wanted and not wanted.startswith("hf:"):
@@ -93,6 +100,6 @@ def _coder(wanted: str | None, chosen: Settings, stack: ExitStack) -> str:
         try:
             return f"ollama/{Ollama(chosen).best(PREFERRED_CODERS)}"
         except BadInput:
-            log.info("No running Ollama has a model, so the demo uses its own, kept in %s.", local_model.home())
-    os.environ["OLLAMA_HOST"] = stack.enter_context(local_model.private_server())
+            log.info("No running Ollama has a model, so the demo uses its own, kept in %s.", local_server.home())
+    os.environ["OLLAMA_HOST"] = stack.enter_context(local_server.private_server())
     return f"ollama/{local_model.import_model((wanted or local_model.DEFAULT).removeprefix('hf:'))}"

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
+
+from loopdev.cli import watch
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on stdout.")]
 MinScore = Annotated[
@@ -38,3 +40,23 @@ TestCommand = Annotated[
 Lenses = Annotated[
     list[str] | None, Option("--lens", metavar="NAME", help="Have the review also score tech-debt or ai-first.")
 ]
+Python = Annotated[
+    str | None,
+    Option(
+        "--python", metavar="PATH", help="The interpreter or environment for the project's tests.  [default: found]"
+    ),
+]
+Verbose = Annotated[bool, Option("--verbose", "-v", callback=watch.verbose, help="Also show each prompt and reply.")]
+Detach = Annotated[
+    bool,
+    Option("--detach", help="Go on in the background, whatever happens to this shell. Follow it with show --wait."),
+]
+Run = Annotated[
+    str | None, Argument(metavar="[RUN]", help="A run's id, a part of it, or its folder.  [default: the latest]")
+]
+
+
+def project_root() -> Path:
+    """The checkout around the current folder, or else that folder."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)

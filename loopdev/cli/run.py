@@ -1,16 +1,21 @@
 """loopdev run"""
 
+import logging
+import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from loopdev import settings
-from loopdev.cli import options, output
+from loopdev.cli import ending, options
 from loopdev.errors import BadInput
+
+log = logging.getLogger(__name__)
 
 
 def run(
+    context: Context,
     feature: Annotated[
         str | None, Argument(metavar='"FEATURE"', help="What to build or mend, in your own words.")
     ] = None,
@@ -29,6 +34,10 @@ def run(
         list[Path] | None, Option(metavar="FILE...", help="The files to change, in place of Locate and Plan.")
     ] = None,
     base: Annotated[str, Option(metavar="REV", help="The commit to start from.")] = "HEAD",
+    include_dirty: Annotated[
+        bool, Option("--include-dirty", help="Start from your uncommitted work. It becomes the branch's first commit.")
+    ] = False,
+    python: options.Python = None,
     max_iters: Annotated[str | None, Option(metavar="N", help="The most iterations.  [default: 10]")] = None,
     patience: Annotated[
         str | None, Option(metavar="N", help="Stop after this many without progress.  [default: 2]")
@@ -37,61 +46,60 @@ def run(
     test_command: options.TestCommand = None,
     lenses: options.Lenses = None,
     no_merge_pr: Annotated[
-        bool, Option("--no-merge-pr", help="Stop at the local branch, with no word of pushing it.")
+        bool, Option("--no-merge-pr", help="Stop at the local branch: no push, and no pull request.")
     ] = False,
     run_dir: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder.  [default: .loopdev/runs/ID]")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Run the loop over --reports, offline.")] = False,
+    detach: options.Detach = False,
+    dry_run: Annotated[
+        bool,
+        Option("--dry-run", help="Call no model. Show the routing, first prompts and cost, or loop over --reports."),
+    ] = False,
     reports: Annotated[
         list[Path] | None, Option(metavar="FILE...", help="Saved reports, one for each iteration.")
     ] = None,
     dry_cost: Annotated[
         str | None, Option(metavar="USD", help="What a report without cost_usd costs.  [default: 0.01]")
     ] = None,
+    verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
-    """Take one feature from a sentence to a tested, reviewed branch.
+    """Take one feature from a sentence to a pull request.
 
     \b
     Examples:
       loopdev --budget 2.00 --score 90 "add a --json flag to the export command"
       loopdev --budget 0 --effort minimal --tests tests/test_slug.py --files slug.py "add slugify"
+      loopdev --dry-run --budget 2.00 "add a --json flag to the export command"
       loopdev --dry-run --budget 1 --reports r1.json r2.json
     """
     flags = {"budget": budget, "score": min_score, "effort": effort, "max_iters": max_iters, "patience": patience}
     more = {"dry_cost": dry_cost, "checks": checks, "test_command": test_command, "lenses": lenses}
-    home = project_root()
-    chosen = settings.load(home, {**flags, **more})
+    home = options.project_root()
+    chosen = settings.load(home, {**flags, **more, "python": python, "pull_request": False if no_merge_pr else None})
     if chosen.budget is None:
         raise BadInput('a run needs a cap in dollars. Type: loopdev --budget 2.00 "feature" (0 uses only local models)')
-    if dry_run != bool(reports):
-        raise BadInput(
-            "--dry-run and --reports go together. Type: loopdev --dry-run --budget 1 --reports r1.json r2.json"
-        )
+    if reports and not dry_run:
+        raise BadInput("--reports needs --dry-run. Type: loopdev --dry-run --budget 1 --reports r1.json r2.json")
+    if dry_run and not (reports or feature):
+        raise BadInput('--dry-run needs a feature or --reports. Type: loopdev --dry-run --budget 2.00 "feature"')
     if reports:
         from loopdev.driver import reports as job
 
-        output.end_run(job.run(reports, chosen, chosen.budget, home, run_dir), as_json=as_json)
+        ending.end_run(job.run(reports, chosen, chosen.budget, home, run_dir), as_json=as_json)
 
-    from loopdev.driver.launch import Order, launch
+    from loopdev.cli import background, preview
+    from loopdev.driver.launch import launch
+    from loopdev.driver.prepare import Order
     from loopdev.workspace.git import Git
 
-    order = Order(
-        feature or "",
-        chosen.budget,
-        chosen,
-        tuple(models or ()),
-        tuple(tests or ()),
-        tuple(files or ()),
-        base,
-        run_dir,
-        no_merge_pr,
-    )
-    output.end_run(launch(order, Git.around(Path.cwd())), as_json=as_json)
-
-
-def project_root() -> Path:
-    """The checkout around the current folder, or else that folder."""
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    given = tuple(models or ()), tuple(tests or ()), tuple(files or ())
+    order = Order(feature or "", chosen.budget, chosen, *given, base, run_dir, include_dirty)
+    if dry_run:
+        preview.show(order, Git.around(Path.cwd()), as_json=as_json)
+    if detach:
+        background.start_run(context.obj, home, run_dir, as_json=as_json)
+    if os.environ.get("CLAUDECODE"):
+        log.warning("Claude Code ends a command at its time limit. With --detach, the run outlives it.")
+    ending.end_run(launch(order, Git.around(Path.cwd())), as_json=as_json)

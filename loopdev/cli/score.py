@@ -8,7 +8,6 @@ import typer
 
 from loopdev import settings
 from loopdev.cli import options, output
-from loopdev.cli.run import project_root
 from loopdev.driver.saved import load_report
 from loopdev.scorer.score import Policy
 from loopdev.scorer.score import score as score_report
@@ -26,8 +25,13 @@ def score(
     """Score one saved report.
 
     Exits 0 if it passes the gate, 1 if it does not, and 3 if it lacks evidence.
+
+    \b
+    Examples:
+      loopdev score report.json
+      loopdev score report.json --score 95 --json
     """
-    chosen = settings.load(project_root(), {"score": min_score})
+    chosen = settings.load(options.project_root(), {"score": min_score})
     result = score_report(load_report(report), Policy.of(chosen.score, chosen.weights, chosen.floors))
     outcome = verdict(result)
     data = {"format": SCORE_FORMAT, "outcome": outcome, **asdict(result)}

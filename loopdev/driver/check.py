@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from loopdev import settings as settings_module
-from loopdev.driver import preflight
+from loopdev.driver import preflight, prepare
 from loopdev.driver.scoring import policy_of
 from loopdev.errors import BadInput, NotVerified, OutOfBudget, unknown
 from loopdev.ledger.events import Ended, Iterated
@@ -17,8 +17,9 @@ from loopdev.money import ZERO
 from loopdev.reviewers import panel
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Frozen, matches
-from loopdev.reviewers.tests import given
+from loopdev.reviewers.tests import given, missing
 from loopdev.reviewers.tests.identity import function_of
+from loopdev.reviewers.tests.runner import TestRun
 from loopdev.router.consult import Consultant
 from loopdev.router.models import Role
 from loopdev.router.router import Router
@@ -54,20 +55,25 @@ def check(
     tests: Sequence[Path] = (),
     allowed: Sequence[str] = (),
     models: Sequence[str] = (),
+    here: Path | None = None,
 ) -> Checked:
     """A model reviews a change that passed the tools only where `flags` has a budget."""
     head, base = repository.commit_of("HEAD"), _fork_point(repository, repository.commit_of(revision))
-    settings = _settings_at(repository, base, flags)
+    settings = settings_at(repository, base, flags)
     policy, files = policy_of(settings), preflight.test_files(repository.root, tests)
     budget = settings.budget if flags.get("budget") is not None else None
     route = None if budget is None else preflight.route([Role.REVIEW], models, settings, budget)
-    project, tree = Project.find(repository, settings), repository.snapshot()
+    project, tree = Project.find(repository, settings, base, here), repository.snapshot()
     for notice in project.notices:
         log.warning("%s", notice)
     with (
         Worktree.open(repository, base, secrets.token_hex(6)) as worktree,
         Gate.open(worktree, base, project, settings) as gate,
     ):
+        if (gate.suite.base.broken or gate.suite.base.stopped) and (
+            found := missing.on_the_base(gate, TestRun(), (), ())
+        ):
+            log.warning("%s", prepare.untestable(gate, found))
         frozen = _frozen(gate, tree, files, tuple(allowed))
         log.info("Checking the work against %s", base[:10])
         scored = Scored.of(gate.report(tree, frozen, history=f"{base}..{head}"), policy)
@@ -75,15 +81,13 @@ def check(
         if route is None or budget is None or not scored.score.gate_pass:
             return checked
         preflight.announce(route[0], budget)
-        folder = RunFolder.start(
-            repository.root, None, job="check", task=f"check against {base}", budget=budget, options={}
-        )
-        reviewer = Consultant(Router(folder.ledger, *route), RepoMap(worktree))
-        scored = Scored.of(_reviewed(reviewer, base, scored.report, settings), policy)
-    outcome, ledger = verdict(scored.score), folder.ledger
-    ledger.append(Iterated(number=1, attempt=tree, report=scored.report, score=scored.score, standing=None))
-    ledger.append(Ended(outcome=outcome, best=1, spent_usd=ledger.spent, next_command=f"git diff {base}"))
-    folder.render()
+        task = f"check against {base}"
+        with RunFolder.start(repository.root, None, job="check", task=task, budget=budget, options={}) as folder:
+            reviewer, ledger = Consultant(Router(folder.ledger, *route), RepoMap(worktree)), folder.ledger
+            scored = Scored.of(_reviewed(reviewer, base, scored.report, settings), policy)
+            outcome = verdict(scored.score)
+            ledger.append(Iterated(number=1, attempt=tree, report=scored.report, score=scored.score, standing=None))
+            ledger.append(Ended(outcome=outcome, best=1, spent_usd=ledger.spent, next_command=f"git diff {base}"))
     return replace(checked, outcome=outcome, scored=scored, spent=ledger.spent, run_dir=folder.path)
 
 
@@ -95,7 +99,7 @@ def _fork_point(repository: Git, commit: str) -> str:
         return commit
 
 
-def _settings_at(repository: Git, base: str, flags: Mapping[str, object]) -> Settings:
+def settings_at(repository: Git, base: str, flags: Mapping[str, object]) -> Settings:
     """From the base, since the checkout's own are part of the change under judgement."""
     with scratch_folder() as folder:
         for name in {"loopdev.toml", "pyproject.toml"} & repository.files(base).keys():
@@ -126,7 +130,7 @@ def _frozen(gate: Gate, tree: str, files: tuple[str, ...], allowed: tuple[str, .
         name
         for where, some in ((gate.base.tree, old), (tree, new))
         if some
-        for name in given.required_in(gate.suite, where, some)[0]
+        for name in given.required_in(gate.suite, where, some, given.tried(gate.suite, where, some))[0]
     ]
     return Frozen(gate.base.tree, old, tuple(ids), allowed)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
+from loopdev import progress
 from loopdev.ledger.documents import TestChange, Unit
 from loopdev.ledger.ledger import Ledger
 from loopdev.reviewers import tools
@@ -15,6 +16,7 @@ from loopdev.scorer.report import Finding, Report, Severity
 from loopdev.scorer.score import Policy
 from loopdev.settings import Settings
 from loopdev.workspace import paths
+from loopdev.workspace.project import Project
 from loopdev.workspace.repomap import RepoMap
 from loopdev.workspace.source import Source
 from loopdev.workspace.worktree import Worktree
@@ -52,6 +54,10 @@ class Run:
         return self.repo.worktree
 
     @property
+    def project(self) -> Project:
+        return self.gate.suite.runner.project
+
+    @property
     def reviewed(self) -> bool:
         return self.settings.effort != "minimal"
 
@@ -61,13 +67,13 @@ class Run:
     def report(self, tree: str, frozen: Frozen, *, quick: bool = False) -> Report:
         """The free checks, run once for each tree."""
         key = f"{'quick' if quick else 'checks'}/{tree}/{sha256(repr(frozen).encode()).hexdigest()[:12]}"
-        report = self.ledger.step(key, lambda: self.gate.report(tree, frozen, quick=quick), Report)
-        return replace(report, findings=tuple(map(self._in_reach, report.findings)))
 
-    def _in_reach(self, finding: Finding) -> Finding:
-        """No stage may tidy the user's own tests, so their style is shown and does not block."""
-        theirs = finding.path in self.given_tests and finding.source in ("lint", "format", "types")
-        return replace(finding, severity=Severity.LOW) if theirs else finding
+        def checked() -> Report:
+            progress.stage("Checks: the frozen tests" if quick else "Checks: all tests, lint and scans")
+            return self.gate.report(tree, frozen, quick=quick)
+
+        report = self.ledger.step(key, checked, Report)
+        return within_reach(report, self.given_tests)
 
     def commit(self, work: Work, tree: str, message: str) -> Work:
         """`work` moved on to `tree`. A stage that changed nothing leaves no commit."""
@@ -81,5 +87,14 @@ class Run:
         """An edited file's bytes, in the project's import order and format."""
         if not paths.is_python(path):
             return after.to_bytes()
-        project = self.gate.suite.runner.project
-        return tools.tidied(before.to_bytes(), after.to_bytes(), path, self.gate.base.root, project)
+        return tools.tidied(before.to_bytes(), after.to_bytes(), path, self.gate.base.root, self.project)
+
+
+def within_reach(report: Report, given_tests: tuple[str, ...]) -> Report:
+    """No stage may tidy the user's own tests, so their style is shown and does not block."""
+
+    def softened(finding: Finding) -> Finding:
+        theirs = finding.path in given_tests and finding.source in ("lint", "format", "types")
+        return replace(finding, severity=Severity.LOW) if theirs else finding
+
+    return replace(report, findings=tuple(map(softened, report.findings)))

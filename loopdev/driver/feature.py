@@ -1,13 +1,13 @@
 """The feature pipeline: every stage, in order, as a job for the one loop."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.driver.scoring import Attempt, ScoredJob
-from loopdev.driver.stages import code, correct, design, judge, locate, plan, strengthen, tests, writer
+from loopdev.driver.stages import code, correct, dependencies, design, judge, locate, plan, strengthen, tests, writer
 from loopdev.driver.stages.branch import Branch
 from loopdev.errors import NotVerified, OutOfBudget
 from loopdev.ledger.documents import Design, Plan, Verdict
@@ -17,8 +17,6 @@ from loopdev.scorer.progress import Scored, Standing
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, State
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Effort
-
-log = logging.getLogger(__name__)
 
 
 def roles_for(effort: Effort, *, has_tests: bool, has_files: bool) -> set[Role]:
@@ -47,8 +45,8 @@ class FeatureJob(ScoredJob[Work]):
         code_in_view = locate.locate(run, self.files, work.frozen.files)
         rubric = design.design(run, code_in_view) if run.reviewed else None
         self.design, self.plan = plan.plan(run, code_in_view, rubric, self.files, has_tests=bool(work.frozen.files))
-        work = plan.declare_dependencies(run, self.plan, work)
-        self.first = tests.write_first(run, self.design, self.plan, work)
+        self.run, work = dependencies.add(run, self.plan.dependencies, work)
+        self.first = tests.write_first(self.run, self.design, self.plan, work)
         self.branch.move(self.first.commit)
 
     def attempt(self, number: int, start: Attempt[Work] | None) -> Attempt[Work]:
@@ -104,7 +102,7 @@ class FeatureJob(ScoredJob[Work]):
         return Attempt(work.commit, work, Scored.of(report, run.policy), scorecard, work.test_changes)
 
     def _review(self, work: Work, report: Report) -> Report:
-        log.info("Review")
+        progress.stage("Review")
         report = panel.review(
             self.run.models,
             self.run.base,

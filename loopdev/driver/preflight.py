@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 
@@ -27,19 +27,19 @@ def route(
 
 
 def announce(routing: Routing, budget: Decimal) -> None:
+    for line in routing_lines(routing, budget):
+        log.log(logging.WARNING if " is paid for by " in line else logging.INFO, "%s", line)
+
+
+def routing_lines(routing: Routing, budget: Decimal) -> Iterator[str]:
     ladders = {role: " > ".join(map(str, route.ladder)) for role, route in routing.routes.items()}
-    width = min(40, max(map(len, ladders.values())))
-    log.info("Routing, for a cap of %s:", dollars(budget))
-    for role, route in routing.routes.items():
-        log.info("  %-7s %-*s  (%s)", role, width, ladders[role], route.why)
-    for backend, payer in routing.payers.items():
-        log.warning("%s is paid for by %s.", backend, payer)
+    width = min(26, max(map(len, ladders.values())))
+    yield f"Routing, for a cap of {dollars(budget)}:"
+    yield from (f"  {role:<7} {ladders[role]:<{width}}  ({route.why})" for role, route in routing.routes.items())
+    yield from (f"{backend} is paid for by {payer}." for backend, payer in routing.payers.items())
     if routing.payers:
-        log.info(
-            "A typical run on these models costs %s, at the prices of %s.",
-            dollars(round(routing.expected, 2)),
-            prices.AS_OF,
-        )
+        typical = dollars(round(routing.expected, 2))
+        yield f"A typical run on these models costs {typical}, at the prices of {prices.AS_OF}."
 
 
 def in_repository(root: Path, given: Sequence[Path], flag: str) -> tuple[str, ...]:

@@ -50,10 +50,13 @@ def run(paths: Sequence[Path], settings: Settings, budget: Decimal, home: Path, 
         cost = settings.dry_cost if report.cost_usd is None else report.cost_usd
         attempts.append(Attempt(str(path).encode(errors="replace").decode(), cost, Scored.of(report, policy)))
     options = settings.model_dump(mode="json", include={"score", "max_iters", "patience", "weights", "floors"})
-    folder = RunFolder.start(
-        home, run_dir, job="reports", task=f"{len(paths)} saved report(s)", budget=budget, options=options
-    )
-    job = ReportsJob(folder, attempts)
+    task = f"{len(paths)} saved report(s)"
+    with RunFolder.start(home, run_dir, job="reports", task=task, budget=budget, options=options) as folder:
+        _converge(ReportsJob(folder, attempts), settings)
+    return folder
+
+
+def _converge(job: ReportsJob, settings: Settings) -> None:
     try:
         outcome = converge(job, limits_of(settings))
     except _Exhausted:
@@ -62,9 +65,8 @@ def run(paths: Sequence[Path], settings: Settings, budget: Decimal, home: Path, 
         outcome=outcome,
         reason=explain(outcome, settings),
         best=job.best[0] if job.best else None,
-        spent_usd=folder.ledger.spent,
+        spent_usd=job.folder.ledger.spent,
         notes=("A dry run: no model was called, and no money was spent.",),
-        next_command=shlex.join(["loopdev", "score", (job.best[1] if job.best else attempts[0]).name]),
+        next_command=shlex.join(["loopdev", "score", (job.best[1] if job.best else job.attempts[0]).name]),
     )
-    folder.ledger.append(ended)
-    return folder
+    job.folder.ledger.append(ended)

@@ -1,5 +1,7 @@
 """Opening a saved report."""
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from loopdev.errors import BadInput
@@ -9,6 +11,13 @@ from loopdev.scorer.report import Report
 _SHAPE = (
     '{"tests": {"passed": 5, "failed": 0}, "findings": [{"severity": "HIGH", "axis": "security", "summary": "..."}]}'
 )
+
+
+def report_of(data: Mapping[str, object]) -> Report:
+    try:
+        return saved.parse(json.dumps(dict(data), default=str).encode(), "the report")
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadInput(f"the report is not JSON: {error}") from None
 
 
 def load_report(path: Path) -> Report:

@@ -1,19 +1,18 @@
 """What the jobs that the scorer assesses have in common."""
 
-import logging
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from loopdev.ledger.documents import Mark, TestChange
 from loopdev.ledger.events import Iterated
 from loopdev.ledger.folder import RunFolder
+from loopdev.progress import Status, tell
 from loopdev.scorer import progress
 from loopdev.scorer.progress import Scored, Standing
 from loopdev.scorer.score import Policy
 from loopdev.scorer.stop import Limits, Outcome
 from loopdev.settings import Settings
 
-log = logging.getLogger(__name__)
 W = TypeVar("W")
 
 
@@ -55,7 +54,8 @@ class ScoredJob(Generic[W]):
                 test_changes=current.test_changes,
             )
             self.folder.ledger.append(event)
-        log.info("Iteration %d: %g, %s", number, score.aggregate, "; ".join(score.reasons) or "gate passed")
+        text = f"Iteration {number}: {score.aggregate:g}, {'; '.join(score.reasons) or 'gate passed'}"
+        tell(text, Status(score=score.aggregate if best else None))
 
 
 def policy_of(settings: Settings) -> Policy:

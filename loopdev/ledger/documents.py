@@ -1,5 +1,6 @@
 """What the thinking stages produce. Models answer in these shapes, and the ledger stores them."""
 
+from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -69,3 +70,11 @@ class Mark(Record):
     criterion: Criterion
     state: Literal["met", "not met", "not checked"]
     basis: str
+
+
+class TopModel(Record):
+    """What a run's cost is compared with, in dollars per million tokens."""
+
+    name: str
+    input: Decimal
+    output: Decimal

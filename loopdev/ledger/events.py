@@ -36,6 +36,15 @@ class Usage(Record):
     cache_write: int = 0
 
 
+class DiffSize(Record):
+    files: int
+    added: int
+    removed: int
+
+    def __str__(self) -> str:
+        return f"{self.files} file(s), +{self.added} -{self.removed}"
+
+
 class Started(Record):
     event: Literal["started"] = "started"
     format: int = FORMAT
@@ -95,6 +104,8 @@ class Ended(Record):
     spent_usd: Decimal = ZERO
     branch: str | None = None
     commit: str | None = None
+    diff: DiffSize | None = None
+    pull_request: str | None = None
     notes: tuple[str, ...] = ()
     next_command: str = ""
 

@@ -1,34 +1,77 @@
-"""A run's folder: its ledger, and the views rendered from it."""
+"""A run's folder: its ledger, its lock, and the views rendered from it."""
 
 import json
+import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Literal
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from filelock import FileLock, Timeout
 from pydantic import JsonValue
 
-from loopdev.errors import BadInput
+from loopdev.errors import BadInput, unknown
+from loopdev.ledger import views
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import FileStore
 from loopdev.ledger.summary import Summary
-from loopdev.money import dollars
 from loopdev.scorer.saved import to_json
 
-LEDGER = "ledger.jsonl"
+LEDGER, LOCK = "ledger.jsonl", "run.lock"
 VIEWS = ("PROCESS.md", "loop-run-log.md", "loop-budget.md", "DESIGN.md", "PLAN.md", "REVIEW.md", "FINAL_REPORT.md")
+RUNS = Path(".loopdev", "runs")
 
-_templates = Environment(
-    loader=PackageLoader("loopdev.ledger", "views"), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
-_templates.filters["dollars"] = dollars
-# Users' and models' words must stay text: no HTML, no remote image, no broken table row.
-_templates.filters["text"] = lambda value: str(value).replace("<", "&lt;").replace("![", "!\\[")
-_templates.filters["cell"] = lambda value: _templates.filters["text"](" ".join(str(value).split())).replace("|", "\\|")
+
+def new_id(folder: Path | None = None) -> str:
+    """That of `folder`, if it was made for a run and named after it."""
+    if folder and re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{4}", folder.name):
+        return folder.name
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def make(path: Path) -> None:
+    """A folder for a run, which ignores itself."""
+    if taken := [name for name in (LEDGER, *VIEWS) if (path / name).exists()]:
+        raise BadInput(f"{path} already holds {taken[0]}, which a run would overwrite. Pass another --run-dir.")
+    with _writing():
+        path.mkdir(parents=True, exist_ok=True)
+        if not any(path.iterdir()):
+            (path / ".gitignore").write_text("*\n")
+
+
+def listed(home: Path) -> list[Path]:
+    """The runs of the project at `home`, oldest first."""
+    ledgers = sorted((home / RUNS).glob(f"*/{LEDGER}"), key=lambda file: (file.parent.name[:15], file.stat().st_mtime))
+    return [file.parent for file in ledgers]
+
+
+def find(home: Path, name: str | None) -> Path:
+    """By its folder, its id, or a part of its id. None means the latest."""
+    if name and (given := Path(name.removesuffix(LEDGER) or ".")) and (given / LEDGER).is_file():
+        return given.absolute()
+    if not (known := listed(home)):
+        what = f"{name} is not a run's folder, and there" if name else "there"
+        raise BadInput(f'{what} is no run in {home / RUNS}. To start one, type: loopdev --budget 2.00 "feature"')
+    found = [path for path in known if name in path.name] if name else known[-1:]
+    if len(found) > 1:
+        raise BadInput(f"{name!r} is a part of {len(found)} runs' ids. To see them, type: loopdev runs")
+    if not found:
+        hint = unknown("run", name or "", (path.name for path in known)).partition(" Choose from")[0]
+        raise BadInput(f"{hint} To see them, type: loopdev runs")
+    return found[0]
+
+
+def is_running(path: Path) -> bool:
+    try:
+        with FileLock(path / LOCK, timeout=0):
+            return False
+    except OSError as error:  # a folder that cannot be written has no run in it
+        return isinstance(error, Timeout)
 
 
 @dataclass(frozen=True)
@@ -37,6 +80,7 @@ class RunFolder:
     ledger: Ledger
 
     @classmethod
+    @contextmanager
     def start(
         cls,
         home: Path,
@@ -46,31 +90,82 @@ class RunFolder:
         task: str,
         budget: Decimal,
         options: dict[str, JsonValue],
-    ) -> "RunFolder":
-        """Begin a run in `chosen`, or else under `home`/.loopdev/runs."""
-        now = datetime.now(UTC)
-        run = f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        path = chosen.absolute() if chosen else home / ".loopdev" / "runs" / run
-        if taken := [name for name in (LEDGER, *VIEWS) if (path / name).exists()]:
-            raise BadInput(f"{path} already holds {taken[0]}, which a run would overwrite. Pass another --run-dir.")
+        run: str | None = None,
+    ) -> Iterator["RunFolder"]:
+        """Begin a run in `chosen`, or else under `home`, and hold it for the length of the block."""
+        run = run or new_id()
+        path = chosen.absolute() if chosen else home / RUNS / run
+        make(path)
+        with _held(path):
+            make(path)  # again, now that no other run can come between
+            folder, at = cls(path, Ledger(FileStore(path / LEDGER))), datetime.now(UTC).isoformat(timespec="seconds")
+            with _writing():
+                folder.ledger.append(Started(run=run, at=at, job=job, task=task, budget_usd=budget, options=options))
+            yield folder
+            folder.render()
+
+    @classmethod
+    def read(cls, path: Path) -> "RunFolder":
+        """To look at. Only the holder of a run may add to its ledger."""
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            if not any(path.iterdir()):
-                (path / ".gitignore").write_text("*\n")
             ledger = Ledger(FileStore(path / LEDGER))
-            at = now.isoformat(timespec="seconds")
-            ledger.append(Started(run=run, at=at, job=job, task=task, budget_usd=budget, options=options))
-        except OSError as error:
-            raise BadInput(f"cannot write the run's folder: {error}. Pass --run-dir with a writable one.") from error
+        except (BadInput, OSError) as error:
+            raise BadInput(f"{path / LEDGER}: {error}") from None
+        if not ledger.events:
+            raise BadInput(f"{path / LEDGER} is empty: that run ended before it began, and spent nothing.")
         return cls(path, ledger)
 
-    def render(self) -> Summary:
-        """Bring every view up to date with the ledger. A view with nothing to show is not written."""
-        run = Summary.of(self.ledger)
-        for name in VIEWS:
-            if text := _templates.get_template(f"{name}.j2").render(run=run).strip():
-                (self.path / name).write_text(text + "\n", encoding="utf-8")
-        for iteration in run.iterations:
-            report = json.dumps(to_json(iteration.report), indent=2)
-            (self.path / f"report-{iteration.number}.json").write_text(report + "\n", encoding="utf-8")
-        return run
+    @classmethod
+    @contextmanager
+    def hold(cls, path: Path) -> Iterator["RunFolder"]:
+        """An earlier run, to add to."""
+        with _held(path):
+            folder = cls.read(path)
+            yield folder
+            folder.render()
+
+    @property
+    def name(self) -> str:
+        """What a command calls it."""
+        return self.path.name if self.path.parent.parts[-2:] == RUNS.parts else str(self.path)
+
+    def summary(self) -> Summary:
+        return Summary.of(self.ledger)
+
+    def render(self) -> None:
+        """Bring every view up to date with the ledger. They can be made again, so a full disk may lose them."""
+        run = self.summary()
+        with suppress(OSError):
+            for name in VIEWS:
+                if text := views.render(name, run=run):
+                    (self.path / name).write_text(text + "\n", encoding="utf-8")
+            for iteration in run.iterations:
+                report = json.dumps(to_json(iteration.report), indent=2)
+                (self.path / f"report-{iteration.number}.json").write_text(report + "\n", encoding="utf-8")
+
+
+@contextmanager
+def _held(path: Path) -> Iterator[None]:
+    """The system releases the lock however its holder dies."""
+    lock = FileLock(path / LOCK, timeout=1)  # long enough to outlast a look by `is_running`
+    with _writing():
+        try:
+            lock.acquire()
+        except Timeout:
+            raise BadInput(
+                f"{path} is in use by another loopdev. To follow it, type: loopdev show --wait {path}"
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(
+            f"cannot write the run's folder: {error}. Make room, or use a folder that is writable."
+        ) from None

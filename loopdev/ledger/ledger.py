@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from loopdev.errors import BadInput, NotVerified, OutOfBudget
-from loopdev.ledger.events import FORMAT, Ending, Event, Iterated, Reserved, Settled, Started, Stepped
+from loopdev.ledger.events import FORMAT, Ended, Ending, Event, Iterated, Reserved, Settled, Started, Stepped
 from loopdev.ledger.store import Store
 from loopdev.money import ZERO, dollars
 
@@ -30,6 +30,8 @@ class Ledger:
         self.reserved: dict[str, Reserved] = {}
         self.settled: dict[str, Settled] = {}
         self.iterations: dict[int, Iterated] = {}
+        self.ended: Ended | None = None
+        self.budget = ZERO
         self._overrun: Settled | None = None
         self.spent = ZERO  # a request that has not settled counts at its whole reservation
         for number, line in enumerate(store.lines(), 1):
@@ -46,7 +48,7 @@ class Ledger:
 
     @property
     def left(self) -> Decimal:
-        return self.started.budget_usd - self.spent
+        return self.budget - self.spent
 
     def append(self, event: Event) -> None:
         with self._lock:
@@ -105,6 +107,10 @@ class Ledger:
     def _apply(self, event: Event) -> None:
         self.events.append(event)
         match event:
+            case Started():
+                self.budget = event.budget_usd
+            case Ended():
+                self.ended = event
             case Reserved():
                 self.reserved[event.key] = event
                 self.spent += event.usd

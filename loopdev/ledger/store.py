@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Protocol
 
+from loopdev import posix
+
 
 class Store(Protocol):
     def lines(self) -> list[bytes]:
@@ -33,8 +35,17 @@ class FileStore:
             os.fsync(file.fileno())
         self._end += len(line) + 1
         if new:
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            posix.sync_folder(self.path.parent)
+
+
+class MemoryStore:
+    """For a rehearsal, which must leave nothing."""
+
+    def __init__(self) -> None:
+        self._lines: list[bytes] = []
+
+    def lines(self) -> list[bytes]:
+        return list(self._lines)
+
+    def append(self, line: bytes) -> None:
+        self._lines.append(line)

@@ -4,10 +4,11 @@ from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from loopdev.ledger.documents import Design, Plan
+from loopdev.ledger.documents import Design, Plan, TopModel
 from loopdev.ledger.events import Ended, Iterated, Reserved, Settled, Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.money import ZERO
+from loopdev.scorer.progress import Standing
 
 RESULT_FORMAT = 1
 
@@ -20,49 +21,75 @@ class Spend:
     tokens_in: int
     tokens_out: int
     usd: Decimal
+    top_usd: Decimal | None  # what the same tokens would have cost on the top model
 
 
 @dataclass(frozen=True)
 class Summary:
+    """`ended` is None while the run goes on, and after it was killed."""
+
     started: Started
+    budget: Decimal
     design: Design | None
     plan: Plan | None
     iterations: tuple[Iterated, ...]
     spending: tuple[Spend, ...]
     spent: Decimal
+    top: TopModel | None
+    first_branch: str | None
+    merged: str | None  # the branch that a person merged it into
     ended: Ended | None
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Summary":
+        top = ledger.recorded("top", TopModel)
         return cls(
             started=ledger.started,
+            budget=ledger.budget,
             design=ledger.recorded("design", Design),
             plan=ledger.recorded("plan", Plan),
             iterations=_costed(ledger),
-            spending=_spending(ledger),
+            spending=_spending(ledger, top),
             spent=ledger.spent,
-            ended=next((event for event in reversed(ledger.events) if isinstance(event, Ended)), None),
+            top=top,
+            first_branch=ledger.recorded("branch", str),
+            merged=ledger.recorded("merged", str),
+            ended=ledger.ended,
         )
 
     @property
     def best(self) -> Iterated | None:
-        number = self.ended.best if self.ended else None
-        return next((iteration for iteration in self.iterations if iteration.number == number), None)
+        if self.ended:
+            return next((each for each in self.iterations if each.number == self.ended.best), None)
+        return next((each for each in reversed(self.iterations) if each.standing is Standing.BETTER), None)
+
+    @property
+    def branch(self) -> str | None:
+        return self.ended.branch if self.ended else self.first_branch
+
+    @property
+    def top_usd(self) -> Decimal | None:
+        return sum((spend.top_usd or ZERO for spend in self.spending), ZERO) if self.top else None
 
     def to_json(self, run_dir: str) -> dict[str, Any]:
         ended, best = self.ended, self.best
-        assert ended is not None
         return {
             "format": RESULT_FORMAT,
             "run": self.started.run,
-            "outcome": ended.outcome,
-            "reason": ended.reason,
+            "started": self.started.at,
+            "task": self.started.task,
+            "outcome": ended.outcome if ended else None,
+            "reason": ended.reason if ended else "",
             "iterations": len(self.iterations),
-            "best_iteration": ended.best,
+            "best_iteration": best.number if best else None,
             "spent_usd": float(self.spent),
-            "budget_usd": float(self.started.budget_usd),
-            "branch": ended.branch,
-            "commit": ended.commit,
+            "budget_usd": float(self.budget),
+            "top_model_usd": _number(self.top_usd),
+            "branch": self.branch,
+            "commit": ended.commit if ended else None,
+            "diff": ended.diff.model_dump() if ended and ended.diff else None,
+            "pull_request": ended.pull_request if ended else None,
+            "merged_into": self.merged,
             "run_dir": run_dir,
             "score": asdict(best.score) if best else None,
             "scorecard": [
@@ -70,37 +97,41 @@ class Summary:
                 for mark in (best.scorecard if best else ())
             ],
             "test_changes": [change.model_dump() for change in (best.test_changes if best else ())],
-            "spending": [{**asdict(spend), "usd": float(spend.usd)} for spend in self.spending],
-            "notes": ended.notes,
-            "next_command": ended.next_command,
+            "spending": [
+                {**asdict(spend), "usd": float(spend.usd), "top_usd": _number(spend.top_usd)} for spend in self.spending
+            ],
+            "notes": ended.notes if ended else (),
+            "next_command": ended.next_command if ended else "",
         }
+
+
+def _number(amount: Decimal | None) -> float | None:
+    return None if amount is None else float(amount)
 
 
 def _costed(ledger: Ledger) -> tuple[Iterated, ...]:
     """Each iteration, its report carrying what was booked since the iteration before."""
-    iterations, cost = [], ZERO
+    costs, cost = dict[int, Decimal](), ZERO
     for event in ledger.events:
         if isinstance(event, Reserved):
             cost += ledger.cost(event.key)
         elif isinstance(event, Iterated):
-            iterations.append(event.model_copy(update={"report": replace(event.report, cost_usd=cost)}))
-            cost = ZERO
-    return tuple(iterations)
+            costs[event.number], cost = costs.get(event.number, ZERO) + cost, ZERO
+    return tuple(
+        each.model_copy(update={"report": replace(each.report, cost_usd=costs[number])})
+        for number, each in ledger.iterations.items()
+    )
 
 
-def _spending(ledger: Ledger) -> tuple[Spend, ...]:
+def _spending(ledger: Ledger, top: TopModel | None) -> tuple[Spend, ...]:
     groups: dict[tuple[str, str], list[Settled]] = {}
     for key, reserved in ledger.reserved.items():
         settled = ledger.settled.get(key) or Settled(key=key, usd=reserved.usd)
         groups.setdefault((reserved.role, reserved.model), []).append(settled)
-    return tuple(
-        Spend(
-            role,
-            model,
-            requests=len(group),
-            tokens_in=sum(s.usage.input + s.usage.cache_read + s.usage.cache_write for s in group),
-            tokens_out=sum(s.usage.output for s in group),
-            usd=sum((s.usd for s in group), ZERO),
-        )
-        for (role, model), group in groups.items()
-    )
+    spending = []
+    for (role, model), group in groups.items():
+        tokens_in = sum(s.usage.input + s.usage.cache_read + s.usage.cache_write for s in group)
+        tokens_out, usd = sum(s.usage.output for s in group), sum((s.usd for s in group), ZERO)
+        on_top = (tokens_in * top.input + tokens_out * top.output) / 1_000_000 if top else None
+        spending.append(Spend(role, model, len(group), tokens_in, tokens_out, usd, on_top))
+    return tuple(spending)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from loopdev import leaks
+from loopdev import leaks, posix
 from loopdev.reviewers import sarif
 from loopdev.reviewers.interface import TOOL_TIMEOUT, Change, Found, Side, ToolError
 from loopdev.reviewers.novelty import introduced
@@ -22,9 +22,10 @@ def _run(command: str, change: Change, side: Side) -> list[Finding]:
     with scratch_folder() as scratch:
         root, report = scratch / change.project.checkout.name, scratch / "report.sarif"
         change.git.export(side.tree, root)
+        change.project.extras.furnish(change.git, side.tree, root)
         line = command.replace("{sarif}", shlex.quote(str(report)))
         done = change.project.run(
-            ["/bin/sh", "-c", line], root, scratch, timeout=change.settings.test_timeout or TOOL_TIMEOUT
+            posix.shell(line), root, scratch, timeout=change.settings.test_timeout or TOOL_TIMEOUT
         )
         output = leaks.redact(done.tail.replace(f"{root}/", ""))
         if done.code in (None, 126, 127) or (done.code or 0) > 128:  # hung, missing or killed: it gave no verdict

@@ -1,6 +1,7 @@
 """Which tools a project has chosen, read from one of its trees."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,17 @@ def table(root: Path, tool: str, file: str = "pyproject.toml") -> dict[str, Any]
     return found if isinstance(found, dict) else None
 
 
-def ruff(root: Path) -> dict[str, Any] | None:
-    tables = (table(root, "ruff", file) for file in (".ruff.toml", "ruff.toml", "pyproject.toml"))
+def ruff(homes: Sequence[Path]) -> dict[str, Any] | None:
+    tables = (table(home, "ruff", file) for home in homes for file in (".ruff.toml", "ruff.toml", "pyproject.toml"))
     return next((found for found in tables if found is not None), None)
 
 
-def formatter(root: Path) -> str | None:
+def formatter(homes: Sequence[Path]) -> str | None:
     """`ruff` or `black`. Settings for ruff's linter alone do not say that its formatter is wanted."""
-    hooks = Source.read(root / ".pre-commit-config.yaml").text
-    if "format" in (ruff(root) or {}) or "id: ruff-format" in hooks:
+    hooks = Source.read(homes[-1] / ".pre-commit-config.yaml").text
+    if "format" in (ruff(homes) or {}) or "id: ruff-format" in hooks:
         return "ruff"
-    return "black" if table(root, "black") is not None or "id: black" in hooks else None
+    return "black" if any(table(home, "black") is not None for home in homes) or "id: black" in hooks else None
 
 
 def mypy_settings(root: Path) -> str | None:

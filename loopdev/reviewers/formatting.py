@@ -9,7 +9,7 @@ from loopdev.workspace import outline
 
 
 def check(change: Change) -> Found:
-    tool = configured.formatter(change.base.root)
+    tool = configured.formatter(change.project.homes(change.base.root))
     if tool is None or not change.python:
         raise NotApplicable("no Python file changed" if tool else "the project configures no formatter")
     findings = []
@@ -32,7 +32,7 @@ def check(change: Change) -> Found:
         # Where the base was not formatted either, the project's CI cannot be enforcing it for this file.
         enforced = tools.formatted(old, path, change.base.root, change.project) == old
         # Nor will it object where the change brings another formatter, or new settings that it follows.
-        if now := configured.formatter(change.head.root):
+        if now := configured.formatter(change.project.homes(change.head.root)):
             enforced &= now == tool and tools.formatted(code, path, change.head.root, change.project) != code
         if lines := (differing & file.added) or (differing if enforced else set()):
             severity = Severity.HIGH if enforced else Severity.LOW

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from loopdev import leaks
+from loopdev import leaks, progress
 from loopdev.errors import LoopdevError
 from loopdev.reviewers import commands, dependencies, formatting, imports, integrity, lint, secrets, security, typecheck
 from loopdev.reviewers.interface import Change, Found, Frozen, NotApplicable, Reviewer, Side, ToolError
@@ -56,6 +56,11 @@ class Gate:
         with scratch_folder() as folder:
             worktree.git.export(tree, folder)
             yield cls(Suite(runner, tree, _baseline(runner, tree, memo)), Side(tree, folder), memo, request)
+
+    def using(self, project: Project) -> "Gate":
+        """With more packages than the base's tests ran with."""
+        suite = replace(self.suite, runner=replace(self.suite.runner, project=project))
+        return replace(self, suite=suite, memo=Memo(f"{self.base.tree} {project.fingerprint}"))
 
     @contextmanager
     def change(self, tree: str, frozen: Frozen, history: str = "") -> Iterator[Change]:
@@ -132,7 +137,7 @@ def _outcome(name: str, check: Callable[[], Found]) -> tuple[Check, Found]:
 
 def _baseline(runner: Runner, tree: str, memo: Memo) -> TestRun:
     def run() -> TestRun:
-        log.info("Baseline: running the base's tests")
+        progress.stage("Baseline: running the base's tests")
         result = runner.run(tree, runner.settings.test_timeout or BASE_TIMEOUT)
         if result.stopped:
             raise ToolError(result.stopped)  # and so is not remembered

@@ -4,17 +4,17 @@ import ast
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from loopdev.posix import Command
 from loopdev.reviewers import dependencies
 from loopdev.reviewers.interface import TOOL_TIMEOUT, Change, Found, NotApplicable, Side, ToolError
 from loopdev.reviewers.names import Names
 from loopdev.reviewers.novelty import introduced
 from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.workspace import outline, paths
-from loopdev.workspace.process import Command
 from loopdev.workspace.project import scratch_folder
 
 _RESOLVE = Path(__file__).with_name("standalone") / "resolve.py"
@@ -51,6 +51,24 @@ def check(change: Change) -> Found:
     broken = [each.finding for each, found in verdicts.items() if found is False]
     was_broken = [each.finding for each in before if _in_project(change, change.base, each) is False]
     return Found([*introduced(change, was_broken, broken), *introduced(change, [], _not_installed(change, outside))])
+
+
+def absent(change: Change, files: Iterable[str]) -> list[tuple[str, str]]:
+    """Each file with each top-level module that it imports outright, and that is neither its own nor installed."""
+    top_level = {path: {node.lineno for node in outline.parse_or_empty(change.head.text(path)).body} for path in files}
+    found = (each for path, lines in top_level.items() for each in _imports(change.head, path) if each.line in lines)
+    outside = {
+        (each.path, each.module.partition(".")[0]) for each in found if _in_project(change, change.head, each) is None
+    }
+    tops = {(top, "") for _, top in outside if top not in sys.stdlib_module_names}
+    missing = _unresolved(change, tops) if tops else set()
+    return sorted((path, top) for path, top in outside if (top, "") in missing)
+
+
+def is_declared(top: str, names: Iterable[str]) -> bool:
+    """Whether a module is likely to come from one of these packages."""
+    spelt = (name.replace("-", "_") for name in names)
+    return any(top.lower() in (name, *name.split("_"), name.removeprefix("py")) for name in spelt)
 
 
 def _imports(side: Side, path: str) -> Iterator[_Import]:
@@ -147,15 +165,8 @@ def _mentioning_what_was_removed(change: Change) -> set[str]:
 def _not_installed(change: Change, wanted: list[_Import]) -> list[Finding]:
     if not wanted:
         return []
-    with scratch_folder() as scratch:
-        asked, answer = scratch / "in.json", scratch / "out.json"
-        pairs = {pair for each in wanted for pair in ((each.module, each.name), (each.module.partition(".")[0], ""))}
-        asked.write_text(json.dumps(sorted(pairs)))
-        command: Command = [change.project.python, _RESOLVE, asked, answer]
-        done = change.project.run(command, scratch, scratch, timeout=TOOL_TIMEOUT, importable=False)
-        if not answer.exists():
-            raise ToolError(f"the imports could not be tried: {done.tail}")
-        missing = set(map(tuple, json.loads(answer.read_text())))
+    pairs = {pair for each in wanted for pair in ((each.module, each.name), (each.module.partition(".")[0], ""))}
+    missing = _unresolved(change, pairs)
     return [
         each.finding
         for each in wanted
@@ -164,11 +175,21 @@ def _not_installed(change: Change, wanted: list[_Import]) -> list[Finding]:
     ]
 
 
+def _unresolved(change: Change, pairs: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    with scratch_folder() as scratch:
+        asked, answer = scratch / "in.json", scratch / "out.json"
+        asked.write_text(json.dumps(sorted(pairs)))
+        command: Command = [change.project.python, _RESOLVE, asked, answer]
+        done = change.project.run(command, scratch, scratch, timeout=TOOL_TIMEOUT, importable=False)
+        if not answer.exists():
+            raise ToolError(f"the imports could not be tried: {done.tail}")
+        return {(module, name) for module, name in json.loads(answer.read_text())}
+
+
 def _is_expected(change: Change, top: str) -> bool:
     """Whether a package that is absent here is real all the same: standard, declared, or imported by the base."""
     was_ours = any(_module_file(root / top) for root in change.project.roots(change.base.root))
-    declared = {name.replace("-", "_") for name in dependencies.declared_names(change)}
-    known = any(top.lower() in (name, *name.split("_"), name.removeprefix("py")) for name in declared)
+    known = is_declared(top, dependencies.declared_names(change))
     pattern = rf"^[[:space:]]*(import|from) {top}([^[:alnum:]_]|$)"
     used = change.git.succeeds("grep", "--quiet", "-E", pattern, change.base.tree)
-    return top in sys.stdlib_module_names or known or (used and not was_ours)
+    return top in sys.stdlib_module_names or top == "pytest" or known or (used and not was_ours)

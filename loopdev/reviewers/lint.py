@@ -34,7 +34,7 @@ def _scan(change: Change, side: Side, path: str, known_as: str) -> Iterator[Find
         return {(f["code"] or _BROKEN[0], f["location"]["row"], f["location"]["column"]): f["message"] for f in found}
 
     code = side.text(path).encode(errors="replace")
-    settings = configured.ruff(change.base.root)
+    settings = configured.ruff(change.project.homes(change.base.root))
     builtins = f"builtins={(settings or {}).get('builtins', [])!r}"
     always = ruff(
         "--isolated", "--ignore-noqa", "--target-version=py314", f"--config={builtins}", f"--select={_DEFAULT}"

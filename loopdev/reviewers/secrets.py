@@ -1,11 +1,12 @@
 """Secrets that the change adds: in a file of any type, or in a commit that a later one covers up."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from loopdev import leaks
 from loopdev.reviewers.interface import Change, Found, NotApplicable, ToolError
 from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.workspace.git import Git
 
 MAX_BYTES = 20_000_000
 
@@ -24,6 +25,22 @@ def check(change: Change) -> Found:
     return Found(list(findings.values()), "detect-secrets", leaked=bool(findings))
 
 
+def in_commits(git: Git, commits: Iterable[str]) -> str | None:
+    """The first that adds one."""
+    return next((commit for commit in commits if leaks.find(_added_by(git, commit))), None)
+
+
+def added_between(git: Git, before: str, after: str) -> str | None:
+    """The place of the first that `after` adds."""
+    sizes = git.files(after)
+    for file in git.changes(before, after):
+        text = _ascii(git("cat-file", "blob", f"{after}:{file.after}")) if file.after in sizes else ""
+        for leak in leaks.find(text[:MAX_BYTES]):
+            if (line := text.count("\n", 0, leak.start) + 1) in file.added:
+                return f"{file.after}:{line}"
+    return None
+
+
 def _files(change: Change) -> Iterator[tuple[str, str, bool]]:
     """Each file with its untouched lines blanked, so that the numbers stay right."""
     for file in change.files:
@@ -37,8 +54,12 @@ def _files(change: Change) -> Iterator[tuple[str, str, bool]]:
 
 def _history(change: Change) -> Iterator[tuple[str, str, bool]]:
     for commit in change.git.text("rev-list", "--no-merges", change.history).split() if change.history else ():
-        patch = change.git("show", "--format=%B", "--no-color", "--no-ext-diff", "--no-textconv", "-U0", commit)
-        yield f"commit {commit[:10]}", re.sub(r"(?m)^(?:-.*|\+)", "", _ascii(patch)), False
+        yield f"commit {commit[:10]}", _added_by(change.git, commit), False
+
+
+def _added_by(git: Git, commit: str) -> str:
+    patch = git("show", "--format=%B", "--no-color", "--no-ext-diff", "--no-textconv", "-U0", commit)
+    return re.sub(r"(?m)^(?:-.*|\+)", "", _ascii(patch))
 
 
 def _ascii(data: bytes) -> str:

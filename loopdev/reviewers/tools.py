@@ -14,7 +14,7 @@ from loopdev.workspace.project import Project
 
 def run(name: str, args: list[str], folder: Path, project: Project | None = None, stdin: bytes = b"") -> bytes:
     """The project's version of the tool where it has one, else ours. Exit 1 means findings, not failure."""
-    theirs = project and shutil.which(name, path=Path(project.python).parent)
+    theirs = project and shutil.which(name, path=project.programs)
     ours = shutil.which(name, path=Path(sys.executable).parent) if name == "ruff" else None
     # -I: a file in `folder` must not be able to stand in for the tool.
     program = [found] if (found := theirs or ours) else [sys.executable, "-I", "-m", name]
@@ -42,7 +42,7 @@ def ruff_check(
 
 def formatted(code: bytes, path: str, root: Path, project: Project) -> bytes:
     """`code` as the formatter that `root` configures would write it at `path`."""
-    tool = configured.formatter(root)
+    tool = configured.formatter(project.homes(root))
     args = ["format", "--no-cache", "--force-exclude"] if tool == "ruff" else ["--quiet"]
     return (tool and run(tool, [*args, f"--stdin-filename={path}", "-"], root, project, code)) or code
 
@@ -52,7 +52,7 @@ def tidied(before: bytes, after: bytes, path: str, root: Path, project: Project)
 
     def sorted_imports(code: bytes) -> bytes:
         args = ["--force-exclude", f"--stdin-filename={path}", "-"]
-        if configured.ruff(root) is None or all(
+        if configured.ruff(project.homes(root)) is None or all(
             each["code"] != "I001" for each in ruff_check(args, root, project, code)
         ):
             return code

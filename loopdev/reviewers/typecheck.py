@@ -1,6 +1,7 @@
 """The project's type checker, under the base's settings. It can load the project's plugins, so it is confined."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -26,17 +27,20 @@ _MYPY_ERROR = re.compile(
     r"(?m)^(?P<path>.+?):(?P<line>\d+)(?::\d+)*: error: (?P<message>.*?)(?:  \[(?P<rule>[\w-]+)\])?$"
 )
 
-Checker = Callable[[Change, Path, Path], list[Finding]]
+Checker = Callable[[Change, Path, str, Path], list[Finding]]
 
 
 def check(change: Change) -> Found:
     if not (change.python or change.python_before):
         raise NotApplicable("no Python file changed")
     checker: Checker
-    if file := configured.mypy_settings(change.base.root):
-        tool, checker, settings = "mypy", _mypy, [file]
-    elif configured.pyright(change.base.root):
-        tool, checker, settings = "pyright", _pyright, ["pyrightconfig.json", "pyproject.toml"]
+    for within in (change.project.folder, ""):
+        if file := configured.mypy_settings(change.base.root / within):
+            tool, checker, settings = "mypy", _mypy, [within + file]
+            break
+        if configured.pyright(change.base.root / within):
+            tool, checker, settings = "pyright", _pyright, [f"{within}pyrightconfig.json", f"{within}pyproject.toml"]
+            break
     else:
         raise NotApplicable("the project configures no type checker")
     base_settings = {
@@ -48,11 +52,12 @@ def check(change: Change) -> Found:
         with scratch_folder() as scratch:
             root = scratch / "tree"
             change.git.export(side.tree, root)
+            change.project.extras.furnish(change.git, side.tree, root)
             for name, data in files.items():
                 (root / name).unlink(missing_ok=True)
                 if data is not None:
                     (root / name).write_bytes(data)
-            return checker(change, root, scratch)
+            return checker(change, root, within, scratch)
 
     before = change.remember(tool, lambda: scan(change.base, {}), list[Finding])
     if any(error.rule == "syntax" for error in before):
@@ -82,45 +87,48 @@ def _without_new_suppressions(change: Change) -> dict[str, bytes]:
     return files
 
 
-def _mypy(change: Change, root: Path, scratch: Path) -> list[Finding]:
-    project, name = change.project, configured.mypy_settings(change.base.root) or ""
-    own_list = (configured.table(change.base.root, "mypy") or {}).keys() & {"files", "packages", "modules"}
+def _mypy(change: Change, root: Path, within: str, scratch: Path) -> list[Finding]:
+    project, name = change.project, configured.mypy_settings(change.base.root / within) or ""
+    own_list = (configured.table(change.base.root / within, "mypy") or {}).keys() & {"files", "packages", "modules"}
     listed = (
         own_list
         if name == "pyproject.toml"
-        else re.search(r"(?m)^(?:files|packages|modules)\s*=", change.base.text(name))
+        else re.search(r"(?m)^(?:files|packages|modules)\s*=", change.base.text(within + name))
     )
     python = project.python if "mypy" in project.packages else sys.executable
     cache = cache_path("mypy", f"{project.checkout} {project.fingerprint}")
     cache.mkdir(parents=True, exist_ok=True)
     options = [f"--config-file={name}", f"--cache-dir={cache}", f"--python-executable={project.python}"]
     options += ["--no-pretty", "--no-color-output", "--hide-error-context", "--show-error-codes", "--error-summary"]
-    command = [python, "-I", "-m", "mypy", *options, *([] if listed else _packages(change, root))]
-    done = project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False, shared=[cache])
+    command = [python, "-I", "-m", "mypy", *options, *([] if listed else _packages(change, root, within))]
+    done = project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False, shared=[cache], within=within)
     output = done.stdout.decode(errors="replace")
-    errors = [_finding(m["message"], m["path"], int(m["line"]), m["rule"] or "") for m in _MYPY_ERROR.finditer(output)]
+    errors = [
+        _finding(m["message"], within + m["path"], int(m["line"]), m["rule"] or "")
+        for m in _MYPY_ERROR.finditer(output)
+    ]
     finished = done.code in (0, 1) and re.search(r"\d+ source files?\)?\s*$", output)
     if not finished and not any(error.rule == "syntax" for error in errors):
         raise ToolError(f"mypy: {done.tail}")
     return errors
 
 
-def _packages(change: Change, root: Path) -> list[str]:
+def _packages(change: Change, root: Path, within: str) -> list[str]:
     """What to check when the settings do not say: the packages that are not tests, or else the loose modules."""
     roots = change.project.roots(root)
     for pattern in ("*/__init__.py", "*.py"):
         found = [str(file.relative_to(root)) for folder in roots for file in sorted(folder.glob(pattern))]
         if kept := [path.removesuffix("/__init__.py") for path in found if not paths.is_test_code(path)]:
-            return [f"./{path}" for path in kept]
+            return [f"./{os.path.relpath(path, within or '.')}" for path in kept]
     return ["."]
 
 
-def _pyright(change: Change, root: Path, scratch: Path) -> list[Finding]:
-    program = shutil.which("pyright", path=Path(change.project.python).parent) or shutil.which("pyright")
+def _pyright(change: Change, root: Path, within: str, scratch: Path) -> list[Finding]:
+    program = shutil.which("pyright", path=change.project.programs) or shutil.which("pyright")
     if program is None:
         raise ToolError("the project configures pyright, which is not installed. Type: npm install --global pyright")
     command = [program, "--outputjson", "--pythonpath", change.project.python]
-    done = change.project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False)
+    done = change.project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False, within=within)
     try:
         report = json.loads(done.stdout)
         if not report["summary"]["filesAnalyzed"]:

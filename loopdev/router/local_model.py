@@ -1,20 +1,12 @@
-"""Getting a local model where there is none: Ollama from conda-forge, and weights from Hugging Face."""
+"""Getting local models: from Ollama's library, or as weights from Hugging Face."""
 
-import asyncio
 import logging
-import os
 import re
-import shutil
-import socket
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from loopdev.errors import BadInput
-from loopdev.workspace import process
 
 log = logging.getLogger(__name__)
 
@@ -22,31 +14,50 @@ DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _SIZES = {DEFAULT: "3.4 GB"}
 
 
-def home() -> Path:
-    return platformdirs.user_data_path("loopdev") / "ollama"
+@dataclass(frozen=True)
+class Download:
+    tag: str
+    gigabytes: float
 
 
-@contextmanager
-def private_server() -> Iterator[str]:
-    """An Ollama of our own on a free loopback port, with its own models, for the length of the block."""
-    program = _program()
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{free.getsockname()[1]}"
-    home().mkdir(parents=True, exist_ok=True)
-    # NOPRUNE: another server may be importing into the same folder.
-    env = {**os.environ, "HOME": str(home()), "OLLAMA_HOST": host, "OLLAMA_MODELS": str(home() / "models")}
-    env |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1"}
-    with (
-        (home() / "server.log").open("wb") as out,
-        process.started([program, "serve"], home(), env, None, out, out) as child,
-    ):
-        deadline = time.monotonic() + 60
-        while not _listens(host):
-            if child.poll() is not None or time.monotonic() > deadline:
-                raise BadInput(f"Ollama did not start. Its log is {home() / 'server.log'}")
-            time.sleep(0.1)
-        yield host
+# By the least memory, in GB, that leaves room for the weights, the window and the project's tests. They load in turn.
+_BY_MEMORY = {
+    12: (Download("qwen3.5:9b", 7), Download("ornith:9b", 6)),
+    8: (Download("qwen2.5-coder:7b", 5),),
+    5: (Download("qwen2.5-coder:3b", 2),),
+    0: (Download("qwen2.5-coder:1.5b", 1),),
+}
+
+
+def memory() -> float:
+    import psutil
+
+    return psutil.virtual_memory().total / 1e9
+
+
+def fitting() -> tuple[Download, ...]:
+    return next(models for least, models in _BY_MEMORY.items() if memory() >= least)
+
+
+def pull(tag: str) -> Iterator[tuple[int, int]]:
+    """Bytes done and bytes in all, as they come. Nothing, for a model that is installed."""
+    import httpx
+    import ollama
+
+    client, layers = ollama.Client(timeout=600), dict[str, tuple[int, int]]()
+    try:
+        if any(model.model in (tag, f"{tag}:latest") for model in client.list().models):
+            return
+        for news in client.pull(tag, stream=True):
+            if news.status == "success":
+                return
+            if news.digest and news.total:
+                layers[news.digest] = news.completed or 0, news.total
+                yield sum(done for done, _ in layers.values()), sum(total for _, total in layers.values())
+        cause = "the download stopped before its end"
+    except (ollama.ResponseError, httpx.HTTPError, ConnectionError) as error:
+        cause = str(getattr(error, "error", error))
+    raise BadInput(f"Ollama cannot pull {tag}: {cause}. To go on from where it stopped, give the same command again.")
 
 
 def import_model(repository: str, host: str | None = None) -> str:
@@ -80,31 +91,3 @@ def import_model(repository: str, host: str | None = None) -> str:
             f"Ollama cannot import {repository}: {error}. Choose a chat model with safetensors weights."
         ) from None
     return tag
-
-
-def _program() -> str:
-    prefix = home() / "program"
-    if found := shutil.which("ollama") or shutil.which("ollama", path=prefix / "bin"):
-        return found
-    import rattler
-
-    async def install() -> None:
-        records = await rattler.solve(
-            ["conda-forge"], ["ollama >=0.24"], virtual_packages=rattler.VirtualPackage.detect()
-        )
-        megabytes = sum(record.size or 0 for record in records) / 1e6
-        log.warning("Downloading Ollama (%.0f MB) from conda-forge into %s.", megabytes, prefix)
-        await rattler.install(records, prefix, show_progress=False)
-
-    try:
-        asyncio.run(install())
-    except Exception as error:  # nor do rattler's
-        raise BadInput(f"cannot get Ollama from conda-forge: {error}. Install it from https://ollama.com") from None
-    return str(prefix / "bin" / "ollama")
-
-
-def _listens(host: str) -> bool:
-    address, _, port = host.partition(":")
-    with suppress(OSError), socket.create_connection((address, int(port)), timeout=1):
-        return True
-    return False

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from loopdev.errors import BadInput
+from loopdev.ledger.documents import TopModel
 from loopdev.ledger.events import Usage
 from loopdev.money import ZERO
 from loopdev.router.models import FABLE, HAIKU, OPUS, SONNET, Model
@@ -64,6 +65,10 @@ CLAUDE = {
     SONNET.name: Price(Rates.of("2", "10", "0.10", "4")),
     HAIKU.name: Price(Rates.of("0.10", "0.50", "0.01", "0.20"), Rates.of("0.50", "2.50", "0.05", "1.00"), 100_000),
 }
+
+
+def top_model() -> TopModel:
+    return TopModel(name=str(FABLE), input=CLAUDE[FABLE.name].rates.input, output=CLAUDE[FABLE.name].rates.output)
 
 
 def price_of(model: Model, own: Mapping[str, OwnPrice]) -> Price:

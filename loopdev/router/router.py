@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from loopdev import leaks
+from loopdev import leaks, progress
 from loopdev.errors import NotVerified, OutOfBudget
 from loopdev.ledger.events import Ending, Reserved, Settled, Usage
 from loopdev.ledger.ledger import Ledger
 from loopdev.money import ZERO, dollars
+from loopdev.progress import Status
 from loopdev.router import fitting
 from loopdev.router.backends.interface import Backend, Request
 from loopdev.router.fitting import Fit
@@ -86,7 +87,7 @@ class Router:
         """What one review and one judgement may need, up to a third of the budget."""
         ladders = [route.ladder for role, route in self.routing.routes.items() if role in (Role.REVIEW, Role.JUDGE)]
         needs = (self.routing.prices[ladder[0]].worst_case(_FINAL_PROMPT, fitting.MAX_OUTPUT) for ladder in ladders)
-        return min(sum(needs, ZERO), round(self.ledger.started.budget_usd / 3, 6))
+        return min(sum(needs, ZERO), round(self.ledger.budget / 3, 6))
 
     def fit(
         self, role: Role, prompt: Prompt, rung: int = 0, squeeze: int = 1, *, final: bool = False
@@ -97,7 +98,7 @@ class Router:
         models = (*route.ladder[rung::-1], *route.cheaper)
         for model, floor in (*((model, fitting.MIN_CONTEXT) for model in models), (models[-1], 0)):
             price, backend = self.routing.prices[model], self.backends[model.backend]
-            context, output = fitting.allowance(self.ledger.started.budget_usd, price), fitting.MAX_OUTPUT
+            context, output = fitting.allowance(self.ledger.budget, price), fitting.MAX_OUTPUT
             if window := backend.window(model.name):
                 room, output = fitting.local_limits(prompt, window)
                 context = min(context, room)
@@ -128,9 +129,12 @@ class Router:
             prompt_hash=digest,
             prompt=f"{prompt.system}\n\n{fit.text}",
         )
+        progress.tell(f"  asking {model}", Status(model=str(model)))
+        progress.transcript(f"prompt of {role}", reservation.prompt)
         settled = self.ledger.buy(reservation, lambda: self._call(model, request, reservation))
-        total = f"{dollars(self.ledger.spent)} of {dollars(self.ledger.started.budget_usd)}"
-        log.info("  %s: %s in %.0f s, %s (%s)", role, model, settled.seconds, dollars(settled.usd), total)
+        progress.transcript(f"reply of {model}", settled.text)
+        done = f"  {role}: {model} in {settled.seconds:.0f} s, for {dollars(settled.usd)}"
+        progress.tell(done, Status(model="", spent=self.ledger.spent))
         return settled
 
     def _call(self, model: Model, request: Request, reservation: Reserved) -> Settled:

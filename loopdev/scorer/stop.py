@@ -15,6 +15,7 @@ class Outcome(StrEnum):
     PLATEAU = "plateau"
     SECURITY_REGRESSION = "security_regression"
     REPORTS_EXHAUSTED = "reports_exhausted"
+    NEEDS_INPUT = "needs_input"
     NOT_VERIFIED = "not_verified"
     INTERRUPTED = "interrupted"
 

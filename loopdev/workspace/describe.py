@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 if __name__ == "__main__":
@@ -12,6 +13,7 @@ if __name__ == "__main__":
         "prefixes": [sys.prefix, sys.base_prefix, str(Path(sys.executable).resolve().parent.parent)],
         "path": sys.path + mapped,
         "packages": {name: version for name, _, version in reversed(records)},
-        "version": sys.version,
+        "version": list(sys.version_info[:3]),
+        "has_pytest": find_spec("pytest") is not None,
     }
     print(json.dumps(description))

@@ -1,4 +1,4 @@
-"""Reading a repository, and writing objects and refs to it. Nothing here touches a user's checkout or index."""
+"""Reading a repository, and writing objects and refs to it. Only `as_the_user` can touch a checkout or its index."""
 
 import os
 import re
@@ -12,7 +12,10 @@ from loopdev.errors import BadInput, NotVerified
 from loopdev.workspace import process
 
 # An inherited GIT_DIR or GIT_INDEX_FILE, as inside a hook, would aim every command at the user's checkout.
-_KEPT = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
+_KEPT = (
+    *("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES"),
+    *("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_PROXY_", "GIT_HTTP_", "GIT_ALLOW_PROTOCOL"),  # what a push needs
+)
 _OPTIONS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -25,6 +28,12 @@ _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames",
 
 class GitError(NotVerified):
     pass
+
+
+def environment() -> dict[str, str]:
+    """Ours, for git and for the programs that run it."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name.startswith(_KEPT)}
+    return {**kept, "GIT_TERMINAL_PROMPT": "0"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,6 @@ class Git:
             ) from None
 
     def __call__(self, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> bytes:
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
         command = [
             "git",
             "--literal-pathspecs",
@@ -59,10 +67,16 @@ class Git:
             *(f for o in _OPTIONS for f in ("-c", o)),
             *args,
         ]
-        done = process.run(command, self.root, timeout=600, env={**inherited, **env}, stdin=stdin)
+        done = process.run(command, self.root, timeout=600, env={**environment(), **env}, stdin=stdin)
         if done.code != 0:
             raise GitError(f"git {args[0]}: {done.tail}")
         return done.stdout
+
+    def as_the_user(self, *args: str) -> None:
+        """With their hooks, for the commands that publish or land work."""
+        done = process.run(["git", *args], self.root, timeout=1800, env={**environment(), **self._identity})
+        if done.code != 0:
+            raise GitError(f"git {args[0]}: {done.tail}")
 
     def text(self, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> str:
         return os.fsdecode(self(*args, env=env, stdin=stdin)).rstrip("\n")
@@ -100,6 +114,38 @@ class Git:
         entries = (entry.split(None, 4) for entry in self.fields("ls-tree", "-r", "-l", "-z", "--full-tree", tree))
         return {path: int(size) for mode, _, _, size, path in entries if mode.startswith("100")}
 
+    def submodules(self, tree: str) -> dict[str, str]:
+        """The commit that each is pinned at."""
+        entries = (entry.split(None, 3) for entry in self.fields("ls-tree", "-r", "-d", "-z", "--full-tree", tree))
+        return {path: commit for _, kind, commit, path in entries if kind == "commit"}
+
+    def has(self, name: str) -> bool:
+        return self.succeeds("cat-file", "-e", name)
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.succeeds("merge-base", "--is-ancestor", ancestor, commit)
+
+    def branch_of(self, revision: str) -> str | None:
+        """The branch that `revision` names, by its name here or on a remote. None for a detached HEAD or a tag."""
+        name = self.text("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", revision)
+        match = re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)", name)
+        return match[1] if match else None
+
+    def tip(self, branch: str) -> str | None:
+        return self.text("rev-parse", f"refs/heads/{branch}") if self.has(f"refs/heads/{branch}") else None
+
+    def checkouts(self) -> dict[Path, str | None]:
+        """Each worktree of the repository, with the branch that it has checked out."""
+        records = (record.splitlines() for record in self.text("worktree", "list", "--porcelain").split("\n\n"))
+        fields = [dict(line.partition(" ")[::2] for line in record) for record in records]
+        return {Path(each["worktree"]): each.get("branch", "").removeprefix("refs/heads/") or None for each in fields}
+
+    def config(self, key: str) -> str | None:
+        try:
+            return self.text("config", "--get", key)
+        except GitError:
+            return None
+
     def files_mentioning(self, words: Iterable[str], tree: str) -> list[str]:
         patterns = os.fsencode("\n".join(sorted(words)))
         try:
@@ -117,6 +163,14 @@ class Git:
     def diff(self, before: str, after: str, *paths: str, context: int = 3) -> str:
         return self("diff", *_PLAIN_DIFF, f"-U{context}", before, after, "--", *paths).decode(errors="replace")
 
+    def size(self, before: str, after: str) -> dict[str, int]:
+        """Files changed, and lines added and removed."""
+        rows = [
+            row.split("\t") for row in self.text("diff", *_PLAIN_DIFF, "--numstat", before, after).split("\n") if row
+        ]
+        added, removed = (sum(int(row[n]) for row in rows if row[n].isdigit()) for n in (0, 1))
+        return {"files": len(rows), "added": added, "removed": removed}
+
     def changes(self, before: str, after: str) -> tuple[Changed, ...]:
         fields = iter(self.fields("diff", *_PLAIN_DIFF, "--name-status", "-z", before, after))
         changes = []
@@ -133,9 +187,10 @@ class Git:
         hunks = re.findall(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", patch, re.MULTILINE)
         return frozenset(n for start, count in hunks for n in range(int(start), int(start) + int(count or 1)))
 
-    def snapshot(self) -> str:
+    def snapshot(self, leaving: Iterable[str] = ()) -> str:
         """A tree of the checkout as it stands, with untracked files but for ignored ones, caches and environments."""
-        junk = ("__pycache__", "node_modules", *(f"/{cfg.parent.name}" for cfg in self.root.glob("*/pyvenv.cfg")))
+        environments = (*self.root.glob("*/pyvenv.cfg"), *self.root.glob("*/*/pyvenv.cfg"))
+        junk = ("__pycache__", "node_modules", *leaving, *(f"/{c.parent.relative_to(self.root)}" for c in environments))
         untracked = self("ls-files", "--others", "--exclude-standard", "-z", *(f"--exclude={name}" for name in junk))
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
@@ -152,9 +207,14 @@ class Git:
             self("read-tree", tree, env=index)
             self("checkout-index", "--all", f"--prefix={folder}/", env=index)
 
-    def commit(self, tree: str, parent: str, message: str) -> str:
-        text = message.replace("\0", "").encode()
-        return self.text("commit-tree", "--no-gpg-sign", tree, "-p", parent, env=self._identity, stdin=text)
+    def commit(self, tree: str, parent: str, message: str, merging: str | None = None) -> str:
+        text, parents = message.replace("\0", "").encode(), ["-p", parent, *(["-p", merging] if merging else [])]
+        return self.text("commit-tree", "--no-gpg-sign", tree, *parents, env=self._identity, stdin=text)
+
+    def merged(self, commit: str) -> str:
+        """The tree of HEAD merged with `commit`. Only for a worktree of our own."""
+        self("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit, env=self._identity)
+        return self.text("write-tree")
 
     def new_branch(self, name: str, commit: str) -> str:
         """Create `name`, or `name-2` and so on where it is taken."""

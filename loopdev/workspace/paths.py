@@ -43,7 +43,9 @@ def is_python(path: str) -> bool:
 
 
 def is_test_module(path: str) -> bool:
-    return _matches(PurePosixPath(path).name, ("test_*.py", "*_test.py", "*_tests.py", "tests.py"))
+    # Inside a package, test.py is more often a module that the package offers.
+    named = _matches(PurePosixPath(path).name, ("test_*.py", "*_test.py", "*_tests.py", "tests.py"))
+    return named or path in ("test.py", "test/test.py", "tests/test.py")
 
 
 def is_test_code(path: str) -> bool:

@@ -1,7 +1,6 @@
-"""The one place that starts programs, and the only one that knows about POSIX process groups."""
+"""The one place that starts programs."""
 
 import os
-import signal
 import subprocess
 import tempfile
 import time
@@ -11,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-MAX_OUTPUT = 64_000_000
+from loopdev import posix
+from loopdev.posix import Command
 
-Command = Sequence[str | Path]
+MAX_OUTPUT = 64_000_000
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,18 @@ def started(
     command: Command, cwd: Path, env: Mapping[str, str] | None, stdin: IO[bytes] | None, out: IO[bytes], err: IO[bytes]
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A program that runs for as long as the block does."""
-    child = subprocess.Popen(
-        command, cwd=cwd, env=env, stdin=stdin or subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
-    )
+    child = posix.spawn(command, cwd, env, stdin or subprocess.DEVNULL, out, err)
     try:
         yield child
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
+        try:
+            if child.poll() is None:  # git removes its lock files on this signal, and not on the next
+                posix.end_group(child.pid, gently=True)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0.2)
+        finally:
+            posix.end_group(child.pid)
+            child.wait()
 
 
 def _wait(child: subprocess.Popen[bytes], timeout: float, outputs: Sequence[IO[bytes]]) -> str:

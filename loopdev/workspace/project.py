@@ -1,7 +1,6 @@
 """How a project's code is run: its interpreter, where its modules are found, and the sandbox around it."""
 
 import hashlib
-import json
 import os
 import sys
 import tempfile
@@ -10,93 +9,116 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 import loopdev
-from loopdev.errors import BadInput
+from loopdev.posix import Command
 from loopdev.settings import Settings
-from loopdev.workspace import process, sandbox
+from loopdev.workspace import environment, layout, managers, process, sandbox
+from loopdev.workspace.environment import Environment
+from loopdev.workspace.extras import Extras
 from loopdev.workspace.git import Git
 from loopdev.workspace.sandbox import Sandbox
-
-_DESCRIBE = Path(__file__).with_name("describe.py")
 
 
 @dataclass(frozen=True)
 class Project:
-    """`notices` are what the user should hear before anything runs."""
+    """`python` and `packages` are the environment's, until a run adds packages in one of its own."""
 
     checkout: Path
+    folder: str  # where in the repository the project is: empty, or ending in a slash
+    environment: Environment
     python: str
     packages: Mapping[str, str]
     editable: tuple[str, ...]  # folders of the checkout that an editable install puts on the path
+    extras: Extras
     fingerprint: str
     sandbox: Sandbox
-    notices: tuple[str, ...]
+    notices: tuple[str, ...]  # what the user should hear before anything runs
 
     @classmethod
-    def find(cls, repository: Git, settings: Settings, *, own_python: bool = False) -> "Project":
-        """With the first environment that has pytest: the active one, one in the checkout, or loopdev's own."""
+    def find(cls, repository: Git, settings: Settings, base: str = "HEAD", here: Path | None = None) -> "Project":
+        """`here` is where the user stands, which chooses among several projects in one repository."""
         checkout = repository.root
-        active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
-        folders = [] if own_python else [checkout / ".venv", checkout / "venv", *active]
-        theirs = [str(folder / "bin" / "python") for folder in folders if (folder / "bin" / "python").exists()]
-        for python in (*theirs, sys.executable):
-            done = process.run([python, "-I", _DESCRIBE], Path("/"), timeout=60)
-            found = json.loads(done.stdout.splitlines()[-1]) if done.code == 0 else {}
-            if "pytest" in found.get("packages", ()):
-                break
-        else:
-            raise BadInput(f"no Python with pytest was found. Type: {sys.executable} -m pip install pytest")
-        prefixes, path = ([Path(entry) for entry in found[key]] for key in ("prefixes", "path"))
-        editable = [p for p in path if p.is_relative_to(checkout) and not any(map(p.is_relative_to, prefixes))]
+        folder = layout.project_folder(checkout, repository.files(base), here or checkout, settings.project)
+        found, notices = environment.find(repository, checkout / folder, settings.python)
+        editable = [
+            p for p in found.path if p.is_relative_to(checkout) and not any(map(p.is_relative_to, found.prefixes))
+        ]
         git_folder = Path(repository.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
-        ours = (Path(sys.prefix), Path(sys.base_prefix), Path(loopdev.__file__).parent)
-        readable = (*prefixes, *path, *ours, *sandbox.programs(), git_folder, checkout / "node_modules")
+        ours = (Path(sys.prefix), Path(sys.base_prefix), Path(loopdev.__file__).parent, *map(Path, found.lent.values()))
+        readable = (*found.prefixes, *found.path, *ours, *sandbox.programs(), git_folder, checkout / "node_modules")
         kind, why_not = sandbox.detect() if settings.sandbox else (None, "your settings switch it off")
-        notices = [] if kind else [f"There is NO SANDBOX, so the project's code runs with your rights: {why_not}."]
-        if python == sys.executable and not own_python and not settings.test_command and python not in theirs:
-            notices.append("The project has no environment with pytest, so its tests run in loopdev's own.")
+        if not kind:
+            notices.append(f"There is NO SANDBOX, so the project's code runs with your rights: {why_not}.")
+        if found.origin == environment.OWN and not settings.test_command:
+            notices.append("The project has no environment, so its tests run in loopdev's own.")
+        extras = Extras.find(repository, base, settings.carry)
         return cls(
             checkout=checkout,
-            python=python,
-            packages={canonicalize_name(name): version for name, version in found["packages"].items()},
-            editable=tuple(str(folder.relative_to(checkout)) for folder in editable),
-            fingerprint=hashlib.sha256(json.dumps([python, kind, found], sort_keys=True).encode()).hexdigest(),
+            folder=folder,
+            environment=found,
+            python=found.python,
+            packages=found.packages,
+            editable=tuple(str(each.relative_to(checkout)) for each in editable),
+            extras=extras,
+            fingerprint=hashlib.sha256(ascii((found, kind, folder, extras.fingerprint)).encode()).hexdigest(),
             sandbox=Sandbox(
                 kind,
                 tuple(p for p in readable if p not in editable and not checkout.is_relative_to(p)),
                 (checkout, git_folder / "config"),
                 settings.memory_mb,
             ),
-            notices=tuple(notices),
+            notices=(*notices, *extras.notices),
         )
 
-    def roots(self, folder: Path) -> list[Path]:
-        """Where the modules of the copy in `folder` are imported from, ahead of anything installed."""
-        layouts = [
-            name for name in ("src",) if (folder / name).is_dir() and not (folder / name / "__init__.py").exists()
-        ]
-        return list(dict.fromkeys(folder / name for name in (*self.editable, *layouts, ".")))
+    @property
+    def description(self) -> str:
+        found = self.environment
+        place = Path(found.python).parent.parent
+        shown = place.relative_to(self.checkout) if place.is_relative_to(self.checkout) else place
+        more = f", from {self.folder}" * bool(self.folder) + ", with loopdev's pytest" * bool(found.lent)
+        return f"Python {found.version} of {shown} ({found.origin}){more}"
+
+    @property
+    def install_command(self) -> str:
+        """What the user would type, at the top of the repository, to install the project's dependencies."""
+        theirs = None if self.environment.origin == environment.OWN else self.environment.python
+        command = managers.install_command(self.checkout / self.folder, theirs)
+        return f"(cd '{self.folder}' && {command})" if self.folder else command
+
+    @property
+    def programs(self) -> Path:
+        """Where the project's own versions of tools are."""
+        return Path(self.environment.python).parent
+
+    def homes(self, copy: Path) -> tuple[Path, ...]:
+        """Where a copy of the repository may keep a tool's settings, nearest first."""
+        return tuple(dict.fromkeys((copy / self.folder, copy)))
+
+    def roots(self, copy: Path) -> list[Path]:
+        """Where the modules of a copy of the repository are imported from, ahead of anything installed."""
+        home = copy / self.folder
+        return list(dict.fromkeys((*(copy / name for name in self.editable), *layout.source_folders(home), home)))
 
     def run(
         self,
-        command: process.Command,
+        command: Command,
         folder: Path,
         scratch: Path,
         *,
         timeout: float,
         importable: bool = True,
         shared: Sequence[Path] = (),
+        within: str = "",
     ) -> process.Finished:
         """Run in the sandbox. Without `importable`, nothing in `folder` can stand in for a tool's own modules."""
         modules = self.checkout / "node_modules"
         if modules.is_dir() and (folder / "package.json").exists() and not os.path.lexists(folder / modules.name):
             (folder / modules.name).symlink_to(modules)
-        env = {"PATH": os.pathsep.join((str(Path(self.python).parent), os.environ.get("PATH", os.defpath)))}
+        first = dict.fromkeys((str(Path(self.python).parent), str(self.programs)))
+        env = {"PATH": os.pathsep.join((*first, os.environ.get("PATH", os.defpath)))}
         if importable:
             env["PYTHONPATH"] = os.pathsep.join(map(str, self.roots(folder)))
-        return self.sandbox.run(command, folder, scratch, timeout=timeout, env=env, shared=shared)
+        return self.sandbox.run(command, folder, scratch, timeout=timeout, env=env, shared=shared, within=within)
 
 
 @contextmanager

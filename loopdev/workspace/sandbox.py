@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from loopdev import posix
 from loopdev.workspace import process
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys")
@@ -28,7 +29,7 @@ class Sandbox:
 
     def run(
         self,
-        command: process.Command,
+        command: posix.Command,
         folder: Path,
         scratch: Path,
         *,
@@ -36,22 +37,23 @@ class Sandbox:
         env: Mapping[str, str] = {},
         stdin: bytes = b"",
         shared: Sequence[Path] = (),
+        within: str = "",
     ) -> process.Finished:
-        """Run in `folder`. Only it, `scratch` and `shared` can be written; home and /tmp are new and empty."""
+        """Run in `folder`/`within`. Only `folder`, `scratch` and `shared` can be written; home and /tmp are new."""
         home, tmp = scratch / "home", scratch / "tmp"
         home.mkdir(exist_ok=True)
         tmp.mkdir(exist_ok=True)
         inherited = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         clean = {**inherited, "HOME": str(home), "TMPDIR": str(tmp), "PYTHONDONTWRITEBYTECODE": "1", **env}
         writable = (folder, scratch, *shared)
-        limited = ["/bin/sh", "-c", f'ulimit -d {self.memory_mb * 1024} 2>/dev/null; exec "$@"', "sh", *command]
+        limited = posix.limited(command, self.memory_mb)
         wrapper: Sequence[str | Path] = ()
         if self.kind == "bubblewrap":
-            wrapper = self._bubblewrap(folder, writable, tmp)
+            wrapper = [*self._bubblewrap(folder, writable, tmp), "--chdir", folder / within]
             clean["TMPDIR"] = "/tmp"  # short, since a socket's path has a limit
         elif self.kind == "seatbelt":
             wrapper = ("sandbox-exec", "-p", self.seatbelt_profile(folder, writable))
-        return process.run([*wrapper, *limited], folder, timeout=timeout, env=clean, stdin=stdin)
+        return process.run([*wrapper, *limited], folder / within, timeout=timeout, env=clean, stdin=stdin)
 
     def _bubblewrap(self, folder: Path, writable: Sequence[Path], tmp: Path) -> list[str | Path]:
         args: list[str | Path] = ["bwrap", *_UNSHARED, "--bind", tmp, "/tmp"]
@@ -68,7 +70,7 @@ class Sandbox:
         for path in writable:
             args += ["--bind", path, path]
         # Rewriting .git would aim our own git, which runs unconfined, at a configuration of the test's choosing.
-        return [*args, "--ro-bind-try", folder / ".git", folder / ".git", "--remount-ro", "/", "--chdir", folder]
+        return [*args, "--ro-bind-try", folder / ".git", folder / ".git", "--remount-ro", "/"]
 
     def seatbelt_profile(self, folder: Path, writable: Sequence[Path]) -> str:
         """For macOS's sandbox-exec, where a later rule wins."""

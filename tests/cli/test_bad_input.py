@@ -22,7 +22,7 @@ GO = ("--budget", "1", "add a thing")
         (["chek", "--budget", "1"], "Did you mean 'check'"),
         (["--budget", "1", "chek"], "Did you mean 'check'"),
         (["--bugdet", "1", "add a thing"], "--budget"),
-        (["--dry-run", *GO], "--reports"),
+        (["--dry-run", "--budget", "1"], "--reports"),
         (["--effort", "most", *GO], "--effort cannot be"),
         (["--model", "sonnet", *GO], "needs a role"),
         (["--model", "coder=claude/haiku", *GO], "Did you mean 'code'"),

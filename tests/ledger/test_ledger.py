@@ -107,7 +107,8 @@ def test_a_later_format_is_refused(path):
 def test_a_format_1_ledger_opens_whole(tmp_path):
     shutil.copy(SAMPLES / "ledger.jsonl", tmp_path)
     ledger = Ledger(FileStore(tmp_path / "ledger.jsonl"))
-    run = RunFolder(tmp_path, ledger).render()
+    RunFolder(tmp_path, ledger).render()
+    run = RunFolder(tmp_path, ledger).summary()
     assert len(ledger.events) == len((SAMPLES / "ledger.jsonl").read_bytes().splitlines())
     assert (run.ended.outcome, run.spent, run.best.score.gate_pass) == ("ready", run.ended.spent_usd, True)
     assert run.design.criteria

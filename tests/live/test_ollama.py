@@ -8,7 +8,7 @@ import pytest
 from loopdev.errors import BadInput
 from loopdev.ledger.documents import Plan, Record
 from loopdev.ledger.events import Ending
-from loopdev.router import local_model
+from loopdev.router import local_model, local_server
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Request
 from loopdev.router.models import Role
@@ -32,7 +32,7 @@ def downloads(isolated, monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def tag(downloads, monkeypatch):
-    with local_model.private_server() as host:
+    with local_server.private_server() as host:
         monkeypatch.setenv("OLLAMA_HOST", host)
         yield local_model.import_model(SMALL)
 

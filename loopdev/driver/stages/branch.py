@@ -52,6 +52,16 @@ class Branch:
         return True
 
 
+class NoBranch(Branch):
+    """For a rehearsal, which must leave the repository's refs alone."""
+
+    def move(self, commit: str) -> None:
+        self.commit = commit
+
+    def keep(self, number: int, commit: str, *, move: bool) -> None:
+        pass
+
+
 def slug(feature: str) -> str:
     words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", feature).encode("ascii", "ignore").decode().lower())
     text = "-".join(words)

@@ -1,11 +1,11 @@
 """Code: one unit a request, then repairs up the ladder until the free checks have nothing left to say."""
 
-import logging
 import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.driver.stages import brief
 from loopdev.driver.stages.plan import check_writable
@@ -17,8 +17,6 @@ from loopdev.router.router import ProviderDown
 from loopdev.scorer.progress import Scored, Standing, compare
 from loopdev.scorer.report import Finding, Report
 from loopdev.workspace import edits, merge, outline, paths
-
-log = logging.getLogger(__name__)
 
 LOCAL_REPAIRS = 4  # rounds on a rung that costs nothing
 MAX_UNITS_A_ROUND = 3
@@ -64,7 +62,7 @@ class Coder:
         pending = [*self.work.undone, *(unit for unit in units if unit not in self.work.undone)]
         self.tree, self.undone = self.work.tree, self.work.undone if fixing else tuple(pending)
         for number, unit in enumerate(pending, 1):
-            log.info("Code: %s (%d of %d)", unit.label, number, len(pending))
+            progress.stage(f"Code: {unit.label} ({number} of {len(pending)})")
             if tree := self._first_draft(f"{self.key}/{number}", unit, everything, fixing):
                 self.tree, self.undone = tree, tuple(each for each in self.undone if each != unit)
         self._repair(everything)
@@ -106,12 +104,8 @@ class Coder:
                 and not current.scored.report.tests.green
             )
             for index, unit in enumerate(self._implicated(current, units, number)):
-                log.info(
-                    "Repair %d: %s (%s)",
-                    number,
-                    unit.label,
-                    "; ".join(current.scored.score.reasons) or "a security finding",
-                )
+                why = "; ".join(current.scored.score.reasons) or "a security finding"
+                progress.stage(f"Repair {number}: {unit.label} ({why})")
                 # Only the one unit of the work can start afresh: for any other, that would discard the work.
                 alone = afresh and units == [unit]
                 start, report = (self._unwritten(unit), None) if alone else (current.tree, current.scored.report)

@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 
+from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.driver.stages import brief, code, tests
 from loopdev.driver.stages import plan as plan_stage
@@ -28,7 +29,7 @@ def correct(run: Run, design: Design, plan: Plan, number: int, work: Work, repor
     """The work with any corrected tests, and the units to write. Without a diagnosis, the findings stand in for one."""
     run.worktree.switch(work.tree)
     if run.reviewed:
-        log.info("Correct")
+        progress.stage("Correct")
         with suppress(Unanswered):
             return _diagnosed(run, design, plan, f"correct/{number}", work, report)
         run.worktree.switch(work.tree)

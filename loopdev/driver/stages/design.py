@@ -1,17 +1,14 @@
 """Design: the approach, and the rubric that the tests and the judge hold the work to."""
 
-import logging
-
+from loopdev import progress
 from loopdev.driver.context import Run
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Design
 from loopdev.router.models import Role
 
-log = logging.getLogger(__name__)
-
 
 def design(run: Run, context: tuple[str, ...]) -> Design:
-    log.info("Design")
+    progress.stage("Design")
     prompt = run.prompt("design", context)
     return run.ledger.step("design", lambda: run.models.record("design", Role.DESIGN, prompt, Design, checked), Design)
 

@@ -1,35 +1,50 @@
-"""Finish: the closing commit, and the ledger's last word."""
+"""Finish: the closing commit, the pull request, and the ledger's last word."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from textwrap import fill
 
+from loopdev import leaks
 from loopdev.driver.context import Work
 from loopdev.driver.feature import FeatureJob
+from loopdev.driver.prepare import Bench
 from loopdev.driver.scoring import Attempt
-from loopdev.ledger.events import Ended
+from loopdev.driver.stages import publish
+from loopdev.driver.stages.dependencies import INSTALLED
+from loopdev.driver.stages.publish import Destination, Published
+from loopdev.ledger.events import DiffSize, Ended
+from loopdev.ledger.summary import Summary
 from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
 
 
-def finish(job: FeatureJob, outcome: Outcome, reason: str, notes: Sequence[str], *, local_only: bool) -> None:
+def finish(job: FeatureJob, bench: Bench, destination: Destination, outcome: Outcome, reason: str) -> None:
     run, branch = job.run, job.branch
     if outcome is Outcome.READY and job.best:
         work, message = job.best[1].work, _message(job, job.best[1])
         # On the very tree that passed: it adds the record of why, and no content.
         branch.move(run.ledger.step("finish", lambda: branch.repository.commit(work.tree, work.commit, message), str))
-    unreviewed = [] if run.reviewed else ["No model reviewed this change (--effort minimal)."]
     ended = Ended(
         outcome=outcome,
-        reason=reason,
+        reason=leaks.redact(reason),
         best=job.best[0] if job.best else None,
         spent_usd=run.ledger.spent,
         branch=branch.name,
         commit=branch.commit,
-        notes=(*unreviewed, *notes),
-        next_command=shlex.join(_next(job, outcome, local_only)),
+        diff=DiffSize(**branch.repository.size(run.base, branch.commit)) if branch.commit else None,
     )
-    run.ledger.append(ended)
+    published = Published(notes=("Publishing was interrupted.",) * (outcome is Outcome.READY))
+    with suppress(KeyboardInterrupt):
+        if outcome is Outcome.READY:
+            published = publish.publish(destination, bench, job.folder, replace(Summary.of(run.ledger), ended=ended))
+    rest = {
+        "pull_request": published.address,
+        "notes": tuple(map(leaks.redact, (*_notes(job, bench), *published.notes))),
+        "next_command": leaks.redact(shlex.join(_next(job, outcome))),
+    }
+    run.ledger.append(ended.model_copy(update=rest))
 
 
 def _message(job: FeatureJob, best: Attempt[Work]) -> str:
@@ -43,14 +58,14 @@ def _message(job: FeatureJob, best: Attempt[Work]) -> str:
     return "\n\n".join((job.design.title, fill(run.feature, 72), bullets, trailers))
 
 
-def _next(job: FeatureJob, outcome: Outcome, local_only: bool) -> list[str]:
-    branch = job.branch
-    if branch.name is None:
-        return ["cat", str(job.folder.path / "run.log")]
-    if outcome is not Outcome.READY:
-        return ["git", "switch", branch.name]
-    remotes = [] if local_only else branch.repository.text("remote").split()
-    remote = "origin" if "origin" in remotes else next(iter(remotes), None)
-    return (
-        ["git", "push", "-u", remote, branch.name] if remote else ["git", "diff", f"{branch.base[:10]}..{branch.name}"]
-    )
+def _notes(job: FeatureJob, bench: Bench) -> Iterator[str]:
+    if not job.run.reviewed:
+        yield "No model reviewed this change (--effort minimal)."
+    yield from (*bench.project.notices, *bench.start.notes)
+    if pins := job.run.ledger.recorded(INSTALLED, dict[str, str]):
+        names = ", ".join(f"{name} {version}" for name, version in pins.items())
+        yield f"Installed for the run alone: {names}. After the merge, type: {bench.project.install_command}"
+
+
+def _next(job: FeatureJob, outcome: Outcome) -> list[str]:
+    return ["loopdev", "merge" if outcome is Outcome.READY else "show", job.folder.name]

@@ -1,9 +1,9 @@
 """Judge: a verdict per criterion, on a tree that passed everything else. It can add findings, and nothing more."""
 
-import logging
 from dataclasses import replace
 from typing import Literal
 
+from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Criterion, Design, Mark, Record, Verdict
@@ -11,8 +11,6 @@ from loopdev.reviewers import panel
 from loopdev.reviewers.interface import matches
 from loopdev.router.models import Role
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, Stage, State
-
-log = logging.getLogger(__name__)
 
 NAME = "judge"
 _TEST_CHANGES = Criterion(
@@ -25,7 +23,7 @@ class _Judgement(Record):
 
 
 def judge(run: Run, design: Design, work: Work, report: Report) -> tuple[Report, tuple[Verdict, ...]]:
-    log.info("Judge")
+    progress.stage("Judge")
     criteria = _criteria(design, work)
 
     def complete(reply: _Judgement) -> tuple[Verdict, ...]:

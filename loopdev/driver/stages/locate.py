@@ -1,17 +1,15 @@
 """Locate: the code that design and plan should see. Files from the tree, then definitions from skeletons."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
+from loopdev import progress
 from loopdev.driver.context import Run
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Record
 from loopdev.router.models import Role
 from loopdev.workspace import outline, paths
 from loopdev.workspace.repomap import RepoMap, section
-
-log = logging.getLogger(__name__)
 
 MAX_FILES = 8
 MAX_DEFINITIONS = 12
@@ -45,7 +43,7 @@ def locate(run: Run, files: Sequence[str], tests: Sequence[str]) -> tuple[str, .
             *prose,
         )
 
-    log.info("Locate")
+    progress.stage("Locate")
     chosen = _choose_files(run, given)
     references = _choose_definitions(run, [path for path in chosen if paths.is_python(path)], given)
     definitions = list(filter(None, map(repo.definition, references)))

@@ -1,27 +1,23 @@
 """Plan: small ordered units for the coder, and which existing tests must change."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Annotated
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 from pydantic import Field
 
-from loopdev.driver.context import Run, Work
+from loopdev import progress
+from loopdev.driver.context import Run
+from loopdev.driver.stages import dependencies
 from loopdev.driver.stages import design as design_stage
 from loopdev.driver.stages.branch import slug
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Criterion, Design, Plan, TestChange, Unit, Words
-from loopdev.reviewers.dependencies import declare
 from loopdev.reviewers.interface import matches
 from loopdev.reviewers.tests.identity import file_of, function_of
 from loopdev.router.models import Role
 from loopdev.workspace import paths
 from loopdev.workspace.worktree import Worktree
-
-log = logging.getLogger(__name__)
 
 
 class _PlanAndRubric(Plan):
@@ -42,17 +38,10 @@ def plan(
             test_file=default_test_file(run, files),
         )
     else:
-        log.info("Plan")
+        progress.stage("Plan")
         design, made = _ask(run, context, design, has_tests)
     rubric = design
     return run.ledger.step("design", lambda: rubric, Design), run.ledger.step("plan", lambda: made, Plan)
-
-
-def declare_dependencies(run: Run, plan: Plan, work: Work) -> Work:
-    if not plan.dependencies:
-        return work
-    tree = run.worktree.write(declare.declared(run.worktree, list(plan.dependencies)))
-    return run.commit(work, tree, f"Declare {', '.join(plan.dependencies)}")
 
 
 def check_writable(worktree: Worktree, path: str, frozen: Sequence[str] = ()) -> None:
@@ -63,6 +52,12 @@ def check_writable(worktree: Worktree, path: str, frozen: Sequence[str] = ()) ->
         raise Rejected(f"{path} is protected: no model may change settings, CI or agents' instructions")
     if path in frozen or paths.is_test_code(path):
         raise Rejected(f"{path} belongs to the tests, which the coder may not write")
+    _check_tracked(worktree, path)
+
+
+def _check_tracked(worktree: Worktree, path: str) -> None:
+    if inner := [name for name in worktree.git.submodules(worktree.tree()) if path.startswith(f"{name}/")]:
+        raise Rejected(f"{path} belongs to the submodule {inner[0]}, which is another repository")
     if worktree.git.is_ignored(path):
         raise Rejected(f"{path} is ignored by git")
 
@@ -113,37 +108,31 @@ def _ask(run: Run, context: tuple[str, ...], design: Design | None, has_tests: b
             run.worktree.read(test_file)
             if paths.is_protected(test_file) or not paths.is_test_module(test_file):
                 raise Rejected(f"test_file {test_file} is not the name of a test module")
+            if not test_file.startswith(run.project.folder):
+                raise Rejected(f"test_file must be in {run.project.folder}, where the project's tests run")
+            _check_tracked(run.worktree, test_file)
         changes = checked_test_changes(run, reply.test_changes)
-        return rubric, Plan(
-            units=units, test_file=test_file, test_changes=changes, dependencies=_installed(run, reply.dependencies)
-        )
+        if reply.dependencies:
+            dependencies.vetted(run, reply.dependencies)
+        return rubric, Plan(units=units, test_file=test_file, test_changes=changes, dependencies=reply.dependencies)
 
-    prompt = run.prompt("plan", context, design=design, has_tests=has_tests)
+    prompt = run.prompt("plan", context, design=design, has_tests=has_tests, folder=run.project.folder)
     return run.models.record("plan", Role.PLAN, prompt, Plan if design else _PlanAndRubric, accept)
-
-
-def _installed(run: Run, dependencies: Sequence[str]) -> tuple[str, ...]:
-    packages = run.gate.suite.runner.project.packages
-    for text in dependencies:
-        try:
-            requirement = Requirement(text)
-        except InvalidRequirement:
-            raise Rejected(f"the dependency {text!r} is not a requirement such as name>=1.2") from None
-        version = packages.get(canonicalize_name(requirement.name))
-        if requirement.url or not version or not requirement.specifier.contains(version, prereleases=True):
-            raise Rejected(f"{text} is not installed, and nothing can be installed. Plan without it")
-    if dependencies:
-        declare.declared(run.worktree, list(dependencies))
-    return tuple(dependencies)
 
 
 def default_test_file(run: Run, files: Sequence[str]) -> str:
     """The existing module of tests for the first file that has one, or a new one beside the other tests."""
-    modules = [PurePosixPath(path) for path in run.repo.files() if paths.is_test_module(path)]
+    modules = [
+        PurePosixPath(path)
+        for path in run.repo.files()
+        if paths.is_test_module(path) and path.startswith(run.project.folder)
+    ]
     stems = [PurePosixPath(file).stem.strip("_") for file in files if paths.is_python(file)]
     if twin := next((module for stem in stems for module in modules if module.stem == f"test_{stem}"), None):
         return str(twin)
     folder = min(
-        (module.parent for module in modules), key=lambda each: len(each.parts), default=PurePosixPath("tests")
+        (module.parent for module in modules),
+        key=lambda each: len(each.parts),
+        default=PurePosixPath(run.project.folder, "tests"),
     )
     return str(folder / f"test_{(stems[0] if stems else slug(run.feature)).replace('-', '_')}.py")

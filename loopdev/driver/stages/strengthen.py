@@ -1,10 +1,10 @@
 """Strengthen: break the changed lines on purpose, and have tests written for what no test notices."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
+from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.driver.stages import tests
 from loopdev.errors import Rejected
@@ -15,8 +15,6 @@ from loopdev.reviewers.tests.mutants import Mutant
 from loopdev.router.consult import Unanswered
 from loopdev.scorer.report import Axis, Finding, Severity
 
-log = logging.getLogger(__name__)
-
 
 def strengthen(run: Run, design: Design, plan: Plan, work: Work) -> tuple[Work, tuple[Finding, ...]]:
     """The work with any new tests, and a finding for each mutant that still lives."""
@@ -24,7 +22,7 @@ def strengthen(run: Run, design: Design, plan: Plan, work: Work) -> tuple[Work, 
         return work, ()
     with run.gate.change(work.tree, work.frozen) as change:
         made = mutants.of(change)
-    log.info("Strengthen: trying %d mutant(s)", len(made))
+    progress.stage(f"Strengthen: trying {len(made)} mutant(s)")
     alive = _survivors(run, work, made)
 
     def kills_one(edited: Work) -> None:

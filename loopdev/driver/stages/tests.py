@@ -1,11 +1,11 @@
 """Tests first: written into the project's suite, tried on the base, and frozen. Only this stage writes tests."""
 
 import ast
-import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.driver.stages import trial
 from loopdev.driver.stages.plan import default_test_file
@@ -16,17 +16,15 @@ from loopdev.reviewers.interface import Frozen, NotApplicable
 from loopdev.reviewers.tests import identity
 from loopdev.reviewers.tests.identity import file_of, function_of
 from loopdev.router.models import Role
-from loopdev.workspace import edits, merge, outline, reply
+from loopdev.workspace import edits, merge, outline, paths, reply
 from loopdev.workspace.repomap import section
-
-log = logging.getLogger(__name__)
 
 
 def write_first(run: Run, design: Design, plan: Plan, work: Work) -> Work:
     if work.frozen.files:
         work = replace(work, evidence={c.id: work.frozen.ids for c in design.criteria if c.kind == "new"})
     elif plan.test_file:
-        log.info("Tests")
+        progress.stage("Tests")
         changes = [change for change in plan.test_changes if file_of(change.id) == plan.test_file]
         work = Editor(run, design, plan, plan.test_file, changes, first=True).edit("tests", work)
     return revise(run, design, plan, "tests", work, [c for c in plan.test_changes if c not in work.test_changes])
@@ -35,7 +33,7 @@ def write_first(run: Run, design: Design, plan: Plan, work: Work) -> Work:
 def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: Sequence[TestChange]) -> Work:
     """Carry out rulings that tests must change, a file at a time."""
     for file in dict.fromkeys(file_of(change.id) for change in changes):
-        log.info("Tests: changing %s", file)
+        progress.stage(f"Tests: changing {file}")
         ruled = [change for change in changes if file_of(change.id) == file]
         work = Editor(run, design, plan, file, ruled).edit(f"{key}/{file}", work)
     return work
@@ -74,6 +72,7 @@ class Editor:
                 file=self.file,
                 exists=bool(run.repo.text(self.file)),
                 first=self.first,
+                unittest=_prefers_unittest(run),
                 wanted=self.wanted,
                 changes=[(c, run.repo.definition(c.id)) for c in self.changes if not c.remove],
             )
@@ -193,6 +192,14 @@ class Editor:
             )
         elif not text and (sample := next((name for name in sorted(self.run.gate.suite.base.passed)), None)):
             yield repo.overview(file_of(sample), 2500)
+
+
+def _prefers_unittest(run: Run) -> bool:
+    """New tests must run for the user too, with the runner that they have."""
+    uses_pytest, uses_unittest = (
+        any(paths.is_python(path) for path, _, _ in run.repo.grep(word, word=True)) for word in ("pytest", "TestCase")
+    )
+    return not uses_pytest and (uses_unittest or bool(run.project.environment.lent))
 
 
 def _dotted(test_id: str) -> str:

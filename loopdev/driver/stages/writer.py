@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 
+from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.errors import NotVerified, OutOfBudget, Rejected
 from loopdev.router.models import Role
@@ -18,7 +19,7 @@ def document(run: Run, key: str, work: Work) -> Work:
     run.worktree.switch(work.tree)
     tree = work.tree
     for path, names in list(_undocumented(run, work.tree)):
-        log.info("Docs: %s", path)
+        progress.stage(f"Docs: {path}")
         try:
             tree = run.worktree.write({path: _documented(run, f"{key}/{path}", path, names)})
         except (NotVerified, OutOfBudget) as error:

@@ -10,7 +10,7 @@ import builtins
 import json
 import os
 import sys
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,14 +18,21 @@ HITS = "_loopdev_hits"
 
 
 class Recorder:
-    def __init__(self, out: TextIO) -> None:
-        self.out = out
+    def __init__(self, out: TextIO, prefix: str, modules: list[str]) -> None:
+        self.out, self.prefix, self.modules = out, prefix, modules
         self.dumps = json.dumps  # held here, since a test may patch the module's
         self.parallel = False
 
-    def write(self, **record: object) -> None:
+    def write(self, **record: Any) -> None:
+        if record.get("id"):
+            record["id"] = self.prefix + record["id"]
         self.out.write(self.dumps(record) + "\n")
         self.out.flush()
+
+    def pytest_configure(self, config: Any) -> None:
+        if config.getini("python_files") == ["test_*.py", "*_test.py"]:  # the project has not chosen its own
+            for name in self.modules:
+                config.addinivalue_line("python_files", name)
 
     def pytest_sessionstart(self, session: Any) -> None:
         self.parallel = session.config.pluginmanager.has_plugin("dsession")
@@ -47,6 +54,16 @@ class Recorder:
             self.write(event="skipped", id=report.nodeid)
         elif report.passed and report.when == "call":
             self.write(event="passed", id=report.nodeid)
+
+
+class Lender:
+    """Finds loopdev's own pytest, and nothing else of loopdev's, for an environment that has none."""
+
+    def __init__(self, folders: dict[str, str]) -> None:
+        self.folders = folders
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        return PathFinder.find_spec(name, [self.folders[name]]) if name in self.folders else None
 
 
 def detail(report: Any) -> str:
@@ -86,18 +103,19 @@ def marked(tree: ast.Module, lines: dict[int, int]) -> ast.Module:
 
 def main() -> int:
     order = json.loads(Path(sys.argv[1]).read_text())
-    checkout, here = order["checkout"], str(Path.cwd())
+    checkout, here = order["checkout"], order["top"]
     # An editable install names the user's checkout. The copy under test must be the one that is imported.
     sys.path[:] = order["roots"] + [entry for entry in sys.path[1:] if entry not in order["editable"]]
     os.environ["PYTHONPATH"] = os.pathsep.join(order["roots"])
     for name, module in list(sys.modules.items()):
         mapping = getattr(module, "MAPPING", {}) if name.startswith("__editable__") else {}
         mapping.update({k: here + v[len(checkout) :] for k, v in mapping.items() if v.startswith(checkout + os.sep)})
-    hits = watch(order["watch"]) if order["watch"] else bytearray()
+    hits = watch([(f"{here}/{path}", line) for path, line in order["watch"]]) if order["watch"] else bytearray()
+    sys.meta_path.extend([Lender(order["lent"])] if order["lent"] else [])
     import pytest
 
     with Path(order["report"]).open("w", encoding="utf-8") as out:
-        recorder = Recorder(out)
+        recorder = Recorder(out, order["prefix"], order["modules"])
         sys.argv[:] = ["pytest", *order["args"]]
         code = pytest.main(order["args"], plugins=[recorder])
         recorder.write(event="end", hits=None if recorder.parallel else list(hits))

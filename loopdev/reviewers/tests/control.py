@@ -73,8 +73,9 @@ def _can_change_results(change: Change, file: Changed) -> bool:
     if not all(side.has(name) for side, name in ((change.base, file.before), (change.head, file.after)) if name):
         return False
     before, after = change.base.text(file.before), change.head.text(file.after)
-    if path == "pyproject.toml":
-        return configured.table(change.base.root, "pytest") != configured.table(change.head.root, "pytest")
+    if (folder := path.removesuffix("pyproject.toml")) in ("", change.project.folder):
+        old, new = (configured.table(side.root / folder, "pytest") for side in (change.base, change.head))
+        return old != new
     if PurePosixPath(path).name in _SETTINGS:
         return _pytest_section(before) != _pytest_section(after) or ("pytest" in path and before != after)
     if not (paths.is_test_code(path) or re.search(r"[._](?:test|spec)\.\w+$|__tests__/", path)):

@@ -5,17 +5,22 @@ from collections.abc import Sequence
 from loopdev.errors import BadInput
 from loopdev.reviewers.interface import matches
 from loopdev.reviewers.tests import identity
+from loopdev.reviewers.tests.runner import TestRun
 from loopdev.reviewers.tests.suite import Suite
 from loopdev.workspace import paths
 
 
-def required_in(suite: Suite, tree: str, files: Sequence[str]) -> tuple[tuple[str, ...], bool]:
-    """The test functions of `files` as `tree` has them, and whether any of them does not pass there."""
+def tried(suite: Suite, tree: str, files: Sequence[str]) -> TestRun:
     if not suite.runner.selective:
-        run = suite.runner.run(tree, suite.timeout())
-        return (), bool(run.stopped) or any(case.red for case in run.cases.values())
+        return suite.runner.run(tree, suite.timeout())
     known = all(any(matches(name, [file]) for name in (*suite.base.cases, *suite.base.broken)) for file in files)
-    run = suite.base if known and tree == suite.base_tree else suite.runner.run(tree, suite.timeout(20), files)
+    return suite.base if known and tree == suite.base_tree else suite.runner.run(tree, suite.timeout(20), files)
+
+
+def required_in(suite: Suite, tree: str, files: Sequence[str], run: TestRun) -> tuple[tuple[str, ...], bool]:
+    """The test functions of `files` as `tree` has them, and whether any of them did not pass in their `run`."""
+    if not suite.runner.selective:
+        return (), bool(run.stopped) or any(case.red for case in run.cases.values())
     suite.runner.worktree.switch(tree)
     ids: list[str] = []
     for file in files:

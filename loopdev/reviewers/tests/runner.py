@@ -1,14 +1,15 @@
 """One run of a project's tests. Results come from the runner's report, by id, and never from an exit code."""
 
 import json
+import re
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from loopdev import leaks
+from loopdev import leaks, posix
 from loopdev.settings import Settings
 from loopdev.workspace.process import Finished
 from loopdev.workspace.project import Project, scratch_folder
@@ -16,6 +17,7 @@ from loopdev.workspace.worktree import Worktree
 
 _PROBE = Path(__file__).parent.parent / "standalone" / "probe.py"
 _OPTIONS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short", "--color=no", "-q", "--rootdir=.")
+_SET_UP = re.compile(r"(?s)ImportError while loading conftest '([^']+)'.*\nE +(?:ModuleNotFound|Import)Error")
 MAX_REPORT_BYTES = 200_000_000
 
 Result = Literal["passed", "skipped", "failed", "errored"]
@@ -63,20 +65,35 @@ class Runner:
     def run(self, tree: str, timeout: float, only: Sequence[str] = (), watch: Sequence[Place] = ()) -> TestRun:
         """Run the suite, or `only` those files and ids, on `tree`. Whatever the tests wrote is undone."""
         self.worktree.switch(tree)
-        for stale in (path for path in self.worktree.git.files(tree) if "__pycache__/" in path):
+        files = self.worktree.git.files(tree)
+        for stale in (path for path in files if "__pycache__/" in path):
             (self.worktree.root / stale).unlink()
         try:
+            self.project.extras.furnish(self.worktree.git, tree, self.worktree.root)
             with scratch_folder() as scratch:
                 if command := self.settings.test_command:
                     return self._command(command, scratch, timeout)
-                return self._pytest(scratch, timeout, only, watch)
+                return self._pytest(scratch, timeout, only, watch, self._unittest_modules(files))
         finally:
             self.worktree.switch(tree)
 
-    def _pytest(self, scratch: Path, timeout: float, only: Sequence[str], watch: Sequence[Place]) -> TestRun:
+    def _unittest_modules(self, files: Iterable[str]) -> list[str]:
+        """The names of the files that unittest would find, and pytest by default would not."""
+        named = (self.worktree.root / path for path in files if re.search(r"(?:^|/)test(?!_)\w*\.py$", path))
+        return sorted({file.name for file in named if re.search(rb"(?s)TestCase\b.*\sdef test", file.read_bytes())})
+
+    def _pytest(
+        self, scratch: Path, timeout: float, only: Sequence[str], watch: Sequence[Place], modules: list[str]
+    ) -> TestRun:
+        """pytest names tests from the project's folder, and we from the top of the repository."""
         project, root, report = self.project, self.worktree.root, scratch / "report.jsonl"
+        chosen = (f"./{each.removeprefix(project.folder)}" for each in only)
         order = {
-            "args": [*_OPTIONS, *self.options, "-o", f"cache_dir={scratch}/cache", *(f"./{each}" for each in only)],
+            "args": [*_OPTIONS, *self.options, "-o", f"cache_dir={scratch}/cache", *chosen],
+            "top": str(root),
+            "prefix": project.folder,
+            "modules": modules,
+            "lent": project.environment.lent,
             "roots": [str(folder) for folder in project.roots(root)],
             "checkout": str(project.checkout),
             "editable": [str(project.checkout / folder) for folder in project.editable],
@@ -86,7 +103,12 @@ class Runner:
         (scratch / "order.json").write_text(json.dumps(order))
         start = time.monotonic()
         done = project.run(
-            [project.python, _PROBE, scratch / "order.json"], root, scratch, timeout=timeout, importable=False
+            [project.python, _PROBE, scratch / "order.json"],
+            root,
+            scratch,
+            timeout=timeout,
+            importable=False,
+            within=project.folder,
         )
         cases, broken, running, ended, unreached = dict[str, Case](), {}, None, False, None
         for record in map(json.loads, _read(report).split(b"\n")[:-1]):
@@ -102,6 +124,9 @@ class Runner:
                 case "passed" | "skipped" | "failed" | "errored" as result:
                     _add(cases, record["id"], Case(result, self._clean(record.get("detail", ""))))
         stopped = "" if ended else self._why(done)
+        if (setup := _SET_UP.search(stopped)) and not cases:
+            # pytest gives up on a conftest that cannot be imported. For us every test under it is red.
+            return TestRun(broken={setup[1].rpartition("/")[0]: stopped}, seconds=time.monotonic() - start)
         if stopped and running:
             cases.setdefault(running, Case("failed", f"The run ended during this test: {stopped}"))
         return TestRun(cases, broken, stopped, time.monotonic() - start, unreached)
@@ -111,7 +136,7 @@ class Runner:
 
         report, start = scratch / "junit.xml", time.monotonic()
         line = command.replace("{junit}", shlex.quote(str(report)))
-        done = self.project.run(["/bin/sh", "-c", line], self.worktree.root, scratch, timeout=timeout)
+        done = self.project.run(posix.shell(line), self.worktree.root, scratch, timeout=timeout)
         cases: dict[str, Case] = {}
         kinds: dict[type, Result] = {Failure: "failed", Error: "errored", Skipped: "skipped"}
         try:

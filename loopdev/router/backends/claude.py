@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shlex
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ _ONE_REQUEST = {
     "DISABLE_COMPACT": "1",
     "DISABLE_PROMPT_CACHING": "1",
     "MAX_THINKING_TOKENS": "",
+    # A Claude Code that started us leaves these, and they would tie ours to its session and its editor.
+    **dict.fromkeys(("CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_ID"), ""),
     "API_TIMEOUT_MS": str(TIMEOUT * 1000),
     "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(STALL * 1000),
     "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": str(STALL * 1000),
@@ -80,7 +83,7 @@ class Claude:
         if self._wanted == "key":
             raise BadInput("claude_auth is `key`, and ANTHROPIC_API_KEY is not set")
         if not login:
-            raise BadInput(f"Claude has no login. Type `{_program()} auth login`, or set ANTHROPIC_API_KEY")
+            raise BadInput(f"Claude has no login. Type `{login_command()}`, or set ANTHROPIC_API_KEY")
         if status.get("apiProvider", "firstParty") != "firstParty":
             return _Account(f"your {status['apiProvider']} account, counted at Anthropic's list prices", keyless)
         ignored = f"; {key} is set and is ignored (LOOPDEV_CLAUDE_AUTH=key uses it)" if key else ""
@@ -140,6 +143,10 @@ def _reply(result: "ResultMessage", text: str, streamed: bool) -> Reply:
     if not streamed and result.api_error_status:
         return Reply(refusal(result.api_error_status), message)
     return Reply(Ending.BUSY if not streamed and "ECONNREFUSED" in message else Ending.BROKEN, message)
+
+
+def login_command() -> str:
+    return shlex.join(["claude" if which("claude") else _program(), "auth", "login"])
 
 
 def _program() -> str:

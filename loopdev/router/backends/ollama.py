@@ -109,7 +109,9 @@ class Ollama:
             return dict(self._http.request(method, path, json=body).raise_for_status().json())
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError) as error:
             cause = str(error).partition("\n")[0]
-            raise BadInput(f"Ollama does not answer ({cause}). Type `ollama serve`, or set OLLAMA_HOST") from None
+            raise BadInput(
+                f"Ollama does not answer ({cause}). Type `ollama serve` or `loopdev setup`, or set OLLAMA_HOST"
+            ) from None
 
 
 def _read(response: "httpx.Response") -> Reply:

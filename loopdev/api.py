@@ -1,0 +1,155 @@
+"""The public Python API. Import these names from `loopdev`. Progress goes to the `loopdev` logger."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from loopdev import settings
+from loopdev.driver.saved import load_report, report_of
+from loopdev.scorer.report import Finding
+from loopdev.scorer.score import Policy, Score
+from loopdev.scorer.score import score as score_report
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Effort
+
+__all__ = ["CheckResult", "Finding", "Outcome", "RunResult", "Score", "check", "run", "score"]
+
+AnyPath = str | os.PathLike[str]
+Dollars = Decimal | float | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    """How a run ended. `score` is that of its best iteration."""
+
+    run: str
+    outcome: Outcome
+    reason: str
+    iterations: int
+    spent_usd: Decimal
+    budget_usd: Decimal
+    score: Score | None
+    branch: str | None
+    commit: str | None
+    pull_request: str | None
+    run_dir: Path
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult:
+    """The gate's verdict: `ready`, `failed` or `not_verified`."""
+
+    outcome: Outcome
+    score: Score
+    findings: tuple[Finding, ...]
+    not_passing: tuple[str, ...]
+    spent_usd: Decimal
+
+
+def run(
+    feature: str,
+    *,
+    budget: Dollars,
+    repo: AnyPath = ".",
+    score: float | None = None,
+    effort: Effort | None = None,
+    models: Mapping[str, str | Sequence[str]] | None = None,
+    tests: Sequence[AnyPath] = (),
+    files: Sequence[AnyPath] = (),
+    base: str = "HEAD",
+    max_iters: int | None = None,
+    patience: int | None = None,
+    include_dirty: bool = False,
+    pull_request: bool | None = None,
+    run_dir: AnyPath | None = None,
+) -> RunResult:
+    """`loopdev run`. What is None comes from the settings, and `tests` and `files` are relative to `repo`.
+
+    Raises BadInput before anything is spent. A run that began returns, however it ended; on Ctrl-C it ends in
+    order, and then KeyboardInterrupt is raised.
+    """
+    from loopdev.driver.launch import launch
+    from loopdev.driver.prepare import Order
+    from loopdev.workspace.git import Git
+
+    here = Path(repo).resolve()
+    repository = Git.around(here)
+    flags = {"budget": str(budget), "score": score, "effort": effort, "max_iters": max_iters, "patience": patience}
+    chosen = settings.load(repository.root, {**flags, "pull_request": pull_request})
+    assert chosen.budget is not None
+    places = _under(here, tests), _under(here, files)
+    folder = Path(run_dir) if run_dir else None
+    order = Order(feature, chosen.budget, chosen, _as_flags(models), *places, base, folder, include_dirty, here)
+    done = launch(order, repository)
+    summary = done.summary()
+    assert summary.ended is not None
+    if summary.ended.outcome is Outcome.INTERRUPTED:
+        raise KeyboardInterrupt(f"the run is in {done.path}")
+    return RunResult(
+        run=summary.started.run,
+        outcome=summary.ended.outcome,
+        reason=summary.ended.reason,
+        iterations=len(summary.iterations),
+        spent_usd=summary.spent,
+        budget_usd=summary.budget,
+        score=summary.best.score if summary.best else None,
+        branch=summary.ended.branch,
+        commit=summary.ended.commit,
+        pull_request=summary.ended.pull_request,
+        run_dir=done.path,
+        notes=summary.ended.notes,
+    )
+
+
+def check(
+    base: str,
+    *,
+    repo: AnyPath = ".",
+    score: float | None = None,
+    tests: Sequence[AnyPath] = (),
+    allow_test_changes: Sequence[str] = (),
+    budget: Dollars | None = None,
+    models: Mapping[str, str | Sequence[str]] | None = None,
+) -> CheckResult:
+    """`loopdev check`: the gate on the work in `repo`. A model reviews it only with a `budget`."""
+    from loopdev.driver.check import check as run_check
+    from loopdev.workspace.git import Git
+
+    here, flags = Path(repo).resolve(), {"score": score, "budget": None if budget is None else str(budget)}
+    allowed = [allow_test_changes] if isinstance(allow_test_changes, str) else allow_test_changes
+    done = run_check(
+        Git.around(here), base, flags, tests=_under(here, tests), allowed=allowed, models=_as_flags(models), here=here
+    )
+    report = done.scored.report
+    return CheckResult(
+        outcome=done.outcome,
+        score=done.scored.score,
+        findings=report.findings,
+        not_passing=tuple(failure.id for failure in report.tests.failures),
+        spent_usd=done.spent,
+    )
+
+
+def score(
+    report: AnyPath | Mapping[str, object],
+    *,
+    min_score: float = 90,
+    weights: Mapping[str, float] | None = None,
+    floors: Mapping[str, float] | None = None,
+) -> Score:
+    """`loopdev score`, of a saved report's file or of its JSON as a mapping. No settings file is read."""
+    chosen = settings.of({"score": min_score, "weights": dict(weights or {}), "floors": dict(floors or {})})
+    loaded = report_of(report) if isinstance(report, Mapping) else load_report(Path(report))
+    return score_report(loaded, Policy.of(chosen.score, chosen.weights, chosen.floors))
+
+
+def _under(folder: Path, given: Sequence[AnyPath]) -> tuple[Path, ...]:
+    return tuple(folder / path for path in ([given] if isinstance(given, str) else given))
+
+
+def _as_flags(models: Mapping[str, str | Sequence[str]] | None) -> tuple[str, ...]:
+    ladders = sorted((models or {}).items(), key=lambda choice: choice[0] != "all")
+    return tuple(f"{role}={ladder if isinstance(ladder, str) else ','.join(ladder)}" for role, ladder in ladders)

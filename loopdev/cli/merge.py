@@ -1,0 +1,88 @@
+"""loopdev merge"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+from typer import Option
+
+from loopdev.cli import options, output, watch
+from loopdev.scorer.stop import Outcome, verdict
+
+if TYPE_CHECKING:
+    from loopdev.driver.merge import Merge
+
+
+def merge(
+    run: options.Run = None,
+    into: Annotated[
+        str | None, Option(metavar="BRANCH", help="Where to merge.  [default: the branch that the run started from]")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="You have read the change, and need not be asked.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Merge a ready run into your branch, once you agree.
+
+    If either branch has moved since, the merged tree must pass the gate first. Nothing is pushed.
+
+    \b
+    Examples:
+      loopdev merge
+      loopdev merge --into main --yes
+    """
+    from loopdev.driver import merge as merging
+    from loopdev.driver.recorded import Recorded
+    from loopdev.ledger import folder as folders
+
+    def end(outcome: Outcome, reason: str, next_command: str = "") -> NoReturn:
+        if as_json:
+            merged = outcome is Outcome.READY
+            output.print_json({"format": 1, "outcome": outcome, "merged": merged, "reason": reason})
+        else:
+            output.headline(outcome, reason, word="merged" if outcome is Outcome.READY else None)
+            if next_command:
+                output.say(f"Next    {next_command}")
+        raise typer.Exit(outcome.exit_code)
+
+    with folders.RunFolder.hold(folders.find(options.project_root(), run)) as folder:
+        try:
+            plan = merging.planned(folder, Recorded.of(folder, Path.cwd()), into)
+        except merging.Conflict as conflict:
+            end(Outcome.FAILED, str(conflict))
+        if plan.again and not plan.again.score.gate_pass:
+            if not as_json:
+                output.list_problems(plan.again.report, details=True)
+            reasons = "; ".join(plan.again.score.reasons)
+            end(
+                verdict(plan.again.score),
+                f"together with {plan.target} it does not pass: {reasons}. Nothing was merged",
+            )
+        if plan.after != plan.before:
+            if not (yes or _agreed(plan, folder.ledger.started.task)):
+                end(
+                    Outcome.NEEDS_INPUT,
+                    "nobody agreed, so nothing was merged",
+                    shlex.join(["loopdev", "merge", folder.name]),
+                )
+            plan.land()
+        folder.ledger.step("merged", lambda: plan.target, str)
+    remote = plan.repository.config(f"branch.{plan.target}.remote")
+    push = shlex.join(["git", "push", remote, plan.target]) if remote else "loopdev clean"
+    end(Outcome.READY, f"{plan.branch} is {'already ' * (plan.after == plan.before)}in {plan.target}", push)
+
+
+def _agreed(plan: "Merge", task: str) -> bool:
+    watch.rest()
+    changed = plan.repository.text("diff", "--stat", "--no-color", plan.before, plan.after)
+    again = (
+        f"\nTogether with {plan.target} it passes the gate, with {plan.again.score.aggregate:g}." if plan.again else ""
+    )
+    read = f"To read it: git diff {plan.before[:10]} {plan.after[:10]}"
+    typer.echo(watch.harmless(f"{task}\n{changed}{again}\n{read}"), err=True)
+    typer.echo(f"Merge {plan.branch} into {plan.target}? [y/N] ", err=True, nl=False)
+    try:
+        return input().strip().lower() in ("y", "yes")
+    except (EOFError, OSError):
+        typer.echo(err=True)
+        return False

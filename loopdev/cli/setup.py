@@ -1,0 +1,66 @@
+"""loopdev setup"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from typer import Option
+
+from loopdev.cli import output
+
+
+def setup(
+    models: Annotated[
+        list[str] | None,
+        Option("--model", metavar="MODEL", help="Get this instead: an Ollama tag, or hf:OWNER/NAME from Hugging Face."),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be downloaded.")] = False,
+) -> None:
+    """Install and start Ollama, and pull the models that fit.
+
+    It needs no root. An Ollama that is running is used as it is, and a model that it has is not pulled again.
+
+    \b
+    Examples:
+      loopdev setup --dry-run
+      loopdev setup
+      loopdev setup --model qwen2.5-coder:7b
+    """
+    from loopdev.router import local_model, local_server
+
+    fitting = local_model.fitting()
+    wanted = [model.removeprefix("ollama/") for model in models] if models else [model.tag for model in fitting]
+    if not models:
+        sizes = " and ".join(f"{model.tag} (about {model.gigabytes:g} GB)" for model in fitting)
+        output.say(f"This machine's {local_model.memory():.0f} GB of memory have room for {sizes}.")
+    if dry_run:
+        steps = (
+            "use the running Ollama" if local_server.answers() else "start Ollama, from conda-forge if it is missing"
+        )
+        output.say(f"It would {steps}, and get {' and '.join(wanted)}.")
+        return
+    local_server.ensure_running()
+    for model in wanted:
+        if model.startswith("hf:"):
+            model = local_model.import_model(model.removeprefix("hf:"))
+        else:
+            _with_a_bar(model, local_model.pull(model))
+        output.say(f"ollama/{model} is ready.")
+    output.say("Next    loopdev doctor")
+
+
+def _with_a_bar(model: str, steps: Iterator[tuple[int, int]]) -> None:
+    """In a log, a line for each tenth."""
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn())
+    name, console, tenths = progress.TextColumn("{task.description}", markup=False), Console(stderr=True), 0
+    with progress.Progress(
+        name, *columns, progress.TimeRemainingColumn(), console=console, disable=not console.is_terminal
+    ) as bars:
+        bar = bars.add_task(model, total=None)
+        for done, total in steps:
+            bars.update(bar, completed=done, total=total)
+            if not console.is_terminal and done * 10 // total > tenths:
+                tenths = done * 10 // total
+                console.print(f"{model}: {done / total:.0%} of {total / 1e9:.1f} GB", markup=False)

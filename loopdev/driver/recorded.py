@@ -1,0 +1,51 @@
+"""An earlier feature run, as its ledger says that it was asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from loopdev import settings as settings_module
+from loopdev.driver.prepare import Start
+from loopdev.errors import BadInput
+from loopdev.ledger.folder import LEDGER, RunFolder
+from loopdev.settings import USER_ONLY, Settings
+from loopdev.workspace.git import Git
+
+
+@dataclass(frozen=True)
+class Recorded:
+    repository: Git
+    start: Start
+    settings: Settings
+
+    @classmethod
+    def of(cls, folder: RunFolder, here: Path) -> "Recorded":
+        """What only the user may choose, such as who pays, comes from their settings of today."""
+        started = folder.ledger.started
+        if started.job != "feature":
+            raise BadInput(f"run {started.run} was no feature run. To see it, type: loopdev show {folder.name}")
+        try:
+            start = Start.model_validate(started.options)
+            repository = _repository(start, folder.path, here)
+            today = settings_module.load(None, {}).model_dump(include=set(USER_ONLY))
+            values = {key: value for key, value in started.options.items() if key in Settings.model_fields}
+            came_with_the_clone = repository.succeeds("ls-files", "--error-unmatch", "--", str(folder.path / LEDGER))
+            python = today["python"] or (None if came_with_the_clone else values.get("python"))
+            # A run from before there were pull requests was not begun on the promise of one.
+            return cls(
+                repository, start, Settings.model_validate({"pull_request": False, **values, **today, "python": python})
+            )
+        except ValidationError as error:
+            raise BadInput(f"line 1 of {folder.path / LEDGER} is damaged: {error.errors()[0]['msg']}") from None
+
+
+def _repository(start: Start, folder: Path, here: Path) -> Git:
+    """Around the run's folder first, since a project may have been moved or copied with its runs."""
+    for place in (folder, here, *([Path(start.checkout)] if start.checkout else [])):
+        try:
+            if (repository := Git.around(place)).has(start.base):
+                return repository
+        except BadInput:
+            continue
+    raise BadInput(f"the commit that the run started from, {start.base[:10]}, is not here. Change to its repository.")

@@ -1,0 +1,59 @@
+"""Every call and convention that only POSIX systems have. A port to another system starts here."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+Command = Sequence[str | Path]
+Stream = IO[bytes] | int
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+_DETACH = """\
+import subprocess, sys
+print(subprocess.Popen(sys.argv[1:], stdout=sys.stderr, start_new_session=True).pid)
+"""
+
+
+def python_of(environment: Path) -> Path:
+    return environment / "bin" / "python"
+
+
+def shell(line: str) -> list[str]:
+    return ["/bin/sh", "-c", line]
+
+
+def limited(command: Command, memory_mb: int) -> Command:
+    return [*shell(f'ulimit -d {memory_mb * 1024} 2>/dev/null; exec "$@"'), "sh", *command]
+
+
+def spawn(
+    command: Command, cwd: Path, env: Mapping[str, str] | None, stdin: Stream, out: Stream, err: Stream
+) -> subprocess.Popen[bytes]:
+    """In a group of its own, with no terminal: Ctrl-C does not reach it, and it cannot ask for a password."""
+    return subprocess.Popen(command, cwd=cwd, env=env, stdin=stdin, stdout=out, stderr=err, start_new_session=True)
+
+
+def detach(command: Command, cwd: Path, out: IO[bytes]) -> int:
+    """Start a program that is no descendant of this one, so that killing our tree spares it. Returns its id."""
+    go_between = [sys.executable, "-I", "-c", _DETACH, *command]
+    return int(subprocess.check_output(go_between, cwd=cwd, stdin=subprocess.DEVNULL, stderr=out))
+
+
+def end_group(leader: int, *, gently: bool = False) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGTERM if gently else signal.SIGKILL)
+
+
+def sync_folder(path: Path) -> None:
+    """Make a new file's name survive a power cut."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

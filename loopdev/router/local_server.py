@@ -1,0 +1,99 @@
+"""An Ollama to talk to, from conda-forge where the machine has none."""
+
+import asyncio
+import logging
+import os
+import shutil
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+
+from loopdev import posix
+from loopdev.errors import BadInput
+from loopdev.workspace import process
+
+log = logging.getLogger(__name__)
+
+START_SECONDS = 60
+
+
+def home() -> Path:
+    return platformdirs.user_data_path("loopdev") / "ollama"
+
+
+def answers(host: str | None = None) -> bool:
+    """At `host`, or else at OLLAMA_HOST."""
+    import httpx
+    import ollama
+
+    with suppress(ConnectionError, httpx.HTTPError, httpx.InvalidURL, ollama.ResponseError, ValueError):
+        ollama.Client(host, timeout=5).list()
+        return True
+    return False
+
+
+def ensure_running() -> None:
+    """Unless an Ollama answers at OLLAMA_HOST, start one there that outlives us, with its usual folder of models."""
+    import ollama
+
+    if answers():
+        return
+    if (address := ollama.Client()._client.base_url).host not in ("127.0.0.1", "localhost", "::1", "0.0.0.0"):
+        raise BadInput(
+            f"no Ollama answers at {address}, which is another machine. Start it there, or unset OLLAMA_HOST."
+        )
+    program = _program()
+    with (home() / "server.log").open("wb") as out:
+        pid = posix.detach([program, "serve"], home(), out)
+    _await(None)
+    log.warning("Ollama runs in the background as process %d. After a restart, `loopdev setup` starts it again.", pid)
+
+
+@contextmanager
+def private_server() -> Iterator[str]:
+    """An Ollama of our own on a free loopback port, with its own models, for the length of the block."""
+    program = _program()
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{free.getsockname()[1]}"
+    # NOPRUNE: another server may be importing into the same folder.
+    env = {**os.environ, "HOME": str(home()), "OLLAMA_HOST": host, "OLLAMA_MODELS": str(home() / "models")}
+    env |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1"}
+    with (home() / "server.log").open("wb") as out, process.started([program, "serve"], home(), env, None, out, out):
+        _await(host)
+        yield host
+
+
+def _await(host: str | None) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not answers(host):
+        if time.monotonic() > deadline or b"Error:" in (home() / "server.log").read_bytes():
+            raise BadInput(f"Ollama did not start. Its log is {home() / 'server.log'}")
+        time.sleep(0.1)
+
+
+def _program() -> str:
+    home().mkdir(parents=True, exist_ok=True)
+    prefix = home() / "program"
+    if found := shutil.which("ollama") or shutil.which("ollama", path=prefix / "bin"):
+        return found
+    import rattler
+
+    async def install() -> None:
+        records = await rattler.solve(
+            ["conda-forge"], ["ollama >=0.24"], virtual_packages=rattler.VirtualPackage.detect()
+        )
+        megabytes = sum(record.size or 0 for record in records) / 1e6
+        log.warning("Downloading Ollama (%.0f MB) from conda-forge into %s.", megabytes, prefix)
+        await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+
+    try:
+        asyncio.run(install())
+    except Exception as error:  # rattler's errors share no base class
+        raise BadInput(f"cannot get Ollama from conda-forge: {error}. Install it from https://ollama.com") from None
+    return str(prefix / "bin" / "ollama")

@@ -1,0 +1,140 @@
+"""GitHub through gh, and GitLab through glab. Each tool keeps its own login."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from loopdev.errors import NotVerified
+from loopdev.workspace import git, process
+from loopdev.workspace.git import Git
+
+TIMEOUT = 120
+MAX_BODY = 60_000  # characters: GitHub takes 65,536
+
+
+class ForgeError(NotVerified):
+    pass
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    request: str
+    host_variable: str
+    brand: str
+    page: str
+    templates: re.Pattern[str]
+
+
+GH = Tool(
+    *("gh", "pull request", "GH_HOST", "github", "https://cli.github.com"),
+    re.compile(r"(?i)(?:\.github/|docs/)?pull_request_template(?:\.md|\.txt|/[^/]+\.md)?"),
+)
+GLAB = Tool(
+    *("glab", "merge request", "GITLAB_HOST", "gitlab", "https://gitlab.com/gitlab-org/cli"),
+    re.compile(r"(?i)\.gitlab/merge_request_templates/[^/]+\.md"),
+)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """`host` has its port only for the web. It is empty for a folder, or an alias of ssh's."""
+
+    name: str
+    host: str = ""
+    path: str = ""
+    scheme: str = "https"
+
+    @classmethod
+    def of(cls, repository: Git, branch: str | None) -> "Remote | None":
+        """The one that `git push` would use from `branch`."""
+        keys = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
+        known = repository.text("remote").split()
+        name = next((each for each in (*map(repository.config, keys), "origin", *known) if each in known), None)
+        if name is None:
+            return None
+        url = repository.config(f"remote.{name}.url") or ""
+        parts = urlsplit(re.sub(r"^([^/:]+):(?!//)", r"ssh://\1/", url))
+        web = parts.scheme in ("http", "https")
+        host = parts.netloc.rpartition("@")[2] if web else (parts.hostname or "") * ("." in (parts.hostname or ""))
+        return cls(name, host, parts.path.strip("/").removesuffix(".git"), parts.scheme if web else "https")
+
+
+@dataclass(frozen=True)
+class Forge:
+    repository: Git
+    remote: Remote
+    tool: Tool
+    by_address: bool  # else the tool reads the remotes itself
+
+    @classmethod
+    def of(cls, repository: Git, remote: Remote) -> "Forge":
+        """Raises ForgeError, with what to type, unless an installed tool serves `remote`."""
+        # A fork's request belongs upstream, which the tool works out.
+        alone = len(repository.text("remote").split()) == 1
+        for tool in (GH, GLAB) if remote.host else ():
+            chosen = re.sub(r"^https?://|/$", "", os.environ.get(tool.host_variable, ""))
+            if remote.host == chosen or tool.brand in remote.host:
+                if not shutil.which(tool.name):
+                    raise ForgeError(f"{tool.name} is not installed. Get it from {tool.page}")
+                return cls(repository, remote, tool, alone)
+        for tool in (GH, GLAB):
+            forge = cls(repository, remote, tool, by_address=False)
+            if shutil.which(tool.name) and forge._run("repo", "view").code == 0:
+                return forge
+        raise ForgeError(f"neither gh nor glab is installed and logged in for the remote {remote.name}")
+
+    @property
+    def login_command(self) -> str:
+        return f"{self.tool.name} auth login" + f" --hostname {self.remote.host}" * bool(self.remote.host)
+
+    def logged_in(self) -> bool:
+        return self._run("auth", "status", *["--hostname", self.remote.host] * bool(self.remote.host)).code == 0
+
+    def template(self, commit: str) -> str:
+        """The repository's default one, as `commit` has it. Of several with none the default, none is taken."""
+        found = sorted(filter(self.tool.templates.fullmatch, self.repository.files(commit)))
+        usual = [path for path in found if re.search(r"(?i)(?:_template|/default)(?:\.\w+)?$", path)]
+        chosen = usual or found[: len(found) == 1]
+        return (
+            self.repository("cat-file", "blob", f"{commit}:{chosen[0]}").decode("utf-8-sig", "replace")
+            if chosen
+            else ""
+        )
+
+    def command(self, head: str, target: str | None) -> list[str]:
+        """All but the title and the body."""
+        remote = self.remote
+        if self.tool is GH:
+            owner = "" if self.by_address or not remote.host else f"{remote.path.partition('/')[0]}:"
+            words = ["pr", "create", "--head", owner + head, *["--base", target or ""] * bool(target)]
+            address = f"{remote.host}/{remote.path}"
+        else:
+            words = [
+                "mr",
+                "create",
+                "--yes",
+                "--source-branch",
+                head,
+                *["--target-branch", target or ""] * bool(target),
+            ]
+            address = f"{remote.scheme}://{remote.host}/{remote.path}"
+        return [*words, *["--repo", address] * self.by_address]
+
+    def open_request(self, head: str, target: str | None, title: str, body: str) -> str:
+        """Its address."""
+        text: Sequence[str] = ["--body-file", "-"] if self.tool is GH else ["--description", body]
+        done = self._run(*self.command(head, target), "--title", title, *text, stdin=body.encode())
+        printed = (done.stdout + done.stderr).decode(errors="replace")
+        addresses: list[str] = re.findall(r"https?://\S+/(?:pull|merge_requests)/\d+", printed)
+        if done.code != 0 and not (addresses and "already exists" in printed):
+            raise ForgeError(f"{self.tool.name}: {done.tail[-400:]}")
+        return addresses[-1] if addresses else printed.strip().rpartition("\n")[2]
+
+    def _run(self, *args: str, stdin: bytes = b"") -> process.Finished:
+        quiet = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GLAB_CHECK_UPDATE": "false", "NO_COLOR": "1"}
+        env = {**git.environment(), **quiet}
+        return process.run([self.tool.name, *args], self.repository.root, timeout=TIMEOUT, env=env, stdin=stdin)
