@@ -7,7 +7,7 @@ skips files by their extension, and can send what it finds to the provider.
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -39,8 +39,15 @@ _PLACEHOLDER = re.compile(
     r"(?i)example|dummy|fake|sample|placeholder|change.?(?:me|this)|your[_-]|not.?a.?real|redacted|"
     r"x{5}|0{8}|\*{4}|\.{3}|abcdef|123456|[<{]\w+[>}]|\$\{|\{\{|%\(|^\$[A-Z_]+$"
 )
+_SECRET_NAME = re.compile(
+    r"(?i)secret|passw|passphrase|token|credential|(?:^|_)(?:api)?(?:key|pass|auth|pat|dsn)(?:_|$)"
+)
+_STAND_IN = re.compile(r"(?i)change.?(?:me|this)|your[_-]|placeholder|^\$|[<{]\w+[>}]")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}")
+
+
+_known: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -53,10 +60,31 @@ class Leak:
 def find(text: str) -> list[Leak]:
     """Every secret in `text`, in order and without overlaps."""
     leaks: list[Leak] = []
-    for leak in sorted((*_by_shape(text), *_by_context(text)), key=lambda leak: (leak.start, -leak.end)):
+    for leak in sorted(
+        (*_by_shape(text), *_by_context(text), *_by_value(text)), key=lambda leak: (leak.start, -leak.end)
+    ):
         if not leaks or leak.start >= leaks[-1].end:
             leaks.append(leak)
+        elif leak.end > leaks[-1].end:
+            leaks[-1] = Leak(leaks[-1].kind, leaks[-1].start, leak.end)
     return leaks
+
+
+def guard(variables: Iterable[tuple[str, str]]) -> None:
+    """Remember the values that are secret by their variable's name, but for words that ordinary text has too."""
+    for name, value in variables:
+        named = _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name.rpartition("_")[2]) and "://" not in value
+        for secret in [value] if named else [match["value"] for match in re.finditer(_IN_URL, value)]:
+            plain = re.fullmatch(r"(?i)[a-z_ -]{0,19}|[a-z]+|[\d.]+|[/~.].*", secret) or _STAND_IN.search(secret)
+            if len(secret) >= 8 and not plain:
+                _known.add(secret)
+
+
+def without_known(text: str) -> str:
+    """Far quicker than `redact`, for the many names of tests."""
+    for secret in _known:
+        text = text.replace(secret, MARKER)
+    return text
 
 
 def redact(text: str) -> str:
@@ -95,6 +123,11 @@ def _by_context(text: str) -> Iterator[Leak]:
             group = "value" if match["value"] else "bare"
             if _looks_random(match[group]) and not _ABOUT_A_SECRET.search(match.groupdict().get("suffix", "")):
                 yield Leak(kind, *match.span(group))
+
+
+def _by_value(text: str) -> Iterator[Leak]:
+    for secret in (each for each in _known if each in text):
+        yield from (Leak("One of your own secrets", *match.span()) for match in re.finditer(re.escape(secret), text))
 
 
 def _is_placeholder(value: str) -> bool:

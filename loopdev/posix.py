@@ -32,6 +32,11 @@ def limited(command: Command, memory_mb: int) -> Command:
     return [*shell(f'ulimit -d {memory_mb * 1024} 2>/dev/null; exec "$@"'), "sh", *command]
 
 
+def unless_told(command: Command) -> Command:
+    """Runs `command` if its input ends without a line. Until then it costs only a shell."""
+    return [*shell('read -r farewell || exec "$@"'), "sh", *command]
+
+
 def spawn(
     command: Command, cwd: Path, env: Mapping[str, str] | None, stdin: Stream, out: Stream, err: Stream
 ) -> subprocess.Popen[bytes]:

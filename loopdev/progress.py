@@ -45,7 +45,7 @@ def tell(text: str, status: Status) -> None:
 
 @contextmanager
 def unseen() -> Iterator[None]:
-    """For stages that only rehearse: nobody is asked, so nothing should say so."""
+    """For stages that are no part of a real run."""
     log.disabled = True
     try:
         yield

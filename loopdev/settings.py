@@ -55,6 +55,10 @@ class Settings(_Strict):
     dry_cost: Usd = _about("what a saved report without cost_usd costs", Decimal("0.01"))
     project: str | None = _about("the project's folder, from the top of the repository")
     carry: list[str] = _about("patterns of ignored files that the tests need, beyond those that are found", [])
+    protected: list[str] = _about("patterns of more files that no model may write", [])
+    wait: bool = _about("wait for a provider's limit to reset, as --wait does", False)
+    stall_timeout: Count = _about("seconds without a word from a model before it is given up on", 120)
+    request_timeout: Count = _about("seconds for one whole request", 900)
     test_timeout: Count | None = _about("seconds for one run of the tests, or of a command in `checks`")
     test_command: Annotated[str, AfterValidator(_names_a_report)] | None = _about(
         "runs instead of pytest, and must write a JUnit report to {junit}"
@@ -78,7 +82,7 @@ class Settings(_Strict):
 # A cloned repository must not choose where code is sent, who pays, what a token costs, or what runs unconfined.
 USER_ONLY = frozenset({"claude_auth", "osv_url", "sandbox", "prices", "endpoints", "python"})
 _TABLES = frozenset({"models", "weights", "floors", "prices", "endpoints"})
-_LISTS = frozenset({"checks", "lenses", "carry"})
+_LISTS = frozenset({"checks", "lenses", "carry", "protected"})
 
 
 def user_file() -> Path:
@@ -86,7 +90,7 @@ def user_file() -> Path:
 
 
 def load(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
-    """Merge every source. A flag that is None was not given. Tables are merged by key, and `checks` add up."""
+    """Merge every source. None is a flag not given. Tables are merged by key; `checks` and `protected` add up."""
     merged: dict[str, Any] = {}
     for layer in (
         _checked(_read(user_file()), f"{user_file()}: {{key}}"),
@@ -95,16 +99,16 @@ def load(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
         _checked({key: value for key, value in flags.items() if value is not None}, "--{flag}"),
     ):
         for key, value in layer.items():
-            if key == "checks":
+            if key in ("checks", "protected"):
                 merged[key] = [*merged.get(key, ()), *value]
             else:
                 merged[key] = {**merged.get(key, {}), **value} if key in _TABLES else value
     return Settings(**merged)
 
 
-def of(values: dict[str, Any]) -> Settings:
-    """From these alone."""
-    return Settings(**_checked(values, "{key}"))
+def of(values: Mapping[str, object], where: str = "{key}") -> Settings:
+    """From these alone. One that is None was not given."""
+    return Settings(**_checked({key: value for key, value in values.items() if value is not None}, where))
 
 
 def _environment() -> dict[str, Any]:
@@ -136,7 +140,9 @@ def _read(path: Path) -> dict[str, Any]:
         return tomllib.loads(data.decode(json.detect_encoding(data), "replace"))  # a comment may hold any byte
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise BadInput(f"{path} is nested too deep for a settings file: the limit is about 300.") from None
+    except (OSError, ValueError) as error:
         raise BadInput(f"cannot read {path} as TOML: {error}") from error
 
 

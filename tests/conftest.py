@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import pytest
 
 from loopdev.cli import main
-from tests.support.repo import SHOP, Repo
+from tests.support.repo import FEATURE_TESTS, SHOP, Repo
+from tests.support.script import FEATURE, QUICK, Script
 from tests.support.standin import Reply, StandIn
 
 CLOSED = "http://127.0.0.1:1"
@@ -41,6 +42,7 @@ def isolated(request, monkeypatch, tmp_path_factory):
         monkeypatch.setattr(socket.socket, "connect", loopback_only(socket.socket.connect))
     monkeypatch.setattr(logging.getLogger("loopdev"), "handlers", [])
     monkeypatch.setattr(logging.getLogger("loopdev"), "propagate", True)
+    monkeypatch.setattr("loopdev.leaks._known", set())
     before = dict(os.environ)
     yield home
     for name in os.environ.keys() - before.keys():
@@ -102,3 +104,20 @@ def user_settings(isolated):
         user_file().write_text(text)
 
     return write
+
+
+@pytest.fixture
+def quick_run(loopdev, repo, server):
+    """The shortest real run: given tests, one file, a local coder. Flags add to it, or override."""
+
+    def run(*flags, script=None, feature=FEATURE):
+        repo.write({"tests/test_discount.py": FEATURE_TESTS})
+        server.answer = script or Script()
+        return loopdev(*QUICK, *flags, "--json", feature)
+
+    return run
+
+
+@pytest.fixture
+def no_backoff(monkeypatch):
+    monkeypatch.setattr("loopdev.router.router.BACKOFF", 0)

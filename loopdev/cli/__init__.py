@@ -1,15 +1,34 @@
 """The command line. Each command parses, calls and prints; this file is the one error boundary."""
 
 import logging
+import math
 import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 from loopdev import __version__, posix
-from loopdev.cli import arguments, check, clean, demo, doctor, init, merge, run, runs, schema, score, setup, show, watch
+from loopdev.cli import (
+    arguments,
+    check,
+    clean,
+    demo,
+    doctor,
+    init,
+    merge,
+    replay,
+    resume,
+    run,
+    runs,
+    schema,
+    score,
+    setup,
+    show,
+    watch,
+)
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.scorer.stop import Outcome
 
@@ -19,6 +38,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "score": score.score,
     "runs": runs.runs,
     "show": show.show,
+    "resume": resume.resume,
+    "replay": replay.replay,
     "merge": merge.merge,
     "clean": clean.clean,
     "doctor": doctor.doctor,
@@ -53,17 +74,38 @@ def _top(
     """
 
 
+class _Interrupt:
+    """Any signal to stop ends the run in order. An impatient second one must not cut that short."""
+
+    GRACE = 3  # seconds
+
+    def __init__(self) -> None:
+        self._last = -math.inf
+
+    def __call__(self, number: int, frame: object) -> None:
+        if time.monotonic() > self._last + self.GRACE:
+            self._last = time.monotonic()
+            raise KeyboardInterrupt
+
+
 def main(args: Sequence[str] | None = None) -> None:
     watch.begin()
+    interrupt = _Interrupt()
     for name in posix.STOP_SIGNALS:
-        if signal.getsignal(name) is signal.SIG_DFL:  # not under nohup
-            signal.signal(name, signal.default_int_handler)  # so that the run ends in order, as on Ctrl-C
+        if signal.getsignal(name) is not signal.SIG_IGN:  # as it is under nohup
+            signal.signal(name, interrupt)
     try:
+        arguments.complete_default()
         words = arguments.normalized(list(sys.argv[1:] if args is None else args), COMMANDS)
         app(words, prog_name="loopdev", obj=words)
     except LoopdevError as error:
         watch.rest()
         logging.getLogger(__name__).error("loopdev: %s", error)
         sys.exit(2 if isinstance(error, BadInput) else Outcome.NOT_VERIFIED.exit_code)
+    except OSError as error:
+        watch.rest()
+        if not isinstance(error, BrokenPipeError):
+            logging.getLogger(__name__).error("loopdev: %s. Is a disk full, or a folder read-only?", error)
+        sys.exit(Outcome.NOT_VERIFIED.exit_code)
     finally:
         watch.rest()

@@ -51,6 +51,14 @@ def normalized(args: list[str], commands: Collection[str]) -> list[str]:
     return spread
 
 
+def complete_default() -> None:
+    """A shell that asks what can follow `loopdev --bu` is asking about `run`."""
+    line = next((name for name in ("COMP_WORDS", "_TYPER_COMPLETE_ARGS") if name in os.environ), None)
+    if line and "_LOOPDEV_COMPLETE" in os.environ and (match := re.match(r"\s*\S+\s+(?=-)", os.environ[line])):
+        os.environ[line] = f"{match[0]}run {os.environ[line][match.end() :]}"
+        os.environ["COMP_CWORD"] = str(int(os.environ.get("COMP_CWORD", "0")) + 1)
+
+
 def _is_like_one(word: str, commands: Collection[str]) -> bool:
     """Close in spelling, a command with its letters out of order, or a word that other tools have for one."""
     scrambled = any(sorted(word) == sorted(name) for name in (*commands, *_MEANT))

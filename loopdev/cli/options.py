@@ -51,6 +51,8 @@ Detach = Annotated[
     bool,
     Option("--detach", help="Go on in the background, whatever happens to this shell. Follow it with show --wait."),
 ]
+Wait = Annotated[bool, Option("--wait", help="At a subscription's limit, wait for the reset instead of stopping.")]
+NoPullRequest = Annotated[bool, Option("--no-merge-pr", help="Stop at the local branch: no push, and no pull request.")]
 Run = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's id, a part of it, or its folder.  [default: the latest]")
 ]

@@ -45,9 +45,8 @@ def run(
     checks: options.Checks = None,
     test_command: options.TestCommand = None,
     lenses: options.Lenses = None,
-    no_merge_pr: Annotated[
-        bool, Option("--no-merge-pr", help="Stop at the local branch: no push, and no pull request.")
-    ] = False,
+    no_merge_pr: options.NoPullRequest = False,
+    wait: options.Wait = False,
     run_dir: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder.  [default: .loopdev/runs/ID]")
     ] = None,
@@ -77,7 +76,9 @@ def run(
     flags = {"budget": budget, "score": min_score, "effort": effort, "max_iters": max_iters, "patience": patience}
     more = {"dry_cost": dry_cost, "checks": checks, "test_command": test_command, "lenses": lenses}
     home = options.project_root()
-    chosen = settings.load(home, {**flags, **more, "python": python, "pull_request": False if no_merge_pr else None})
+    chosen = settings.load(
+        home, {**flags, **more, "python": python, "wait": wait or None, "pull_request": False if no_merge_pr else None}
+    )
     if chosen.budget is None:
         raise BadInput('a run needs a cap in dollars. Type: loopdev --budget 2.00 "feature" (0 uses only local models)')
     if reports and not dry_run:

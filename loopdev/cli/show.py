@@ -108,11 +108,12 @@ def _explain(folder: "RunFolder", data: dict[str, Any], *, verbose: bool) -> Non
 def _write_page(folder: "RunFolder", path: Path) -> Path:
     from loopdev.driver.recorded import Recorded
     from loopdev.ledger.page import page
+    from loopdev.workspace.known_secrets import without_env
 
     run, patch = folder.summary(), None
     with suppress(LoopdevError):  # the page says that it has no diff
         recorded = Recorded.of(folder, Path.cwd())
         if tip := (run.best and run.best.attempt) or (run.ended and run.ended.commit) or run.branch:
-            patch = recorded.repository.diff(recorded.start.base, tip)
+            patch = without_env(recorded.repository.diff(recorded.start.base, tip))
     output.write_text(path, page(folder.ledger, patch))
     return path.absolute()

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from loopdev import progress
+from loopdev import leaks, progress
 from loopdev.progress import Status
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class _Plain(logging.Handler):
             self.show(record)
 
     def show(self, record: logging.LogRecord) -> None:
-        print(harmless(self.lines.format(record)), file=sys.stderr, flush=True)
+        print(harmless(leaks.without_known(self.lines.format(record))), file=sys.stderr, flush=True)
 
     def rest(self) -> None:
         self.lines.status = Status()
@@ -40,7 +40,7 @@ class _Live(_Plain):
             self.live = self._start()
         if getattr(record, "status", Status()).model:
             return  # the live line says who is being asked
-        text = harmless(record.getMessage())
+        text = harmless(leaks.without_known(record.getMessage()))
         if self.live:
             self.live.console.print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)
         else:

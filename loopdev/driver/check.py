@@ -27,6 +27,7 @@ from loopdev.scorer.progress import Scored
 from loopdev.scorer.report import Check, Report, State
 from loopdev.scorer.stop import Outcome, verdict
 from loopdev.settings import Settings
+from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.project import Project, scratch_folder
 from loopdev.workspace.repomap import RepoMap
@@ -59,7 +60,8 @@ def check(
 ) -> Checked:
     """A model reviews a change that passed the tools only where `flags` has a budget."""
     head, base = repository.commit_of("HEAD"), _fork_point(repository, repository.commit_of(revision))
-    settings = settings_at(repository, base, flags)
+    settings = _settings_at(repository, base, flags)
+    known_secrets.guard(repository)
     policy, files = policy_of(settings), preflight.test_files(repository.root, tests)
     budget = settings.budget if flags.get("budget") is not None else None
     route = None if budget is None else preflight.route([Role.REVIEW], models, settings, budget)
@@ -99,7 +101,7 @@ def _fork_point(repository: Git, commit: str) -> str:
         return commit
 
 
-def settings_at(repository: Git, base: str, flags: Mapping[str, object]) -> Settings:
+def _settings_at(repository: Git, base: str, flags: Mapping[str, object]) -> Settings:
     """From the base, since the checkout's own are part of the change under judgement."""
     with scratch_folder() as folder:
         for name in {"loopdev.toml", "pyproject.toml"} & repository.files(base).keys():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import sha256
 
 from loopdev import progress
@@ -80,7 +81,11 @@ class Run:
         if tree == work.tree:
             return work
         key = f"commit/{work.commit}/{tree}"
-        commit = self.ledger.step(key, lambda: self.worktree.git.commit(tree, work.commit, message), str)
+        make = partial(self.worktree.git.commit, tree, work.commit, message)
+        old = self.ledger.recorded(key, str)
+        while old and not self.worktree.git.has(old):  # git has collected it while the run was stopped
+            old = self.ledger.recorded(key := f"{key}+", str)
+        commit = self.ledger.step(key, make, str)
         return replace(work, commit=commit, tree=tree)
 
     def tidied(self, path: str, before: Source, after: Source) -> bytes:

@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Literal
 
+from loopdev import progress
 from loopdev import settings as settings_module
 from loopdev.driver import preflight
 from loopdev.errors import BadInput, LoopdevError
@@ -137,8 +138,13 @@ def _project(repository: Git, settings: Settings, here: Path) -> Iterator[Diagno
         yield Diagnosis(
             "project", "problem", "it configures pyright, which is not installed", "npm install --global pyright"
         )
-    with Worktree.open(repository, base, new_id()) as tree, Gate.open(tree, base, project, settings) as gate:
-        yield _tests(gate, project)
+    with (
+        progress.unseen(),
+        Worktree.open(repository, base, new_id()) as tree,
+        Gate.open(tree, base, project, settings) as gate,
+    ):
+        tests = _tests(gate, project)
+    yield tests
     yield _forge(repository)
 
 

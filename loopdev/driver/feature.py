@@ -42,6 +42,7 @@ class FeatureJob(ScoredJob[Work]):
     def prepare(self, work: Work) -> None:
         """Everything before the first line of code. `work` holds the user's own tests, if they gave any."""
         run = self.run
+        self.branch.keep("start", work.commit)
         code_in_view = locate.locate(run, self.files, work.frozen.files)
         rubric = design.design(run, code_in_view) if run.reviewed else None
         self.design, self.plan = plan.plan(run, code_in_view, rubric, self.files, has_tests=bool(work.frozen.files))
@@ -51,6 +52,7 @@ class FeatureJob(ScoredJob[Work]):
 
     def attempt(self, number: int, start: Attempt[Work] | None) -> Attempt[Work]:
         run, work = self.run, start.work if start else self.first
+        run.ledger.step(f"began/{number}", lambda: True, bool)
         coder = code.Coder(run, self.design, f"code/{number}", work)
         try:
             with self._halting():
@@ -61,9 +63,11 @@ class FeatureJob(ScoredJob[Work]):
                     coder.implement(units, planned=self.plan.units, fixing=start.scored.report)
         finally:
             work = coder.commit(f"{'Implement' if start is None else 'Correct'}: {self.design.title}")
-            self.branch.keep(number, work.commit, move=self.best is None)
-        if run.reviewed and self._sound(self._checked(work)):
-            work = writer.document(run, f"writer/{number}", work)
+            if number not in run.ledger.iterations:  # else this is a resumed run, passing by
+                self.branch.keep(number, work.commit, move=self.best is None)
+        if run.reviewed and not self.halt and self._sound(self._checked(work)):
+            with self._halting():
+                work = writer.document(run, f"writer/{number}", work)
         survivors: tuple[Finding, ...] = ()
         if run.settings.effort == "maximum" and self._sound(self._checked(work)):
             with self._halting():
@@ -73,11 +77,13 @@ class FeatureJob(ScoredJob[Work]):
     def obstacle(self, number: int) -> Outcome | None:
         if self.halt:
             return self.halt[0]
-        return None if self.run.models.router.can_afford(Role.CODE) else Outcome.BUDGET
+        ledger = self.run.ledger
+        begun = f"began/{number}" in ledger.steps or number in ledger.iterations
+        return None if begun or self.run.models.router.can_afford(Role.CODE) else Outcome.BUDGET
 
     def record(self, number: int, current: Attempt[Work], standing: Standing | None, *, best: bool) -> None:
-        super().record(number, current, standing, best=best)
         self.branch.keep(number, current.work.commit, move=best)
+        super().record(number, current, standing, best=best)
         self.folder.render()
 
     def _assess(self, work: Work, survivors: tuple[Finding, ...]) -> Attempt[Work]:
@@ -99,7 +105,7 @@ class FeatureJob(ScoredJob[Work]):
             if check and self.halt:
                 report = replace(report, checks=(*report.checks, Check(check, State.ERRORED, self.halt[1])))
         scorecard = judge.scorecard(self.design, work, report, verdicts)
-        return Attempt(work.commit, work, Scored.of(report, run.policy), scorecard, work.test_changes)
+        return Attempt(work.commit, work, Scored.of(report, run.policy), scorecard, work.test_changes, work.tree)
 
     def _review(self, work: Work, report: Report) -> Report:
         progress.stage("Review")
@@ -138,4 +144,5 @@ class FeatureJob(ScoredJob[Work]):
         try:
             yield
         except (OutOfBudget, NotVerified) as error:
+            self.run.models.gave_up(error)
             self.halt = Outcome.BUDGET if isinstance(error, OutOfBudget) else Outcome.NOT_VERIFIED, str(error)

@@ -1,11 +1,14 @@
 """One feature run from end to end: refuse bad input, run the job, and finish whatever happens."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from loopdev import progress
+from pydantic import JsonValue
+
+from loopdev import leaks, progress
 from loopdev.driver import preflight, prepare
 from loopdev.driver.feature import FeatureJob, roles_for
 from loopdev.driver.loop import converge
@@ -13,14 +16,18 @@ from loopdev.driver.prepare import Bench, Order
 from loopdev.driver.scoring import explain, limits_of
 from loopdev.driver.stages import finish, publish
 from loopdev.driver.stages.branch import Branch
-from loopdev.errors import NotVerified, OutOfBudget
+from loopdev.errors import BadInput, NotVerified, OutOfBudget
 from loopdev.ledger.documents import TopModel
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.progress import Status
 from loopdev.reviewers.interface import Frozen
 from loopdev.router import prices
+from loopdev.router.backends.interface import Backend
+from loopdev.router.outages import Outages
 from loopdev.router.router import Router
+from loopdev.router.routing import Routes, Routing
 from loopdev.scorer.stop import Outcome
+from loopdev.workspace import room
 from loopdev.workspace.git import Git
 
 log = logging.getLogger(__name__)
@@ -35,11 +42,7 @@ def launch(order: Order, repository: Git) -> RunFolder:
     with prepare.opened(feature, start, settings, repository, run_id, order.here) as bench:
         frozen = prepare.given_tests(bench)
         preflight.announce(routing, order.budget)
-        options = {
-            **settings.model_dump(mode="json", exclude={"endpoints", "osv_url"}),
-            **start.model_dump(mode="json"),
-            "project": bench.project.folder,
-        }
+        options = _options(bench)
         with RunFolder.start(
             repository.root,
             order.run_dir,
@@ -49,44 +52,89 @@ def launch(order: Order, repository: Git) -> RunFolder:
             budget=order.budget,
             options=options,
         ) as folder:
-            folder.ledger.step("top", prices.top_model, TopModel)
-            carry_out(bench, folder, Router(folder.ledger, routing, backends), frozen)
+            carry_out(bench, folder, routing, backends, frozen)
     return folder
 
 
-def carry_out(bench: Bench, folder: RunFolder, router: Router, frozen: Frozen) -> None:
+def carry_out(
+    bench: Bench, folder: RunFolder, routing: Routing, backends: Mapping[str, Backend], frozen: Frozen
+) -> None:
+    """From the top. What the ledger has is not done again, so this is also how a run is resumed."""
     ledger, start = folder.ledger, bench.start
+    has_room = partial(room.check, folder.path, bench.worktree.root, bench.repository.root)
+    router = Router(ledger, routing, backends, Outages(bench.settings.wait), has_room)
     job = FeatureJob(
         folder, bench.run(router), start.files, Branch(bench.repository, ledger, bench.feature, start.base)
     )
     with _logging_to(folder.path / "run.log"):
-        destination = publish.destination(bench)
-        progress.tell(f"Run {ledger.started.run}. {destination}", Status(spent=ledger.spent, cap=ledger.budget))
-        outcome, reason = _drive(job, bench, frozen)
-        finish.finish(job, bench, destination, outcome, reason)
+        try:
+            ledger.step("routing", lambda: dict(routing.routes), Routes)
+            ledger.step("given", lambda: frozen, Frozen)
+            ledger.step("top", prices.top_model, TopModel)
+            destination = publish.destination(bench)
+            progress.tell(f"Run {ledger.started.run}. {destination}", Status(spent=ledger.spent, cap=ledger.budget))
+            if (outcome := drive(job, bench, frozen)) is Outcome.READY:
+                finish.ready(job, bench, destination)
+                return
+            reason = (
+                job.halt[1]
+                if job.halt and job.halt[0] is outcome
+                else explain(outcome, limits_of(bench.settings, ledger))
+            )
+        except (KeyboardInterrupt, Exception) as error:  # money may have been spent, so the run still gets its ending
+            outcome, reason = _meaning(error, job)
+        finish.unready(job, bench, outcome, reason)
 
 
-def _drive(job: FeatureJob, bench: Bench, frozen: Frozen) -> tuple[Outcome, str]:
-    try:
-        job.prepare(bench.first_work(job.run, frozen))
-        outcome = converge(job, limits_of(bench.settings))
-    except OutOfBudget as error:
-        return Outcome.BUDGET, str(error)
-    except NotVerified as error:
-        return Outcome.NOT_VERIFIED, str(error)
-    except KeyboardInterrupt:
-        outcome = Outcome.INTERRUPTED
-    except Exception as error:  # money may have been spent, so the run still gets its ending
-        log.debug("The run failed", exc_info=True)
-        return Outcome.NOT_VERIFIED, f"loopdev failed with {error!r}. The traceback is in {job.folder.path / 'run.log'}"
-    return job.halt if job.halt and job.halt[0] is outcome else (outcome, explain(outcome, bench.settings))
+def drive(job: FeatureJob, bench: Bench, frozen: Frozen) -> Outcome:
+    job.prepare(bench.first_work(job.run, frozen))
+    return converge(job, limits_of(bench.settings, job.run.ledger))
+
+
+def _meaning(error: BaseException, job: FeatureJob) -> tuple[Outcome, str]:
+    match error:
+        case KeyboardInterrupt():
+            return Outcome.INTERRUPTED, "it was interrupted"
+        case OutOfBudget():
+            return Outcome.BUDGET, str(error)
+        case NotVerified() | BadInput():
+            with suppress(NotVerified):
+                job.run.models.gave_up(error)
+            return Outcome.NOT_VERIFIED, str(error)
+        case OSError(strerror=str(cause)):
+            return Outcome.NOT_VERIFIED, f"{error.filename or 'a file'} could not be used: {cause}"
+    log.debug("The run failed", exc_info=error)
+    return Outcome.NOT_VERIFIED, f"loopdev failed with {error!r}. The traceback is in {job.folder.path / 'run.log'}"
+
+
+def _options(bench: Bench) -> dict[str, JsonValue]:
+    settings = bench.settings
+    return {
+        **settings.model_dump(mode="json", exclude={"endpoints", "osv_url", "wait"}),
+        **bench.start.model_dump(mode="json"),
+        "project": bench.project.folder,
+        "python": settings.python and bench.project.environment.python,
+        "checks": list(map(leaks.redact, settings.checks)),
+        "test_command": settings.test_command and leaks.redact(settings.test_command),
+    }
+
+
+class _RunLog(logging.Handler):
+    """A log that cannot be written is no reason to stop, or to print a traceback."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path, self.formatter = path, progress.Lines()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno != progress.TRANSCRIPT:  # the ledger has those
+            with suppress(OSError), self.path.open("a", encoding="utf-8") as file:
+                file.write(leaks.redact(self.format(record)) + "\n")
 
 
 @contextmanager
 def _logging_to(path: Path) -> Iterator[None]:
-    handler, logger = logging.FileHandler(path, encoding="utf-8", errors="replace"), logging.getLogger("loopdev")
-    handler.addFilter(lambda record: record.levelno != progress.TRANSCRIPT)  # the ledger has those
-    handler.setFormatter(progress.Lines())
+    handler, logger = _RunLog(path), logging.getLogger("loopdev")
     level = logger.level
     logger.setLevel(logging.DEBUG)
     logger.addHandler(handler)
@@ -95,4 +143,3 @@ def _logging_to(path: Path) -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
-        handler.close()

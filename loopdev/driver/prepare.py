@@ -22,7 +22,7 @@ from loopdev.reviewers.tests.runner import TestRun
 from loopdev.router.consult import Consultant
 from loopdev.router.router import Router
 from loopdev.settings import Settings
-from loopdev.workspace import paths
+from loopdev.workspace import known_secrets, paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.project import Project
 from loopdev.workspace.repomap import RepoMap
@@ -93,7 +93,8 @@ class Bench:
 
 def resolve(order: Order, repository: Git) -> tuple[str, Start]:
     """The feature's text and the start, or BadInput."""
-    feature = leaks.redact(order.feature.strip())
+    known_secrets.guard(repository)
+    feature = leaks.redact(order.feature.strip()[: MAX_FEATURE + 1])
     if not 0 < len(feature) <= MAX_FEATURE:
         raise BadInput(f'describe the feature in up to {MAX_FEATURE:,} characters: loopdev --budget 2.00 "feature"')
     policy_of(order.settings)
@@ -130,7 +131,7 @@ def opened(feature: str, start: Start, settings: Settings, repository: Git, name
     log.info("The tests run on %s.", project.description)
     for note in (*project.notices, *start.notes):
         log.warning("%s", note)
-    with Worktree.open(repository, start.base, name) as worktree:
+    with Worktree.open(repository, start.base, name, settings.protected) as worktree:
         for file in start.files:
             with _refusing("--files"):
                 plan.check_writable(worktree, file, frozen=start.tests)
@@ -148,7 +149,7 @@ def given_tests(bench: Bench) -> Frozen:
     if outside := [file for file in files if paths.is_python(file) and not file.startswith(bench.project.folder)]:
         raise BadInput(f"--tests: {outside[0]} is outside {bench.project.folder}, where the project's tests run.")
     if not files or gate.suite.base.stopped:
-        _check_testable(bench, TestRun())
+        check_testable(bench)
         return Frozen(gate.base.tree)
     bench.worktree.switch(gate.base.tree)
     with _refusing("--tests"):
@@ -158,7 +159,7 @@ def given_tests(bench: Bench) -> Frozen:
             raise BadInput(f"--tests: {found[0].path}:{found[0].line} looks like a secret. Use a placeholder there.")
     run = given.tried(gate.suite, tree, files)
     ids, failing = given.required_in(gate.suite, tree, files, run)
-    _check_testable(bench, run)
+    check_testable(bench, run)
     if not failing and bench.settings.effort == "minimal":
         raise BadInput("--tests: they already pass, so they could not show that the work was done. Add one that fails.")
     return Frozen(tree, files, ids)
@@ -173,9 +174,9 @@ def untestable(gate: Gate, found: missing.Missing) -> str:
     )
 
 
-def _check_testable(bench: Bench, given_run: TestRun) -> None:
+def check_testable(bench: Bench, given_run: TestRun | None = None) -> None:
     gate = bench.gate
-    if found := missing.on_the_base(gate, given_run, bench.start.tests, bench.start.files):
+    if found := missing.on_the_base(gate, given_run or TestRun(), bench.start.tests, bench.start.files):
         if found.fatal:
             raise BadInput(f"the project cannot be tested: {untestable(gate, found)}")
         log.warning("Some tests cannot run, and will not count: %s", untestable(gate, found))

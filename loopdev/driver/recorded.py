@@ -5,11 +5,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from loopdev import leaks
 from loopdev import settings as settings_module
 from loopdev.driver.prepare import Start
 from loopdev.errors import BadInput
 from loopdev.ledger.folder import LEDGER, RunFolder
 from loopdev.settings import USER_ONLY, Settings
+from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git
 
 
@@ -28,7 +30,12 @@ class Recorded:
         try:
             start = Start.model_validate(started.options)
             repository = _repository(start, folder.path, here)
-            today = settings_module.load(None, {}).model_dump(include=set(USER_ONLY))
+            known_secrets.guard(repository)
+            if leaks.MARKER in repr([started.options.get(key) for key in ("checks", "test_command")]):
+                raise BadInput("a command of that run held a secret, and was not stored. Start a new run without it.")
+            today = settings_module.load(None, {}).model_dump(
+                include={*USER_ONLY, "wait", "stall_timeout", "request_timeout"}
+            )
             values = {key: value for key, value in started.options.items() if key in Settings.model_fields}
             came_with_the_clone = repository.succeeds("ls-files", "--error-unmatch", "--", str(folder.path / LEDGER))
             python = today["python"] or (None if came_with_the_clone else values.get("python"))

@@ -57,13 +57,14 @@ def run(paths: Sequence[Path], settings: Settings, budget: Decimal, home: Path, 
 
 
 def _converge(job: ReportsJob, settings: Settings) -> None:
+    limits = limits_of(settings, job.folder.ledger)
     try:
-        outcome = converge(job, limits_of(settings))
+        outcome = converge(job, limits)
     except _Exhausted:
         outcome = Outcome.REPORTS_EXHAUSTED
     ended = Ended(
         outcome=outcome,
-        reason=explain(outcome, settings),
+        reason=explain(outcome, limits),
         best=job.best[0] if job.best else None,
         spent_usd=job.folder.ledger.spent,
         notes=("A dry run: no model was called, and no money was spent.",),

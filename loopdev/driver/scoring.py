@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from loopdev.ledger.documents import Mark, TestChange
 from loopdev.ledger.events import Iterated
 from loopdev.ledger.folder import RunFolder
+from loopdev.ledger.ledger import Ledger
 from loopdev.progress import Status, tell
 from loopdev.scorer import progress
 from loopdev.scorer.progress import Scored, Standing
@@ -23,12 +24,14 @@ class Attempt(Generic[W]):
     scored: Scored
     scorecard: tuple[Mark, ...] = ()
     test_changes: tuple[TestChange, ...] = ()
+    tree: str | None = None
 
 
 @dataclass
 class ScoredJob(Generic[W]):
     folder: RunFolder
     best: tuple[int, Attempt[W]] | None = field(default=None, init=False)
+    reached: int = field(default=0, init=False)
 
     def passed(self, current: Attempt[W]) -> bool:
         return current.scored.score.gate_pass
@@ -43,17 +46,23 @@ class ScoredJob(Generic[W]):
         report, score = current.scored.report, current.scored.score
         if best:
             self.best = number, current
-        if number not in self.folder.ledger.iterations:
-            event = Iterated(
-                number=number,
-                attempt=current.name,
-                report=report,
-                score=score,
-                standing=standing,
-                scorecard=current.scorecard,
-                test_changes=current.test_changes,
-            )
+        event = Iterated(
+            number=number,
+            attempt=current.name,
+            tree=current.tree,
+            report=report,
+            score=score,
+            standing=standing,
+            scorecard=current.scorecard,
+            test_changes=current.test_changes,
+        )
+        # An iteration that was cut short is recorded again once a resumed run has finished it.
+        if (old := self.folder.ledger.iterations.get(number)) is None or (old.attempt, old.report) != (
+            current.name,
+            report,
+        ):
             self.folder.ledger.append(event)
+        self.reached = number
         text = f"Iteration {number}: {score.aggregate:g}, {'; '.join(score.reasons) or 'gate passed'}"
         tell(text, Status(score=score.aggregate if best else None))
 
@@ -62,17 +71,18 @@ def policy_of(settings: Settings) -> Policy:
     return Policy.of(settings.score, settings.weights, settings.floors)
 
 
-def limits_of(settings: Settings) -> Limits:
+def limits_of(settings: Settings, ledger: Ledger) -> Limits:
+    if latest := next(reversed(ledger.resumed), None):
+        return Limits(latest.max_iters, settings.patience, latest.since)
     return Limits(settings.max_iters, settings.patience)
 
 
-def explain(outcome: Outcome, settings: Settings) -> str:
+def explain(outcome: Outcome, limits: Limits) -> str:
     return {
         Outcome.READY: "the gate passed",
         Outcome.BUDGET: "the next step does not fit in the budget",
-        Outcome.MAX_ITERS: f"the gate had not passed after {settings.max_iters} iteration(s)",
-        Outcome.PLATEAU: f"{settings.patience} iteration(s) in a row made no progress",
+        Outcome.MAX_ITERS: f"the gate had not passed after {limits.max_iters} iteration(s)",
+        Outcome.PLATEAU: f"{limits.patience} iteration(s) in a row made no progress",
         Outcome.SECURITY_REGRESSION: "the last attempt was less secure than the one before",
         Outcome.REPORTS_EXHAUSTED: "no report passed the gate",
-        Outcome.INTERRUPTED: "it was interrupted",
     }.get(outcome, "")

@@ -1,5 +1,9 @@
-"""The lines of ledger.jsonl. Changing a field's name or meaning needs a new FORMAT and a migration."""
+"""The lines of ledger.jsonl. Changing a field's name or meaning needs a new FORMAT and a migration.
 
+Format 2 only added to format 1, which is therefore read as it is.
+"""
+
+from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -13,7 +17,9 @@ from loopdev.scorer.report import Report
 from loopdev.scorer.score import Score
 from loopdev.scorer.stop import Outcome
 
-FORMAT = 1
+FORMAT = 2
+
+Usd = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
 
 
 class Ending(StrEnum):
@@ -27,6 +33,17 @@ class Ending(StrEnum):
     BUSY = "busy"  # refused unbilled; it may work later
     REFUSED = "refused"  # refused unbilled; it will not work later
     TOO_LONG = "too_long"  # refused unbilled; the prompt does not fit the model's window
+    DENIED = "denied"  # refused unbilled; the key is bad, or the account is empty
+    LIMITED = "limited"  # refused unbilled; a subscription's limit
+    DOWN = "down"  # a local model died, ran out of memory, stalled or crawled
+
+    @property
+    def answered(self) -> bool:
+        return self in (Ending.COMPLETE, Ending.CUT, Ending.DECLINED, Ending.LEAKED)
+
+    @property
+    def unbilled(self) -> bool:
+        return not self.answered and self not in (Ending.BROKEN, Ending.DOWN)
 
 
 class Usage(Record):
@@ -34,6 +51,7 @@ class Usage(Record):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour, and costs more
 
 
 class DiffSize(Record):
@@ -52,8 +70,20 @@ class Started(Record):
     at: str
     job: Literal["feature", "reports", "check"]
     task: str
-    budget_usd: Decimal
+    budget_usd: Usd
     options: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Resumed(Record):
+    """`budget_usd` is a new total. The steps in `again` are forgotten, and so are done again."""
+
+    event: Literal["resumed"] = "resumed"
+    at: str
+    budget_usd: Usd | None = None
+    note: str = ""
+    max_iters: int
+    since: int = 0
+    again: tuple[str, ...] = ()
 
 
 class Reserved(Record):
@@ -61,7 +91,7 @@ class Reserved(Record):
     key: str
     role: str
     model: str
-    usd: Decimal
+    usd: Usd
     max_tokens: int = 0
     prompt_hash: str = ""
     prompt: str = ""
@@ -72,11 +102,12 @@ class Settled(Record):
 
     event: Literal["settled"] = "settled"
     key: str
-    usd: Decimal
+    usd: Usd
     ending: Ending = Ending.COMPLETE
     usage: Usage = Usage()
     seconds: float = 0
     text: str = ""
+    not_before: float | None = None
 
 
 class Stepped(Record):
@@ -89,6 +120,7 @@ class Iterated(Record):
     event: Literal["iterated"] = "iterated"
     number: int
     attempt: str
+    tree: str | None = None
     report: Report
     score: Score
     standing: Standing | None
@@ -106,8 +138,9 @@ class Ended(Record):
     commit: str | None = None
     diff: DiffSize | None = None
     pull_request: str | None = None
+    resets_at: datetime | None = None
     notes: tuple[str, ...] = ()
     next_command: str = ""
 
 
-Event = Annotated[Started | Reserved | Settled | Stepped | Iterated | Ended, Field(discriminator="event")]
+Event = Annotated[Started | Resumed | Reserved | Settled | Stepped | Iterated | Ended, Field(discriminator="event")]

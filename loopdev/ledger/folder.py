@@ -17,7 +17,7 @@ from pydantic import JsonValue
 from loopdev.errors import BadInput, unknown
 from loopdev.ledger import views
 from loopdev.ledger.events import Started
-from loopdev.ledger.ledger import Ledger
+from loopdev.ledger.ledger import CannotRecord, Ledger
 from loopdev.ledger.store import FileStore
 from loopdev.ledger.summary import Summary
 from loopdev.scorer.saved import to_json
@@ -165,7 +165,7 @@ def _held(path: Path) -> Iterator[None]:
 def _writing() -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except (OSError, CannotRecord) as error:
         raise BadInput(
-            f"cannot write the run's folder: {error}. Make room, or use a folder that is writable."
+            f"cannot write the run's folder: {error.__cause__ or error}. Make room, or use a folder that is writable."
         ) from None

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from loopdev.errors import BadInput, NotVerified, OutOfBudget
-from loopdev.ledger.events import FORMAT, Ended, Ending, Event, Iterated, Reserved, Settled, Started, Stepped
+from loopdev.ledger.events import FORMAT, Ended, Ending, Event, Iterated, Reserved, Resumed, Settled, Started, Stepped
 from loopdev.ledger.store import Store
 from loopdev.money import ZERO, dollars
 
@@ -20,19 +20,30 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+class Overrun(NotVerified):
+    """A request cost more than its reservation, so no later reservation can be trusted."""
+
+
+class CannotRecord(NotVerified):
+    """The disk takes nothing more, so nothing more may be bought."""
+
+
 class Ledger:
     def __init__(self, store: Store) -> None:
         """Open what `store` holds. A new ledger's first event must be `Started`."""
         self._store = store
         self._lock = threading.RLock()
-        self._steps: dict[str, Stepped] = {}
+        self._answers: dict[str, str] = {}
+        self._failure: CannotRecord | None = None
         self.events: list[Event] = []
+        self.steps: dict[str, Stepped] = {}
         self.reserved: dict[str, Reserved] = {}
         self.settled: dict[str, Settled] = {}
         self.iterations: dict[int, Iterated] = {}
+        self.resumed: list[Resumed] = []
         self.ended: Ended | None = None
+        self.overrun: Overrun | None = None
         self.budget = ZERO
-        self._overrun: Settled | None = None
         self.spent = ZERO  # a request that has not settled counts at its whole reservation
         for number, line in enumerate(store.lines(), 1):
             event = _decode(line, number)
@@ -51,18 +62,36 @@ class Ledger:
         return self.budget - self.spent
 
     def append(self, event: Event) -> None:
+        """An ending that cannot be stored is still held, so that the user can be shown it."""
+        line = event.model_dump_json().encode()
         with self._lock:
-            self._store.append(event.model_dump_json().encode())
-            self._apply(event)
+            count = len(self.events)
+            try:
+                self._store.append(line)
+                self._apply(event)
+            except KeyboardInterrupt:  # most likely in the sync, and the line may be a reply that was paid for
+                if len(self._store.lines()) == count:
+                    self._store.append(line)
+                if len(self.events) == count:
+                    self._apply(event)
+                raise
+            except OSError as error:
+                self._failure = CannotRecord(f"the ledger cannot be written ({error.strerror}). Make room, then resume")
+                if not isinstance(event, Ended):
+                    raise self._failure from error
+                self._apply(event)
 
     def step(self, key: str, fn: Callable[[], T], kind: type[T]) -> T:
         """Call `fn` and record its result, or return the result that `key` already has."""
-        if key not in self._steps:
+        if key not in self.steps:
             self.append(Stepped(key=key, value=_adapter(kind).dump_python(fn(), mode="json")))
-        return _load(kind, self._steps[key])
+        return self._load(kind, key)
 
     def recorded(self, key: str, kind: type[T]) -> T | None:
-        return _load(kind, self._steps[key]) if key in self._steps else None
+        return self._load(kind, key) if key in self.steps else None
+
+    def all_recorded(self, prefix: str, kind: type[T]) -> dict[str, T]:
+        return {key: self._load(kind, key) for key in self.steps if key.startswith(prefix)}
 
     def buy(self, reservation: Reserved, call: Callable[[], Settled]) -> Settled:
         """The paid form of `step`: reserve the worst case, call, settle.
@@ -72,13 +101,15 @@ class Ledger:
         with self._lock:
             if known := self.bought(reservation.key, reservation.prompt_hash):
                 return known
-            self._refuse_after_overrun()
+            if problem := self.overrun or self._failure:
+                raise problem
             if reservation.usd > max(self.left, ZERO):
                 raise OutOfBudget(f"{dollars(reservation.usd)} is needed and {dollars(self.left)} is left")
             self.append(reservation)
         settled = call()
         self.append(settled)
-        self._refuse_after_overrun()
+        if self.overrun:
+            raise self.overrun
         return settled
 
     def bought(self, key: str, prompt_hash: str) -> Settled | None:
@@ -90,58 +121,76 @@ class Ledger:
         lost = Settled(key=key, usd=reservation.usd, ending=Ending.BROKEN, text="the reply was lost")
         return self.settled.get(key, lost)
 
+    def answer(self, question: str, prompt_hash: str) -> Settled | None:
+        """Of the requests whose key is `question`#something, the one that a model answered."""
+        return self.bought(self._answers[question], prompt_hash) if question in self._answers else None
+
     def cost(self, key: str) -> Decimal:
         return (self.settled.get(key) or self.reserved[key]).usd
 
-    def _refuse_after_overrun(self) -> None:
-        if settled := self._overrun:
-            reservation = self.reserved[settled.key]
-            raise Overrun(
-                f"{reservation.model} billed {dollars(settled.usd)} against a reservation of "
-                f"{dollars(reservation.usd)}. This is a fault in loopdev's prices or limits; please report it"
-            )
+    def _load(self, kind: type[T], key: str) -> T:
+        try:
+            value: T = _adapter(kind).validate_python(self.steps[key].value)
+        except ValidationError as error:
+            number = self.events.index(self.steps[key]) + 1
+            raise BadInput(f"line {number} of the ledger is damaged: {error.errors()[0]['msg']}") from None
+        return value
 
     def _follows(self, event: Event) -> bool:
-        return not isinstance(event, Settled) or (event.key in self.reserved and event.key not in self.settled)
+        if isinstance(event, Settled):
+            return event.key in self.reserved and event.key not in self.settled
+        return not isinstance(event, Reserved) or event.key not in self.reserved
 
     def _apply(self, event: Event) -> None:
         self.events.append(event)
         match event:
             case Started():
                 self.budget = event.budget_usd
-            case Ended():
-                self.ended = event
+            case Resumed():
+                self._resume(event)
             case Reserved():
                 self.reserved[event.key] = event
                 self.spent += event.usd
             case Settled():
-                self.settled[event.key] = event
-                self.spent += event.usd - self.reserved[event.key].usd
-                if event.usd > self.reserved[event.key].usd:
-                    self._overrun = event
+                self._settle(event, self.reserved[event.key])
             case Stepped():
-                self._steps[event.key] = event
+                self.steps[event.key] = event
             case Iterated():
                 self.iterations[event.number] = event
+            case Ended():
+                self.ended = event
 
+    def _resume(self, event: Resumed) -> None:
+        self.resumed.append(event)
+        self.ended = None
+        if event.budget_usd is not None:  # a person has seen the bill, and has set the cap again
+            self.budget, self.overrun = event.budget_usd, None
+        for key in event.again:
+            self.steps.pop(key, None)
 
-class Overrun(NotVerified):
-    """A request cost more than its reservation, so no later reservation can be trusted."""
+    def _settle(self, event: Settled, reservation: Reserved) -> None:
+        self.settled[event.key] = event
+        self.spent += event.usd - reservation.usd
+        if event.ending.answered:
+            self._answers.setdefault(event.key.rpartition("#")[0], event.key)
+        if event.usd > reservation.usd:
+            self.overrun = Overrun(
+                f"{reservation.model} billed {dollars(event.usd)} against a reservation of {dollars(reservation.usd)}. "
+                "This is a fault in loopdev's prices or limits; please report it. "
+                "To go on all the same, resume with --budget"
+            )
 
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def _load(kind: type[T], step: Stepped) -> T:
-    value: T = _adapter(kind).validate_python(step.value)
-    return value
-
-
 def _decode(line: bytes, number: int) -> Event:
     if number == 1:
-        with suppress(ValueError, KeyError, TypeError):
-            if (version := json.loads(line)["format"]) != FORMAT:
-                raise BadInput(f"the ledger has format {version}, and this loopdev reads {FORMAT}. Upgrade loopdev.")
+        with suppress(ValueError, KeyError, TypeError, RecursionError):
+            if (version := json.loads(line)["format"]) not in range(1, FORMAT + 1):
+                raise BadInput(
+                    f"the ledger has format {version}, and this loopdev reads up to {FORMAT}. Upgrade loopdev."
+                )
     try:
         event: Event = _adapter(Event).validate_json(line)
     except ValidationError as error:

@@ -89,6 +89,7 @@ class Summary:
             "commit": ended.commit if ended else None,
             "diff": ended.diff.model_dump() if ended and ended.diff else None,
             "pull_request": ended.pull_request if ended else None,
+            "resets_at": ended.resets_at.isoformat() if ended and ended.resets_at else None,
             "merged_into": self.merged,
             "run_dir": run_dir,
             "score": asdict(best.score) if best else None,

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from loopdev import leaks, progress
@@ -16,6 +15,7 @@ from loopdev.reviewers.tests.runner import Runner, TestRun
 from loopdev.reviewers.tests.suite import BASE_TIMEOUT, Suite
 from loopdev.scorer.report import Check, Finding, Report, State, Tests
 from loopdev.settings import Settings
+from loopdev.workspace import process
 from loopdev.workspace.project import Project, scratch_folder
 from loopdev.workspace.worktree import Worktree
 
@@ -44,6 +44,7 @@ class Gate:
     base: Side
     memo: Memo
     request: str
+    instead: Mapping[str, Reviewer] = field(default_factory=dict)  # checks that stand in for the usual ones
 
     @classmethod
     @contextmanager
@@ -68,19 +69,19 @@ class Gate:
         runner = self.suite.runner
         git = runner.worktree.git
         with scratch_folder() as folder:
-            with ThreadPoolExecutor(1) as beside:
+            with process.beside() as beside:
                 exported = beside.submit(git.export, tree, folder)
                 runner.worktree.switch(tree)
                 head, files = Side(tree, folder), git.changes(self.base.tree, tree)
-            exported.result()
+                exported.result()
             yield Change(
                 git, self.base, head, files, frozen, runner.project, runner.settings, self.request, history, self.memo
             )
 
     def report(self, tree: str, frozen: Frozen, *, quick: bool = False, history: str = "") -> Report:
         """A `quick` report has only the frozen tests and the fast checks, and is no evidence for a pass."""
-        own = {command: partial(commands.check, command) for command in self.suite.runner.settings.checks}
-        reviewers: Mapping[str, Reviewer] = QUICK if quick else {**QUICK, **SLOW, **own}
+        own = {leaks.redact(command): partial(commands.check, command) for command in self.suite.runner.settings.checks}
+        reviewers: Mapping[str, Reviewer] = QUICK if quick else {**QUICK, **SLOW, **own, **self.instead}
         tests = Tests()
 
         def run_tests(change: Change) -> Found:
@@ -88,17 +89,12 @@ class Gate:
             tests, found = self.suite.quick(change) if quick else self.suite.full(change)
             return found
 
-        with self.change(tree, frozen, history) as change, ThreadPoolExecutor(1) as beside:
-            try:
-                pending = [beside.submit(_outcome, name, partial(check, change)) for name, check in reviewers.items()]
-                check, found = _outcome("tests", partial(run_tests, change))
-                results = [
-                    (replace(check, state=State.FOUND) if tests.red else check, found),
-                    *(p.result() for p in pending),
-                ]
-            finally:
-                beside.shutdown(cancel_futures=True)
-                self.suite.runner.worktree.switch(tree)
+        with self.change(tree, frozen, history) as change, process.beside() as beside:
+            pending = [beside.submit(_outcome, name, partial(check, change)) for name, check in reviewers.items()]
+            check, found = _outcome("tests", partial(run_tests, change))
+            results = [(replace(check, state=State.FOUND) if tests.red else check, found)]
+            results += (each.result() for each in pending)
+        self.suite.runner.worktree.switch(tree)
         return Report(
             tests=tests,
             findings=distinct([finding for _, found in results for finding in found.findings]),
@@ -117,8 +113,9 @@ def distinct(findings: list[Finding]) -> tuple[Finding, ...]:
             not finding.line
             or claimed.setdefault((finding.path, finding.line, finding.axis), finding.source) == finding.source
         ):
-            summary, path, evidence = map(leaks.redact, (finding.summary, finding.path, finding.evidence))
-            kept.append(replace(finding, summary=summary, path=path, evidence=evidence))
+            texts = (finding.source, finding.summary, finding.path, finding.evidence)
+            source, summary, path, evidence = map(leaks.redact, texts)
+            kept.append(replace(finding, source=source, summary=summary, path=path, evidence=evidence))
     return tuple(kept)
 
 

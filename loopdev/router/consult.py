@@ -6,16 +6,17 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from loopdev.errors import NotVerified, Rejected
+from loopdev.errors import NotVerified, OutOfBudget, Rejected
 from loopdev.ledger.documents import Record
 from loopdev.ledger.events import Ending
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
-from loopdev.router.router import Router
+from loopdev.router.router import ProviderDown, Router
 from loopdev.workspace import reply
 from loopdev.workspace.repomap import RepoMap, section
 
@@ -40,6 +41,10 @@ _UNUSABLE = {
 
 class Unanswered(NotVerified):
     """Every reply was unusable."""
+
+    def __init__(self, message: str, key: str) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class _Need(Record):
@@ -67,7 +72,7 @@ class Consultant:
         """`read` turns a reply into a value or raises Rejected. Without a `rung`, each rejection climbs one."""
         failures = lookups = 0
         feedback = problem = ""
-        while failures < tries:
+        while failures < tries * (1 + self._given_up(key)):
             step = failures if rung is None else rung
             left = 0 if self.router.is_local(role, step) else LOOKUPS - lookups
             asked = prompt.followed_by(_OFFER.format(left=left)) if left else prompt
@@ -89,7 +94,23 @@ class Consultant:
                 log.info("  reply not used: %s", problem.partition("\n")[0])
                 quoted = f"{section('Your last reply', text, 6000)}\n\n" if answer.ending is Ending.COMPLETE else ""
                 feedback = f"{quoted}Reply {failures} could not be used: {problem}.\nGive your whole answer again."
-        raise Unanswered(f"{role} gave no usable reply in {tries} tries; the last: {problem}")
+        raise Unanswered(f"{role} gave no usable reply in {failures} tries; the last: {problem}", key)
+
+    def gave_up(self, error: Exception) -> None:
+        """Note that `error` ends the run. If it is resumed, a question with no usable reply gets new tries."""
+        if isinstance(error, Unanswered):
+            self.router.ledger.step(f"unanswered/{self._given_up(error.key) + 1}/{error.key}", lambda: True, bool)
+
+    def optional(self, key: str, work: Callable[[], T]) -> T | None:
+        """None if nobody can do it now. That is recorded, so that a resumed run does not take another path here."""
+        ledger, name = self.router.ledger, f"skipped/{key}"
+        if name not in ledger.steps:
+            try:
+                return work()
+            except (Unanswered, ProviderDown, OutOfBudget) as error:
+                ledger.step(name, error.__str__, str)
+        log.info("  left out: %s", ledger.recorded(name, str))
+        return None
 
     def record(
         self, key: str, role: Role, prompt: Prompt, kind: type[R], accept: Callable[[R], T], *, final: bool = False
@@ -97,6 +118,9 @@ class Consultant:
         """Ask for a JSON record. `accept` checks what the schema cannot, and may raise Rejected."""
         typed = replace(prompt, schema=kind.model_json_schema())
         return self.ask(key, role, typed, lambda text: accept(parse_record(text, kind)), final=final)
+
+    def _given_up(self, key: str) -> int:
+        return next(n for n in count() if f"unanswered/{n + 1}/{key}" not in self.router.ledger.steps)
 
     def _look_up(self, need: _Need) -> Iterator[str]:
         for reference in need.definitions[:10]:

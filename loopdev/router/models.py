@@ -45,6 +45,11 @@ class Model:
             name = CLAUDE_ALIASES[name]
         return cls(backend, name)
 
+    @property
+    def account(self) -> str:
+        """What the models that one key or login pays for have in common."""
+        return f"litellm/{self.name.partition('/')[0]}" if self.backend == "litellm" else self.backend
+
     def __str__(self) -> str:
         return f"{self.backend}/{self.name}"
 

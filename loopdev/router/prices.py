@@ -24,6 +24,7 @@ class Rates:
     output: Decimal
     cache_read: Decimal
     cache_write: Decimal
+    cache_write_1h: Decimal
 
     @classmethod
     def of(cls, *rates: str) -> "Rates":
@@ -47,23 +48,27 @@ class Price:
         long = self.long and usage.input + usage.cache_read + usage.cache_write > self.long_above
         rates = self.long if long and self.long else self.rates
         tokens = usage.input * rates.input + usage.output * rates.output
-        cached = usage.cache_read * rates.cache_read + usage.cache_write * rates.cache_write
-        return (tokens + cached) / MILLION + self.per_request
+        for_an_hour = min(usage.cache_write_1h, usage.cache_write)
+        written = (usage.cache_write - for_an_hour) * rates.cache_write + for_an_hour * rates.cache_write_1h
+        return (tokens + written + usage.cache_read * rates.cache_read) / MILLION + self.per_request
 
     def worst_case(self, tokens_in: int, tokens_out: int, *, may_cache: bool = False) -> Decimal:
         plain = self.cost(Usage(input=tokens_in, output=tokens_out))
-        return max(plain, self.cost(Usage(cache_write=tokens_in, output=tokens_out))) if may_cache else plain
+        cached = (Usage(cache_write=tokens_in, cache_write_1h=hour, output=tokens_out) for hour in (0, tokens_in))
+        return max(plain, *map(self.cost, cached)) if may_cache else plain
 
 
-FREE = Price(Rates(ZERO, ZERO, ZERO, ZERO))
+FREE = Price(Rates(ZERO, ZERO, ZERO, ZERO, ZERO))
 
-# List prices. A cache write is priced as the dearer, one-hour kind.
+# List prices. Thinking is billed as output.
 AS_OF = date(2026, 12, 25)
 CLAUDE = {
-    FABLE.name: Price(Rates.of("8", "40", "0.20", "16")),
-    OPUS.name: Price(Rates.of("4", "20", "0.20", "8")),
-    SONNET.name: Price(Rates.of("2", "10", "0.10", "4")),
-    HAIKU.name: Price(Rates.of("0.10", "0.50", "0.01", "0.20"), Rates.of("0.50", "2.50", "0.05", "1.00"), 100_000),
+    FABLE.name: Price(Rates.of("8", "40", "0.20", "10", "16")),
+    OPUS.name: Price(Rates.of("4", "20", "0.20", "5", "8")),
+    SONNET.name: Price(Rates.of("2", "10", "0.10", "2.5", "4")),
+    HAIKU.name: Price(
+        Rates.of("0.10", "0.50", "0.01", "0.125", "0.20"), Rates.of("0.50", "2.50", "0.05", "0.625", "1.00"), 100_000
+    ),
 }
 
 
@@ -74,7 +79,7 @@ def top_model() -> TopModel:
 def price_of(model: Model, own: Mapping[str, OwnPrice]) -> Price:
     """The user's own price, else ours, else genai-prices'. A model that none of them knows is refused."""
     if mine := next((price for name, price in own.items() if Model.parse(name) == model), None):
-        return Price(Rates(mine.input, mine.output, mine.input, mine.input))
+        return Price(Rates(mine.input, mine.output, mine.input, mine.input, mine.input))
     if model.backend == "ollama":
         return FREE
     provider, _, name = ("anthropic", "", model.name) if model.backend == "claude" else model.name.partition("/")
@@ -96,11 +101,15 @@ def _published(provider: str, name: str) -> Price | None:
     except LookupError:
         return None
     sheets = [model.get_prices(datetime.now(UTC) + timedelta(hours=hour)) for hour in range(25)]
-    fields = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
+    fields = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
     if any(sheet.input_mtok is None or sheet.output_mtok is None for sheet in sheets):
         return None
     columns: list[list[Any]] = [
-        [getattr(sheet, field, None) or sheet.input_mtok for sheet in sheets] for field in fields
+        [
+            getattr(sheet, field, None) or getattr(sheet, field.replace("_1h", ""), None) or sheet.input_mtok
+            for sheet in sheets
+        ]
+        for field in fields
     ]
     tiered = [[rate if isinstance(rate, TieredPrices) else TieredPrices(rate, []) for rate in c] for c in columns]
     return Price(

@@ -19,6 +19,7 @@ class Prompt:
     context: tuple[str, ...] = ()
     schema: dict[str, Any] | None = None
     temperature: float = 0.2
+    impartial: bool = False  # it assesses work, and so hears no advice
 
     @classmethod
     def render(cls, package: str, name: str, context: tuple[str, ...] = (), /, **values: object) -> "Prompt":

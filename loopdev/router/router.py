@@ -2,10 +2,12 @@
 
 import hashlib
 import logging
+import random
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import count
 
 from loopdev import leaks, progress
 from loopdev.errors import NotVerified, OutOfBudget
@@ -17,16 +19,18 @@ from loopdev.router import fitting
 from loopdev.router.backends.interface import Backend, Request
 from loopdev.router.fitting import Fit
 from loopdev.router.models import Model, Role
+from loopdev.router.outages import Outages
 from loopdev.router.prompt import Prompt
 from loopdev.router.routing import Routing
 
 log = logging.getLogger(__name__)
 
-TRIES = 3  # per rung, for failures of the provider
+TRIES = 3  # on a rung
+FREE_TRIES = 5  # on the last rung, for refusals that cost nothing
 BACKOFF = 1  # seconds, doubling
+MAX_PAUSE = 300  # a longer Retry-After counts as a limit
+MAX_WAITS = 10  # for limits, in one request
 MAX_REPLY = 1_000_000  # characters
-_ANSWERED = (Ending.COMPLETE, Ending.CUT, Ending.DECLINED, Ending.LEAKED)
-_UNBILLED = (Ending.BUSY, Ending.REFUSED, Ending.TOO_LONG)
 _FINAL_PROMPT = 25_000  # bytes of a typical prompt to the review or the judge
 
 
@@ -41,38 +45,37 @@ class Answer:
     model: str
 
 
+@dataclass(frozen=True)
+class Question:
+    key: str
+    role: Role
+    prompt: Prompt
+    digest: str
+    final: bool
+
+
 @dataclass
 class Router:
+    """`before_paying` may raise, to stop a request whose reply could not be kept."""
+
     ledger: Ledger
     routing: Routing
     backends: Mapping[str, Backend]
-    throttle: Callable[[float], None] = time.sleep
+    outages: Outages = field(default_factory=Outages)
+    before_paying: Callable[[], None] = lambda: None
 
     def ask(self, key: str, role: Role, prompt: Prompt, *, rung: int = 0, final: bool = False) -> Answer:
         """Ask from `rung` upwards until a provider answers. Only a `final` request may spend what is held back.
 
+        An answer in the ledger is returned as it is. Failures there count for nothing, so a resumed run tries afresh.
         Raises OutOfBudget when no model fits the money left, and ProviderDown when none answers.
         """
-        ladder = self.routing.routes[role].ladder
-        prompt, problem = prompt.cleaned(), ""
-        for step in range(min(rung, len(ladder) - 1), len(ladder)):
-            squeeze = 1
-            for attempt in range(TRIES):
-                name = f"{key}#{step}.{attempt}"
-                known = name in self.ledger.reserved
-                settled = self._once(name, role, prompt, step, squeeze, final)
-                model = self.ledger.reserved[name].model
-                if settled.ending in _ANSWERED:
-                    return Answer(settled.text, settled.ending, model)
-                problem = f"{model} did not answer: {settled.text}"
-                log.warning("%s", problem)
-                if settled.ending is Ending.REFUSED:
-                    break
-                if settled.ending is Ending.TOO_LONG:
-                    squeeze *= 3
-                elif not known and attempt < TRIES - 1:
-                    self.throttle(BACKOFF * 2**attempt)
-        raise ProviderDown(problem)
+        prompt = prompt.cleaned()
+        digest = hashlib.sha256("\0".join((prompt.system, *prompt.context, prompt.task)).encode()).hexdigest()[:16]
+        settled = self.ledger.answer(key, digest) or self._climb(
+            Question(key, role, self._advised(prompt), digest, final), rung
+        )
+        return Answer(settled.text, settled.ending, self.ledger.reserved[settled.key].model)
 
     def is_local(self, role: Role, rung: int) -> bool:
         ladder = self.routing.routes[role].ladder
@@ -80,7 +83,9 @@ class Router:
 
     def can_afford(self, role: Role, *, final: bool = False) -> bool:
         """Whether the smallest request to `role` still fits."""
-        return self.fit(role, Prompt("", "x" * 2000), final=final) is not None
+        ladder = self.routing.routes[role].ladder
+        rung = next((rung for rung, model in enumerate(ladder) if not self.outages.why_not(model)), None)
+        return rung is None or self.fit(role, Prompt("", "x" * 2000), rung, final=final) is not None
 
     @property
     def held_back(self) -> Decimal:
@@ -95,8 +100,8 @@ class Router:
         """The rung that was asked for, else a cheaper one; failing those, the cheapest with less context."""
         route = self.routing.routes[role]
         money = max(ZERO, self.ledger.left - (ZERO if final else self.held_back))
-        models = (*route.ladder[rung::-1], *route.cheaper)
-        for model, floor in (*((model, fitting.MIN_CONTEXT) for model in models), (models[-1], 0)):
+        models = [model for model in (*route.ladder[rung::-1], *route.cheaper) if not self.outages.why_not(model)]
+        for model, floor in (*((each, fitting.MIN_CONTEXT) for each in models), *((each, 0) for each in models[-1:])):
             price, backend = self.routing.prices[model], self.backends[model.backend]
             context, output = fitting.allowance(self.ledger.budget, price), fitting.MAX_OUTPUT
             if window := backend.window(model.name):
@@ -108,34 +113,90 @@ class Router:
                 return model, replace(fit, max_tokens=min(output, fit.max_tokens))
         return None
 
-    def _once(self, key: str, role: Role, prompt: Prompt, rung: int, squeeze: int, final: bool) -> Settled:
-        digest = hashlib.sha256("\0".join((prompt.system, *prompt.context, prompt.task)).encode()).hexdigest()[:16]
-        if known := self.ledger.bought(key, digest):
-            return known
-        fitted = self.fit(role, prompt, rung, squeeze, final=final)
+    def _advised(self, prompt: Prompt) -> Prompt:
+        notes = [each.note for each in self.ledger.resumed if each.note]
+        if not notes or prompt.impartial:
+            return prompt
+        return replace(prompt, task="## Advice from the person who asked\n" + "\n".join((*notes, "", prompt.task)))
+
+    def _climb(self, question: Question, rung: int) -> Settled:
+        self.outages.check()
+        ladder, problem = self.routing.routes[question.role].ladder, ""
+        for step in range(min(rung, len(ladder) - 1), len(ladder)):
+            if known := self.outages.why_not(ladder[step]):
+                problem = known
+                continue
+            if problem and step > rung:
+                log.warning("%s takes over from %s.", ladder[step], ladder[step - 1])
+            try:
+                return self._insist(question, step, last=step == len(ladder) - 1)
+            except ProviderDown as error:
+                problem = str(error)
+            except OutOfBudget as error:
+                raise OutOfBudget(f"{problem}; and {error}" if problem else str(error)) from None
+        raise ProviderDown(problem)
+
+    def _insist(self, question: Question, rung: int, *, last: bool) -> Settled:
+        """Each try is a request of its own, under its own reservation."""
+        squeeze, failures, waits, billed = 1, 0, 0, 0
+        while True:
+            model, settled = self._once(question, rung, squeeze, last=last)
+            ending, now = settled.ending, self.outages.clock()
+            if ending.answered:
+                return settled
+            problem = f"{model} did not answer: {settled.text}"
+            log.warning("%s", problem)
+            if ending is Ending.LIMITED or (settled.not_before or 0) > now + MAX_PAUSE:
+                waits += 1
+                self.outages.limit(problem, settled.not_before or now, again=waits > MAX_WAITS)
+                continue
+            failures, billed = failures + 1, billed + (ending is not Ending.BUSY)
+            hopeless = ending in (Ending.REFUSED, Ending.DENIED) or (ending is Ending.DOWN and not last)
+            if hopeless or billed >= TRIES or failures >= (FREE_TRIES if last else TRIES):
+                if ending is Ending.DENIED:
+                    self.outages.deny(model, problem)
+                elif self.routing.prices[model].free and ending is not Ending.TOO_LONG:
+                    self.outages.rest(model, problem)
+                if settled.not_before and not last:  # the next rung may be the same provider's
+                    self.outages.pause(settled.not_before)
+                raise ProviderDown(problem)
+            if ending is Ending.TOO_LONG:
+                squeeze *= 3
+            else:
+                backoff = BACKOFF * 2 ** (failures - 1) * random.uniform(1, 1.25)
+                self.outages.pause(max(now + backoff, settled.not_before or 0))
+
+    def _once(self, question: Question, rung: int, squeeze: int, *, last: bool) -> tuple[Model, Settled]:
+        role, prompt = question.role, question.prompt
+        fitted = self.fit(role, prompt, rung, squeeze, final=question.final)
         if fitted is None:
-            held = (
-                f", of which {dollars(self.held_back)} is held for the review" if self.held_back and not final else ""
+            held = f", of which {dollars(self.held_back)} is held for the review" * (
+                self.held_back > 0 and not question.final
             )
             raise OutOfBudget(f"the next {role} request does not fit in the {dollars(self.ledger.left)} left{held}")
         model, fit = fitted
-        request = Request(model.name, prompt.system, fit.text, fit.max_tokens, prompt.schema, prompt.temperature)
+        impatient = not last and self.fit(role, prompt, rung + 1, final=question.final) not in (None, fitted)
+        request = Request(
+            model.name, prompt.system, fit.text, fit.max_tokens, prompt.schema, prompt.temperature, impatient
+        )
+        names = (f"{question.key}#{rung}.{number}" for number in count())
         reservation = Reserved(
-            key=key,
+            key=next(name for name in names if name not in self.ledger.reserved),
             role=role,
             model=str(model),
             usd=fit.worst_case,
             max_tokens=fit.max_tokens,
-            prompt_hash=digest,
+            prompt_hash=question.digest,
             prompt=f"{prompt.system}\n\n{fit.text}",
         )
+        self.before_paying()
         progress.tell(f"  asking {model}", Status(model=str(model)))
         progress.transcript(f"prompt of {role}", reservation.prompt)
         settled = self.ledger.buy(reservation, lambda: self._call(model, request, reservation))
         progress.transcript(f"reply of {model}", settled.text)
         done = f"  {role}: {model} in {settled.seconds:.0f} s, for {dollars(settled.usd)}"
         progress.tell(done, Status(model="", spent=self.ledger.spent))
-        return settled
+        return model, settled
 
     def _call(self, model: Model, request: Request, reservation: Reserved) -> Settled:
         start = time.monotonic()
@@ -143,14 +204,19 @@ class Router:
         if reply.usage:
             usd = self.routing.prices[model].cost(reply.usage)
         else:
-            usd = ZERO if reply.ending in _UNBILLED else reservation.usd
-        raw = reply.text[:MAX_REPLY]
+            usd = ZERO if reply.ending.unbilled else reservation.usd
+        raw = reply.text[: MAX_REPLY if reply.ending.answered else 2000]
         text, ending = leaks.redact(raw), reply.ending
         if ending is Ending.COMPLETE and text.count(leaks.MARKER) > raw.count(leaks.MARKER):
             ending = Ending.LEAKED
         elif ending is Ending.COMPLETE and raw != reply.text:
             ending = Ending.CUT
-        seconds = round(time.monotonic() - start, 3)
         return Settled(
-            key=reservation.key, usd=usd, ending=ending, usage=reply.usage or Usage(), seconds=seconds, text=text
+            key=reservation.key,
+            usd=usd,
+            ending=ending,
+            usage=reply.usage or Usage(),
+            seconds=round(time.monotonic() - start, 3),
+            text=text,
+            not_before=reply.not_before,
         )

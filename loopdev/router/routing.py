@@ -53,6 +53,9 @@ class Route:
     why: str = ""
 
 
+Routes = dict[Role, Route]
+
+
 @dataclass(frozen=True)
 class Routing:
     routes: Mapping[Role, Route]
@@ -81,10 +84,7 @@ def choose(
                 raise BadInput(f"{model} costs money, and the budget is 0. Raise --budget, or name a local model")
 
     def routing(defaults: Mapping[Role, Route]) -> Routing:
-        routes = {role: fixed.get(role) or defaults[role] for role in Role if role in roles}
-        prices = {m: price_of(m, own_prices) for route in routes.values() for m in (*route.ladder, *route.cheaper)}
-        paid = {model.backend for model, price in prices.items() if not price.free}
-        return Routing(routes, prices, {name: backends[name].payer() for name in sorted(paid)})
+        return priced({role: fixed.get(role) or defaults[role] for role in Role if role in roles}, backends, own_prices)
 
     if fixed.keys() >= set(roles):
         return routing({})
@@ -107,6 +107,13 @@ def choose(
     assert coder and writer
     why = "local: " + ("the budget is too small for Claude" if not no_cloud else no_cloud.partition(".")[0])
     return routing({role: Route((writer if role in (Role.WRITER, Role.JUDGE) else coder,), why=why) for role in Role})
+
+
+def priced(routes: Routes, backends: Mapping[str, Backend] | None, own_prices: Mapping[str, OwnPrice]) -> Routing:
+    """Without `backends`, nobody is asked who pays."""
+    prices = {m: price_of(m, own_prices) for route in routes.values() for m in (*route.ladder, *route.cheaper)}
+    paid = sorted({model.backend for model, price in prices.items() if not price.free})
+    return Routing(routes, prices, {name: backends[name].payer() for name in paid} if backends else {})
 
 
 def _cloud_route(role: Role, tier: Model, coder: Model | None, writer: Model | None) -> Route:

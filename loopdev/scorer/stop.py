@@ -26,23 +26,27 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Limits:
+    """`since` is the iteration after which a person told the run to go on. Up to it, a run cannot be stuck."""
+
     max_iters: int = 10
     patience: int = 2
+    since: int = 0
 
 
 def stop(
     limits: Limits, *, iteration: int, stalled: int, passed: bool, regressed: bool, obstacle: Outcome | None
 ) -> Outcome | None:
     """The first rule that matches. `obstacle` is why the next step cannot be taken, such as the budget."""
-    if regressed:
+    overruled = iteration <= limits.since
+    if regressed and not overruled:
         return Outcome.SECURITY_REGRESSION
-    if passed:
+    if passed and not regressed:
         return Outcome.READY
-    if obstacle:
+    if obstacle or overruled:
         return obstacle
     if iteration >= limits.max_iters:
         return Outcome.MAX_ITERS
-    return Outcome.PLATEAU if stalled >= limits.patience else None
+    return Outcome.PLATEAU if min(stalled, iteration - limits.since) >= limits.patience else None
 
 
 def verdict(score: Score) -> Outcome:

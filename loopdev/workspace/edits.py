@@ -28,6 +28,7 @@ def apply(
         edited = _rewritten(source, text)
     if not paths.is_python(path):
         return edited
+    outline.check_depth(edited.text, "the result")
     edited = merge.remove(edited, remove)
     _check_python(source, edited, remove)
     return edited

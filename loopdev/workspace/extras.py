@@ -40,6 +40,8 @@ class Extras:
         root, notices = repository.root, []
         listed = {*repository.fields("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")}
         entries = sorted(each for each in listed if not any(f"{outer}/" in listed for outer in Path(each).parents))
+        # Rules such as `lib/` ignore a part of an environment that is not ignored itself.
+        entries = [each for each in entries if not any(_is_foreign(root / outer) for outer in Path(each).parents[:-1])]
         groups = {entry: list(islice(_harmless(root, entry.rstrip("/")), MAX_FILES + 1)) for entry in entries}
         sizes = {entry: sum((root / file).stat().st_size for file in group) for entry, group in groups.items()}
         taken, room = list[str](), MAX_BYTES
@@ -78,13 +80,17 @@ class Extras:
                     shutil.copy2(self.checkout / file, target)
 
 
+def _is_foreign(folder: Path) -> bool:
+    return any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta", ".git"))
+
+
 def _harmless(root: Path, entry: str) -> Iterator[str]:
     """Not an environment, a cache, a credential, or anything that could decide what the tests report."""
     path = root / entry
     if any(fnmatchcase(part.lower(), pattern) for part in entry.split("/") for pattern in _LEFT) or path.is_symlink():
         return
     with suppress(OSError):
-        if path.is_dir() and not any((path / mark).exists() for mark in ("pyvenv.cfg", "conda-meta", ".git")):
+        if path.is_dir() and not _is_foreign(path):
             for child in sorted(path.iterdir()):
                 yield from _harmless(root, f"{entry}/{child.name}")
         elif path.is_file() and os.access(path, os.R_OK):

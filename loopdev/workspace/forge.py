@@ -105,7 +105,7 @@ class Forge:
             else ""
         )
 
-    def command(self, head: str, target: str | None) -> list[str]:
+    def _command(self, head: str, target: str | None) -> list[str]:
         """All but the title and the body."""
         remote = self.remote
         if self.tool is GH:
@@ -125,12 +125,14 @@ class Forge:
         return [*words, *["--repo", address] * self.by_address]
 
     def open_request(self, head: str, target: str | None, title: str, body: str) -> str:
-        """Its address."""
+        """Its address, also where it was opened before."""
         text: Sequence[str] = ["--body-file", "-"] if self.tool is GH else ["--description", body]
-        done = self._run(*self.command(head, target), "--title", title, *text, stdin=body.encode())
+        done = self._run(*self._command(head, target), "--title", title, *text, stdin=body.encode())
         printed = (done.stdout + done.stderr).decode(errors="replace")
         addresses: list[str] = re.findall(r"https?://\S+/(?:pull|merge_requests)/\d+", printed)
-        if done.code != 0 and not (addresses and "already exists" in printed):
+        if old := re.search(r"already\s+exists[^!]*!(\d+)", printed):  # GitLab gives only its number
+            addresses.append(f"{self.remote.scheme}://{self.remote.host}/{self.remote.path}/-/merge_requests/{old[1]}")
+        if done.code != 0 and not (addresses and re.search(r"already\s+exists", printed)):
             raise ForgeError(f"{self.tool.name}: {done.tail[-400:]}")
         return addresses[-1] if addresses else printed.strip().rpartition("\n")[2]
 

@@ -22,6 +22,7 @@ _OPTIONS = (
     "core.quotePath=false",
     "core.sparseCheckout=false",
     "checkout.workers=0",
+    "core.fsync=loose-object,reference",  # what the ledger names must survive the power cut that it survives
 )
 _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
 
@@ -67,7 +68,7 @@ class Git:
             *(f for o in _OPTIONS for f in ("-c", o)),
             *args,
         ]
-        done = process.run(command, self.root, timeout=600, env={**environment(), **env}, stdin=stdin)
+        done = process.run(command, self.root, timeout=600, env={**environment(), **env}, stdin=stdin, brief=True)
         if done.code != 0:
             raise GitError(f"git {args[0]}: {done.tail}")
         return done.stdout
@@ -131,8 +132,14 @@ class Git:
         match = re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)", name)
         return match[1] if match else None
 
+    def resolve(self, name: str) -> str | None:
+        try:
+            return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", name)
+        except GitError:
+            return None
+
     def tip(self, branch: str) -> str | None:
-        return self.text("rev-parse", f"refs/heads/{branch}") if self.has(f"refs/heads/{branch}") else None
+        return self.resolve(f"refs/heads/{branch}")
 
     def checkouts(self) -> dict[Path, str | None]:
         """Each worktree of the repository, with the branch that it has checked out."""
@@ -158,7 +165,12 @@ class Git:
         return self.succeeds("--no-literal-pathspecs", "check-ignore", "--quiet", f"./{path}")
 
     def uncommitted(self) -> list[str]:
-        return [entry[3:] for entry in self.fields("status", "--porcelain", "--no-renames", "-z")]
+        entries = (entry[3:] for entry in self.fields("status", "--porcelain", "--no-renames", "-z"))
+        return [
+            path
+            for path in entries
+            if not (path.endswith("__pycache__/") or (self.root / path / "pyvenv.cfg").exists())
+        ]
 
     def diff(self, before: str, after: str, *paths: str, context: int = 3) -> str:
         return self("diff", *_PLAIN_DIFF, f"-U{context}", before, after, "--", *paths).decode(errors="replace")
@@ -216,15 +228,20 @@ class Git:
         self("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit, env=self._identity)
         return self.text("write-tree")
 
-    def new_branch(self, name: str, commit: str) -> str:
-        """Create `name`, or `name-2` and so on where it is taken."""
+    def new_branch(self, name: str, commit: str, receipts: str | None = None) -> str:
+        """Create `name`, or `name-2` and so on where it is taken. A ref of that name under `receipts` comes with it."""
         for candidate in (name, *(f"{name}-{number}" for number in range(2, 100))):
-            if self.succeeds("update-ref", f"refs/heads/{candidate}", commit, "", env=self._identity):
+            orders = "".join(f"create {under}{candidate} {commit}\n" for under in ("refs/heads/", receipts) if under)
+            if self.succeeds("update-ref", "--stdin", env=self._identity, stdin=orders.encode()):
                 return candidate
-        raise BadInput(f"cannot create the branch {name}. If a branch is named {name.split('/')[0]!r}, rename it.")
+        raise GitError(f"cannot create the branch {name}. If a branch is named {name.split('/')[0]!r}, rename it")
 
     def move(self, ref: str, commit: str, expected: str | None = None) -> None:
         self("update-ref", ref, commit, *([expected] if expected else []), env=self._identity)
+
+    def moved(self, ref: str, commit: str, expected: str | None) -> bool:
+        """Only from `expected`, which is None for a ref that must not exist."""
+        return self.succeeds("update-ref", ref, commit, expected or "", env=self._identity)
 
     @cached_property
     def _identity(self) -> dict[str, str]:

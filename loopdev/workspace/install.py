@@ -4,8 +4,10 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import platformdirs
 from packaging.utils import canonicalize_name
 
 from loopdev import posix
@@ -21,7 +23,9 @@ def resolve(project: Project, requirements: Sequence[str], locked: Mapping[str, 
     with scratch_folder() as folder:
         pins = (f"{name}=={version}\n" for name, version in locked.items() if name not in project.packages)
         (folder / "locked.txt").write_text("".join(pins))
-        done = _pip(project.python, folder, "--dry-run", "--report=-", "--constraint=locked.txt", "--", *requirements)
+        done = _pip(
+            project.python, folder, "install", "--dry-run", "--report=-", "--constraint=locked.txt", "--", *requirements
+        )
     if done.code != 0:
         raise Rejected(f"pip finds no wheel for {', '.join(requirements)} ({done.tail.splitlines()[-1][:300]})")
     found = (each["metadata"] for each in json.loads(done.stdout)["install"])
@@ -35,7 +39,7 @@ def layered(project: Project, pins: Mapping[str, str], folder: Path) -> Project:
     python, wanted = str(posix.python_of(folder)), [f"{name}=={version}" for name, version in pins.items()]
     done = process.run([project.python, "-I", "-m", "venv", "--without-pip", folder], folder.parent, timeout=TIMEOUT)
     if done.code == 0:
-        done = _pip(python, folder, "--no-deps", "--", *wanted)
+        done = _installed(python, wanted, folder)
     if done.code != 0:
         raise NotVerified(f"cannot install {', '.join(wanted)} for the run: {done.tail}")
     theirs = (str(each) for each in project.environment.path if each.name in ("site-packages", "dist-packages"))
@@ -50,8 +54,20 @@ def layered(project: Project, pins: Mapping[str, str], folder: Path) -> Project:
     )
 
 
-def _pip(python: str, folder: Path, *args: str) -> process.Finished:
+def _installed(python: str, wanted: Sequence[str], folder: Path) -> process.Finished:
+    """Through a cache of the wheels, so that a resume, a replay or a merge needs no network."""
+    wheels = platformdirs.user_cache_path("loopdev") / "wheels"
+    install = partial(
+        _pip, python, folder, "install", "--no-deps", "--no-index", f"--find-links={wheels}", "--", *wanted
+    )
+    if (done := install()).code != 0:
+        done = _pip(python, folder, "download", "--no-deps", f"--dest={wheels}", "--", *wanted)
+        return install() if done.code == 0 else done
+    return done
+
+
+def _pip(python: str, folder: Path, verb: str, *args: str) -> process.Finished:
     """Our own pip, since the environments of uv and conda may have none."""
     options = ("--only-binary=:all:", "--quiet", "--no-input", "--retries=1", "--disable-pip-version-check")
-    command = [sys.executable, "-I", "-m", "pip", "--python", python, "install", *options, *args]
+    command = [sys.executable, "-I", "-m", "pip", "--python", python, verb, *options, *args]
     return process.run(command, folder, timeout=TIMEOUT)

@@ -225,7 +225,7 @@ class _Splice:
                 (node for node in reversed(old) if last and bound_name(node) and bound_name(node) == bound_name(last)),
                 last,
             )
-            at = span(last).stop - 1 if last else len(self.lines)
+            at = _below_comments(self.lines, last) if last else len(self.lines)
             self._insert(at, nodes, indent, before=_gap(last, nodes[0], indent) if last or self.edits else 0)
 
     def _insert(self, at: int, nodes: list[ast.stmt], indent: str, before: int = 0, after: int = 0) -> None:
@@ -315,6 +315,17 @@ def _above_comments(lines: list[str], number: int) -> int:
     at = number - 1
     while at and is_comment(lines[at - 1]) and not (at <= 2 and lines[at - 1].startswith(("#!", "# -*-", "# coding"))):
         at -= 1
+    return at
+
+
+def _below_comments(lines: list[str], node: ast.stmt) -> int:
+    """The index of the line after `node`, and after the comments that are indented into its body."""
+    at = span(node).stop - 1
+    for index in range(at, len(lines)):
+        if is_comment(lines[index]) and len(indent_of(lines[index])) > node.col_offset:
+            at = index + 1
+        elif lines[index].strip():
+            break
     return at
 
 

@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from loopdev.errors import Rejected
 from loopdev.workspace.source import split_lines
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 MAX_CLASS_BYTES = 6000
+MAX_DEPTH = 200  # of the syntax tree of code to edit: the standard library's own tools for it recurse
+
+_TOO_DEEP = f"the code is nested more than {MAX_DEPTH} deep, which is the limit"
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,23 @@ def parse(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError(str(error) or "the code is nested too deeply") from None
+    except (RecursionError, MemoryError):
+        raise SyntaxError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise SyntaxError(str(error)) from None
+
+
+def check_depth(text: str, what: str) -> None:
+    try:
+        level: list[ast.AST] = [parse(text)]
+    except SyntaxError as error:
+        level = []
+        if error.msg == _TOO_DEEP:
+            raise Rejected(f"{what}: {_TOO_DEEP}") from None
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise Rejected(f"{what}: {_TOO_DEEP}")
 
 
 def parse_or_empty(text: str) -> ast.Module:
@@ -108,7 +127,7 @@ def show(text: str, name: str) -> str:
 
 def skeleton(text: str, *, brief: bool = False) -> str:
     """Signatures and the first line of each docstring. `brief` leaves out annotations and defaults."""
-    return "\n".join(_skeleton(parse_or_empty(text).body, "", brief))
+    return "\n".join(_skeleton(parse_or_empty(text).body, "", brief)) or imports(text)[:2000]
 
 
 def imports(text: str) -> str:
@@ -161,7 +180,9 @@ def _header(node: Scope, brief: bool = False) -> str:
         return f"class {node.name}({bases}):" if bases else f"class {node.name}:"
     keyword = "async def" if isinstance(node, ast.AsyncFunctionDef) else "def"
     if brief:
-        names = (argument.arg for argument in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs))
+        args = node.args
+        star, stars = ([mark + each.arg] if each else [] for mark, each in (("*", args.vararg), ("**", args.kwarg)))
+        names = (*(a.arg for a in (*args.posonlyargs, *args.args)), *star, *(a.arg for a in args.kwonlyargs), *stars)
         return f"{keyword} {node.name}({', '.join(name for name in names if name != 'self')})"
     returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
     return f"{keyword} {node.name}({ast.unparse(node.args)}){returns}: ..."

@@ -1,6 +1,7 @@
 """What a path is, and who may write it."""
 
 import os
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +11,9 @@ from loopdev.errors import Rejected
 _PROTECTED = (
     *("claude.md", "agents.md", ".claude", ".mcp.json", ".loopdev", "loopdev.toml", ".env", ".env.*"),
     *(".git", ".github", ".gitlab-ci.yml", ".gitmodules", ".gitattributes", ".circleci", ".ci", ".travis.yml"),
-    *("jenkinsfile", "azure-pipelines.yml", ".pre-commit-config.yaml"),
+    *("jenkinsfile", "azure-pipelines.y*ml", ".pre-commit-config.yaml", ".gitlab", ".buildkite", ".drone.yml"),
+    *("bitbucket-pipelines.yml", "*appveyor.yml", ".woodpecker*", ".forgejo", ".gitea", ".githooks", ".husky"),
+    *("claude.local.md", "gemini.md", ".cursorrules", ".cursor", ".envrc", ".gitignore"),
 )
 # They decide what the checks check, so the coder may not write them.
 _TOOL_SETTINGS = (
@@ -60,8 +63,19 @@ def is_prose(path: str) -> bool:
     return _matches(name, ("*.md", "*.rst", "*.txt", "*.adoc", "changes", "changelog", "news", "readme"))
 
 
-def is_protected(path: str) -> bool:
-    return any(_matches(part, _PROTECTED) for part in PurePosixPath(path).parts)
+def is_env(path: str) -> bool:
+    """A file of environment variables, which no model may read."""
+    return _matches(PurePosixPath(path).name, (".env*", "*.env"))
+
+
+def is_protected(path: str, own: Sequence[str] = ()) -> bool:
+    """As in .gitignore, a pattern of `own` with a slash starts at the top, and a folder covers what is in it."""
+    parts = PurePosixPath(path).parts
+    places = ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
+    patterns = [pattern.lower().removeprefix("./").rstrip("/") for pattern in own]
+    rooted = tuple(each.lstrip("/") for p in patterns if "/" in p for each in (p, p.replace("**/", "")))
+    anywhere = (*_PROTECTED, *(pattern for pattern in patterns if "/" not in pattern))
+    return any(_matches(part, anywhere) for part in parts) or any(_matches(place, rooted) for place in places)
 
 
 def is_tool_setting(path: str) -> bool:

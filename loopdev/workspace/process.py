@@ -3,8 +3,10 @@
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +14,11 @@ from typing import IO
 
 from loopdev import posix
 from loopdev.posix import Command
+from loopdev.workspace import lifeline
 
 MAX_OUTPUT = 64_000_000
+
+_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,17 @@ def run(
     timeout: float,
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
+    brief: bool = False,
 ) -> Finished:
-    """Run a command without a shell. When this returns or raises, its whole process group is dead."""
+    """Run a command without a shell. When this returns or raises, its whole process group is dead.
+
+    If loopdev is killed, so is the command, unless it is `brief` and would leave a mess if it were cut short.
+    """
     with tempfile.TemporaryFile() as feed, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         feed.write(stdin)
         feed.seek(0)
         try:
-            with started(command, cwd, env, feed, out, err) as child:
+            with started(command, cwd, env, feed, out, err, brief=brief) as child:
                 stopped = _wait(child, timeout, (out, err))
         except OSError as error:
             return Finished(None, stopped=f"cannot start {command[0]}: {error.strerror}")
@@ -54,10 +63,18 @@ def run(
 
 @contextmanager
 def started(
-    command: Command, cwd: Path, env: Mapping[str, str] | None, stdin: IO[bytes] | None, out: IO[bytes], err: IO[bytes]
+    command: Command,
+    cwd: Path,
+    env: Mapping[str, str] | None,
+    stdin: IO[bytes] | None,
+    out: IO[bytes],
+    err: IO[bytes],
+    *,
+    brief: bool = False,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A program that runs for as long as the block does."""
-    child = posix.spawn(command, cwd, env, stdin or subprocess.DEVNULL, out, err)
+    marked = {**(os.environ if env is None else env), **({} if brief else lifeline.mark())}
+    child = posix.spawn(command, cwd, marked, stdin or subprocess.DEVNULL, out, err)
     try:
         yield child
     finally:
@@ -71,11 +88,25 @@ def started(
             child.wait()
 
 
+@contextmanager
+def beside() -> Iterator[ThreadPoolExecutor]:
+    """A second thread. When the block ends, as on Ctrl-C, so do the programs that it is running."""
+    called_off = threading.Event()
+    pool = ThreadPoolExecutor(1, initializer=setattr, initargs=(_thread, "called_off", called_off))
+    try:
+        yield pool
+    finally:
+        called_off.set()
+        pool.shutdown(cancel_futures=True)
+
+
 def _wait(child: subprocess.Popen[bytes], timeout: float, outputs: Sequence[IO[bytes]]) -> str:
     deadline = time.monotonic() + timeout
     while True:
         with suppress(subprocess.TimeoutExpired):
-            child.wait(0.25)
+            child.wait(0.1)
+        if (called_off := getattr(_thread, "called_off", None)) and called_off.is_set():
+            raise KeyboardInterrupt
         if sum(os.fstat(output.fileno()).st_size for output in outputs) > MAX_OUTPUT:
             return f"stopped after {MAX_OUTPUT // 10**6} MB of output"
         if child.returncode is not None:

@@ -37,12 +37,12 @@ class RepoMap:
 
     def files(self) -> dict[str, int]:
         listed = self.worktree.git.files(self.worktree.tree())
-        return {path: size for path, size in listed.items() if not _NOISE.search(path) and not _is_env(path)}
+        return {path: size for path, size in listed.items() if not _NOISE.search(path) and not paths.is_env(path)}
 
     def text(self, path: str) -> str:
         """Empty for a file that cannot be shown."""
         try:
-            text = "" if _is_env(path) else self.worktree.read(path).text
+            text = "" if paths.is_env(path) else self.worktree.read(path).text
         except Rejected:
             return ""
         return "" if "\0" in text else text
@@ -164,12 +164,8 @@ class RepoMap:
         except GitError:  # no match
             return
         rows: Iterable[list[str]] = (row.split("\0", 2) for row in output.decode(errors="replace").split("\n")[:-1])
-        yield from (row for row in rows if len(row) > 1 and not _is_env(row[0]))
+        yield from (row for row in rows if len(row) > 1 and not paths.is_env(row[0]))
 
     def _place(self, path: str, number: int) -> str:
         owner = outline.enclosing(self.text(path), number) if paths.is_python(path) else None
         return f"{path}:{number}" + (f" in {owner.name}" if owner else "")
-
-
-def _is_env(path: str) -> bool:
-    return PurePosixPath(path).name.startswith(".env")

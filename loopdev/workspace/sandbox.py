@@ -5,12 +5,13 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from loopdev import posix
-from loopdev.workspace import process
+from loopdev.workspace import lifeline, process
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys")
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/pip.conf", "/etc/environment")
@@ -53,7 +54,12 @@ class Sandbox:
             clean["TMPDIR"] = "/tmp"  # short, since a socket's path has a limit
         elif self.kind == "seatbelt":
             wrapper = ("sandbox-exec", "-p", self.seatbelt_profile(folder, writable))
-        return process.run([*wrapper, *limited], folder / within, timeout=timeout, env=clean, stdin=stdin)
+        # Nothing can leave bubblewrap's namespace. Anywhere else, a test can start a daemon.
+        with ExitStack() as stack:
+            mark = {} if self.kind == "bubblewrap" else stack.enter_context(lifeline.family())
+            return process.run(
+                [*wrapper, *limited], folder / within, timeout=timeout, env={**clean, **mark}, stdin=stdin
+            )
 
     def _bubblewrap(self, folder: Path, writable: Sequence[Path], tmp: Path) -> list[str | Path]:
         args: list[str | Path] = ["bwrap", *_UNSHARED, "--bind", tmp, "/tmp"]

@@ -28,6 +28,7 @@ class Snippet:
         indented = code[0] in " \t"  # a method, written as it stands in its class
         text = f"if 1:\n{code}" if indented else code
         try:
+            outline.check_depth(text, "the reply")
             tree = outline.parse(text)
         except SyntaxError as error:
             raise Rejected(f"the code is not valid Python: {error.msg}, at `{(error.text or '').strip()}`") from None

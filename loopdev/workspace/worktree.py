@@ -1,22 +1,23 @@
 """A run's own checkout, outside the user's. Its index says which tree it holds."""
 
+import glob
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock, Timeout
 
-from loopdev.errors import BadInput
+from loopdev.errors import BadInput, Rejected
 from loopdev.workspace import paths
 from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.source import Source
 
-_LOCK = ".loopdev-lock"
+_LOCK, _HELD = ".loopdev-lock", ".loopdev-tree"
 
 
 def home() -> Path:
@@ -27,10 +28,11 @@ def home() -> Path:
 class Worktree:
     root: Path
     git: Git
+    protected: tuple[str, ...] = ()  # the user's own patterns, and what protected links point to
 
     @classmethod
     @contextmanager
-    def open(cls, repository: Git, commit: str, name: str) -> Iterator["Worktree"]:
+    def open(cls, repository: Git, commit: str, name: str, protected: Sequence[str] = ()) -> Iterator["Worktree"]:
         """A detached worktree for the length of the block. Whatever matters is in commits by then."""
         folder = home() / f"{name}-{hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:6]}"
         # Some projects' tests rely on the name of the folder that they are in.
@@ -44,11 +46,13 @@ class Worktree:
             raise BadInput(f"{root} is in use." if isinstance(error, Timeout) else problem.format(error)) from None
         try:
             try:
+                shutil.rmtree(root, ignore_errors=True)  # a half-made one, which git does not know
                 with _turn(repository):
                     repository("worktree", "add", "--quiet", "--force", "--detach", str(root), commit)
             except (GitError, OSError) as error:
                 raise BadInput(problem.format(error)) from None
-            yield worktree
+            worktree._note(repository.tree_of(commit))
+            yield cls(root, worktree.git, (*protected, *worktree._linked(protected)))
         finally:
             worktree.remove(repository)
             lock.release()
@@ -65,20 +69,32 @@ class Worktree:
         return self.root.with_name(".loopdev-packages")
 
     def remove(self, repository: Git) -> None:
+        with suppress(OSError):
+            self.root.with_name(_HELD).unlink()
         shutil.rmtree(self.root, ignore_errors=True)
-        with _turn(repository):
+        with suppress(OSError), _turn(repository):
             repository.succeeds("worktree", "remove", "--force", "--force", str(self.root))
         shutil.rmtree(self.root.parent, ignore_errors=True)
 
     def holds_own_work(self) -> bool:
-        """Whether it has edits or commits that exist nowhere else. loopdev's own attempts never count."""
-        if not (self.root / ".git").exists():
-            return False
+        """Whether somebody has edited, staged or committed in it since loopdev last wrote there."""
+        if not (self.root / ".git").exists() or not self.root.with_name(_HELD).exists():
+            return False  # loopdev was killed while it made or removed it
         try:
-            edited = self.git("ls-files", "--modified", "--others", "--exclude-standard", "--exclude=__pycache__")
-            return bool(edited) or not self.git("for-each-ref", "--count=1", "--contains", "HEAD")
+            edited = self.git.snapshot() != self.root.with_name(_HELD).read_text()
+            return edited or len(self.git.text("reflog", "HEAD").splitlines()) > 1
         except GitError:
             return True
+
+    def saved(self, message: str) -> str:
+        """A commit of it as it stands."""
+        return self.git.commit(self.git.snapshot(), "HEAD", message)
+
+    def check_unprotected(self, path: str) -> None:
+        if paths.is_protected(path, self.protected):
+            raise Rejected(
+                f"{path} is protected: no model may change settings, CI, agents' instructions or `protected` files"
+            )
 
     def read(self, path: str) -> Source:
         """A file that does not exist reads as empty."""
@@ -95,7 +111,7 @@ class Worktree:
                 target.write_bytes(data)
         # Only these paths: whatever else is lying here was left by a test.
         self.git("update-index", "--add", "--remove", "--", *files)
-        return self.tree()
+        return self._note(self.tree())
 
     def tree(self) -> str:
         return self.git.text("write-tree")
@@ -104,6 +120,23 @@ class Worktree:
         """Hold exactly `tree`, and nothing that a test or a tool changed or left behind."""
         self.git("read-tree", "--reset", "-u", tree)
         self.git("clean", "-ffdxq")
+        self._note(tree)
+
+    def _note(self, tree: str) -> str:
+        self.root.with_name(_HELD).write_text(tree)
+        return tree
+
+    def _linked(self, own: Sequence[str]) -> Iterator[str]:
+        """CLAUDE.md is often a link, and writing what it points to would write it."""
+        entries = (entry.split(None, 3) for entry in self.git.fields("ls-files", "--stage", "-z"))
+        for link in (path for mode, _, _, path in entries if mode == "120000" and paths.is_protected(path, own)):
+            if (target := Path(os.path.realpath(self.root / link))).is_relative_to(self.root):
+                yield "/" + glob.escape(target.relative_to(self.root).as_posix())
+
+
+def branches_in_use(repository: Git) -> set[str | None]:
+    with _turn(repository):
+        return set(repository.checkouts().values())
 
 
 def _is_held(folder: Path) -> bool:

@@ -31,8 +31,7 @@ MODELS = {
 @pytest.mark.parametrize("cap", [0.15, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("fault", [f if f in QUICK else pytest.param(f, marks=pytest.mark.slow) for f in FAULTS])
 @pytest.mark.parametrize("backend", MODELS)
-def test_the_cap_holds(loopdev, repo, server, monkeypatch, backend, fault, cap):
-    monkeypatch.setattr("loopdev.router.router.BACKOFF", 0)
+def test_the_cap_holds(loopdev, repo, server, no_backoff, backend, fault, cap):
     server.models, server.answer = (), Script(code=FAULTS[fault])
     ran = loopdev("--budget", cap, "--patience", 9, *MODELS[backend], "--json", FEATURE)
     assert server.answer.asked["code"]
@@ -43,8 +42,7 @@ def test_the_cap_holds(loopdev, repo, server, monkeypatch, backend, fault, cap):
 
 
 @pytest.mark.parametrize("fault", ["nonsense", "dropped"])
-def test_a_provider_that_fails_from_the_first_request_passes_nothing(loopdev, repo, server, monkeypatch, fault):
-    monkeypatch.setattr("loopdev.router.router.BACKOFF", 0)
+def test_a_provider_that_fails_from_the_first_request_passes_nothing(loopdev, repo, server, no_backoff, fault):
     server.answer = lambda request: FAULTS[fault]
     ran = loopdev("--budget", 1, "--json", FEATURE)
     assert 0 < server.bill <= ran.json["spent_usd"] + 1e-9 <= 1

@@ -1,17 +1,19 @@
 """The contract with each library, at the socket. An upgrade that changes what the cap rests on fails here."""
 
 import json
+import time
 from decimal import Decimal
 
 import pytest
 
 from loopdev.errors import BadInput
-from loopdev.ledger.events import Ending
+from loopdev.ledger.events import Ending, Usage
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Request
 from loopdev.router.models import SONNET
 from loopdev.router.prices import CLAUDE
 from loopdev.settings import Settings
+from tests.support.servers import Served
 from tests.support.standin import Reply
 
 CLOUD = {"claude": SONNET.name, "litellm": f"anthropic/{SONNET.name}"}
@@ -33,7 +35,7 @@ def send(backend, model, prompt="hello", **settings):
         (Reply("looks whole", fault="drop_after_block"), Ending.BROKEN),
         (Reply("looks whole", fault="stream_error"), Ending.BROKEN),
         (Reply("slow down", status=429), Ending.BUSY),
-        (Reply("bad key", status=401), Ending.REFUSED),
+        (Reply("bad key", status=401), Ending.DENIED),
     ],
     ids=lambda value: f"{value.text}-{value.fault}" if isinstance(value, Reply) else "",
 )
@@ -41,16 +43,11 @@ def test_one_call_is_one_request_and_its_usage_is_the_bill(server, backend, repl
     server.answer = lambda request: reply
     got = send(backend, CLOUD[backend])
     assert (got.ending, len(server.requests), server.requests[0].body["max_tokens"]) == (ending, 1, 2000)
-    if ending in (Ending.BROKEN, Ending.BUSY, Ending.REFUSED):
+    if not ending.answered:
         assert got.usage is None
     else:
         assert got.text == reply.text
         assert CLAUDE[SONNET.name].cost(got.usage) == round(Decimal(server.bill), 9)
-
-
-def test_the_sdk_tells_an_unbilled_overload_from_a_billed_one(server):
-    server.answer = lambda request: Reply("overloaded", status=529)
-    assert (send("claude", SONNET.name).ending, len(server.requests), server.bill) == (Ending.BUSY, 1, 0)
 
 
 def test_nothing_around_the_sdk_changes_the_request(server, isolated, monkeypatch, tmp_path):
@@ -111,3 +108,106 @@ def test_ollama_is_told_never_to_cut_a_prompt(server):
     body = server.requests[0].body
     assert (body["truncate"], body["options"]["num_ctx"], body["options"]["num_predict"]) == (False, 16384, 2000)
     assert "think" not in body  # an error on a model that cannot
+
+
+@pytest.mark.parametrize("backend", CLOUD)
+@pytest.mark.parametrize(
+    ("reply", "ending"),
+    [
+        (Reply("trouble", status=500), Ending.BUSY),
+        (Reply("overloaded", status=529, error="overloaded_error"), Ending.BUSY),
+        (Reply("the gateway gave up", status=504), Ending.BROKEN),
+        (Reply("Your credit balance is too low to access the API.", status=400), Ending.DENIED),
+    ],
+    ids=lambda value: str(value.status) if isinstance(value, Reply) else "",
+)
+def test_only_what_was_refused_outright_is_known_to_be_free(server, backend, reply, ending):
+    server.answer = lambda request: reply
+    assert (send(backend, CLOUD[backend]).ending, len(server.requests)) == (ending, 1)
+
+
+@pytest.mark.parametrize("status", [400, 404])
+@pytest.mark.parametrize(
+    ("later", "ending"),
+    [(None, Ending.REFUSED), (Reply("fine"), Ending.COMPLETE), (Reply("lost", fault="drop"), Ending.BROKEN)],
+)
+def test_the_sdk_rewords_a_refused_request_a_few_times_and_at_most_one_is_accepted(server, status, later, ending):
+    server.answer = lambda request: later if later and request.number else Reply("no", status=status)
+    assert send("claude", SONNET.name).ending is ending
+    assert len(server.requests) == 2 if later else len(server.requests) <= 4
+    assert {(each.body["model"], each.body["max_tokens"]) for each in server.requests} == {(SONNET.name, 2000)}
+
+
+@pytest.mark.parametrize("backend", CLOUD)
+def test_a_provider_that_cannot_be_reached_has_billed_nothing(monkeypatch, backend):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    assert send(backend, CLOUD[backend]).ending is Ending.BUSY
+
+
+@pytest.mark.parametrize(("backend", "model"), [*CLOUD.items(), ("ollama", "qwen3.5:9b")])
+def test_retry_after_is_passed_on(server, backend, model):
+    server.answer = lambda request: Reply(
+        "slow down", status=429, headers={"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}
+    )
+    assert send(backend, model).not_before == 4102444800
+    server.answer = lambda request: Reply("slow down", status=429, headers={"Retry-After": "5000"})
+    assert 4000 < send(backend, model, '\n    "retry-after": "1",\n').not_before - time.time() <= 5000
+
+
+def test_the_sdks_log_that_is_read_for_it_holds_no_credential(login, server, monkeypatch):
+    lines = []
+    monkeypatch.setattr("loopdev.router.backends.claude_stream.Stream.logged", lambda self, line: lines.append(line))
+    server.answer = lambda request: Reply("fine")
+    send("claude", SONNET.name, claude_auth="login")
+    assert (any("authorization" in line.lower() for line in lines), any("dummy-login" in line for line in lines)) == (
+        True,
+        False,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", CLOUD)
+@pytest.mark.parametrize("when", ["before the reply", "in it"])
+def test_a_stall_ends_and_may_have_been_billed(server, backend, when):
+    server.answer = lambda request: (
+        Reply("half", fault="stall") if when == "in it" else server.closing.wait(120) and Reply()
+    )
+    assert (send(backend, CLOUD[backend], stall_timeout=1, request_timeout=3).ending, len(server.requests)) == (
+        Ending.BROKEN,
+        1,
+    )
+
+
+@pytest.mark.parametrize("backend", CLOUD)
+def test_cached_tokens_are_priced_by_their_kind(server, backend):
+    usage = {
+        "input_tokens": 100,
+        "output_tokens": 50,
+        "cache_read_input_tokens": 2000,
+        "cache_creation_input_tokens": 1000,
+    }
+    usage["cache_creation"] = {"ephemeral_5m_input_tokens": 600, "ephemeral_1h_input_tokens": 400}
+    server.answer = lambda request: Reply("fine", usage=usage)
+    millionths = 100 * 2 + 50 * 10 + 2000 * Decimal("0.1") + 600 * Decimal("2.5") + 400 * 4
+    assert CLAUDE[SONNET.name].cost(send(backend, CLOUD[backend]).usage) * 10**6 == millionths
+
+
+class OpenAI(Served):
+    def answer(self, method, path, body):
+        return self.reply
+
+
+def test_another_providers_thinking_cache_and_empty_account():
+    usage = {"prompt_tokens": 1000, "completion_tokens": 300, "total_tokens": 1300}
+    usage |= {"prompt_tokens_details": {"cached_tokens": 800}, "completion_tokens_details": {"reasoning_tokens": 250}}
+    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "fine"}}
+    with OpenAI() as served:
+        endpoints = {"litellm/openai/gpt-4o": f"http://{served.host}/v1"}
+        served.reply = 200, {"id": "1", "model": "gpt-4o", "choices": [choice], "usage": usage}
+        assert send("litellm", "openai/gpt-4o", endpoints=endpoints).usage == Usage(
+            input=200, cache_read=800, output=300
+        )
+        served.reply = 429, {"error": {"code": "insufficient_quota", "message": "You exceeded your current quota"}}
+        assert send("litellm", "openai/gpt-4o", endpoints=endpoints).ending is Ending.DENIED
+        served.reply = 503, {"error": {"message": "busy"}}
+        assert send("litellm", "openai/gpt-4o", endpoints=endpoints).ending is Ending.BUSY

@@ -1,6 +1,8 @@
 import random
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
+from itertools import pairwise
 
 import pytest
 
@@ -8,17 +10,19 @@ from loopdev.errors import BadInput, OutOfBudget, Rejected
 from loopdev.ledger.documents import Record
 from loopdev.ledger.events import Ending, Usage
 from loopdev.ledger.ledger import Ledger
+from loopdev.ledger.store import MemoryStore
 from loopdev.router import fitting
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Reply
 from loopdev.router.consult import parse_record
 from loopdev.router.models import FABLE, HAIKU, OPUS, SONNET, Model, Role, named_ladders
+from loopdev.router.outages import LimitReached, Outages
 from loopdev.router.prices import CLAUDE, price_of
 from loopdev.router.prompt import Prompt
 from loopdev.router.router import ProviderDown, Router
 from loopdev.router.routing import CLAUDE_TIERS, Route, Routing, choose
 from loopdev.settings import OwnPrice, Settings
-from tests.support.ledgers import MemoryStore, new_ledger
+from tests.support.ledgers import new_ledger
 from tests.support.repo import made_up
 
 QWEN, ORNITH = Model("ollama", "qwen3.5:9b"), Model("ollama", "ornith:9b")
@@ -43,7 +47,7 @@ class Provider:
     def send(self, request):
         self.requests.append(request)
         ending = self.chance.choice(self.endings)
-        if ending in (Ending.BUSY, Ending.REFUSED, Ending.TOO_LONG):
+        if ending is not Crash and ending.unbilled:
             return Reply(ending, "refused")
         most = len((request.system + request.prompt).encode()) + fitting.PREAMBLE, request.max_tokens
         tokens_in, tokens_out = (self.chance.choice([n, self.chance.randint(1, n)]) for n in most)
@@ -51,12 +55,18 @@ class Provider:
         self.bill += CLAUDE[request.model].cost(usage)
         if ending is Crash:
             raise Crash
-        return Reply(ending, self.text, None if ending is Ending.BROKEN else usage)
+        return Reply(ending, self.text, usage if ending.answered else None)
+
+
+def instant(waits=False):
+    """With a clock that only sleeping moves."""
+    now = [1000.0]
+    return Outages(waits, lambda seconds: now.append(now[-1] + seconds), lambda: now[-1])
 
 
 def router_for(ledger, provider, routes):
     routing = Routing(routes, {model: CLAUDE[model.name] for model in CLAUDE_TIERS}, {})
-    return Router(ledger, routing, {"claude": provider}, throttle=lambda seconds: None)
+    return Router(ledger, routing, {"claude": provider}, outages=instant())
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -72,7 +82,7 @@ def test_reserve_and_settle_keep_the_bill_inside_the_spend_and_that_inside_the_c
         )
         prompt, role = Prompt("s", "t " * chance.randint(1, 2000), context), chance.choice(list(Role))
         try:
-            with suppress(OutOfBudget, ProviderDown):
+            with suppress(OutOfBudget, ProviderDown, LimitReached):
                 router_for(ledger, provider, routes).ask(str(number), role, prompt, final=chance.random() < 0.3)
         except Crash:
             ledger = Ledger(store)
@@ -104,7 +114,7 @@ def test_only_the_review_and_the_judge_may_spend_what_is_held_back():
 
 
 @pytest.mark.parametrize(
-    ("ending", "requests", "free"), [("busy", 6, True), ("refused", 2, True), ("broken", 6, False)]
+    ("ending", "requests", "free"), [("busy", 8, True), ("refused", 2, True), ("denied", 1, True), ("broken", 6, False)]
 )
 def test_retries_are_bounded_and_each_has_its_own_reservation(ending, requests, free):
     ledger, provider = new_ledger(5), Provider(endings=[Ending(ending)])
@@ -114,12 +124,48 @@ def test_retries_are_bounded_and_each_has_its_own_reservation(ending, requests, 
     assert ledger.spent == (0 if free else sum(each.usd for each in ledger.reserved.values()))
 
 
+def test_pauses_double_and_honour_retry_after_unless_that_is_too_far_off():
+    provider, times = Provider(), []
+    router = router_for(new_ledger(1), provider, {Role.CODE: Route((HAIKU,))})
+
+    def send(request):
+        times.append(now := router.outages.clock())
+        return Reply(Ending.BUSY, not_before={3: now + 100, 5: now + 4000}.get(len(times)))
+
+    provider.send = send
+    with pytest.raises(LimitReached, match="resets at"):
+        router.ask("a", Role.CODE, Prompt("s", "t"))
+    first, second, told, fourth = (after - before for before, after in pairwise(times))
+    assert (1 <= first <= 1.25, 2 <= second <= 2.5, told, 8 <= fourth <= 10) == (True, True, pytest.approx(100), True)
+
+
+def test_waiting_for_a_limit_is_bounded_too():
+    provider = Provider(endings=[Ending.LIMITED])
+    router = replace(router_for(new_ledger(1), provider, {Role.CODE: Route((HAIKU,))}), outages=instant(waits=True))
+    with pytest.raises(LimitReached):
+        router.ask("a", Role.CODE, Prompt("s", "t"))
+    assert len(provider.requests) == 11
+
+
+@pytest.mark.parametrize(
+    "name", ["openai/gpt-4o", "openai/gpt-5.4", "anthropic/claude-sonnet-4-5", "gemini/gemini-2.5-flash"]
+)
+@pytest.mark.parametrize("fresh", [1000, 300_000])
+def test_cached_and_long_prompts_cost_what_the_published_table_says(name, fresh):
+    import genai_prices
+
+    provider, _, model = name.partition("/")
+    theirs = genai_prices.Usage(input_tokens=fresh + 5000, cache_read_tokens=5000, output_tokens=700)
+    ours = price_of(Model("litellm", name), {}).cost(Usage(input=fresh, cache_read=5000, output=700))
+    assert ours == genai_prices.calc_price(theirs, model, provider_id=provider).total_price
+
+
 def test_secrets_reach_neither_the_provider_nor_the_ledger():
     token, store = made_up("ghp_", 36), MemoryStore()
     provider = Provider(text=f"KEY = '{token}'")
     router = router_for(new_ledger(1, store), provider, {Role.CODE: Route((HAIKU,))})
     assert router.ask("a", Role.CODE, Prompt("s", token, (token,))).ending is Ending.LEAKED
-    assert token not in provider.requests[0].prompt + b"".join(store).decode()
+    assert token not in provider.requests[0].prompt + b"".join(store.lines()).decode()
 
 
 def ladders(budget, *flags):

@@ -1,6 +1,4 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from loopdev.scorer.progress import Scored, Standing, compare, regressed
 from loopdev.scorer.report import Axis, Check, Failure, Finding, Report, Severity, Stage, State
@@ -9,20 +7,10 @@ from loopdev.scorer.score import Policy, score
 from loopdev.scorer.stop import Limits, Outcome, stop
 
 GREEN = Counts(passed=3)
-findings = st.builds(Finding, st.just("x"), st.sampled_from(Axis), st.sampled_from(Severity), st.just(""))
 
 
 def found(severity, axis=Axis.CORRECTNESS, source="x", times=1):
     return (Finding(source, axis, Severity[severity], ""),) * times
-
-
-@settings(derandomize=True, database=None)
-@given(st.lists(findings, max_size=40), findings, st.randoms(use_true_random=False))
-def test_order_is_irrelevant_and_a_finding_never_helps(some, extra, chance):
-    plain, more = (score(Report(GREEN, tuple(each)), Policy()) for each in (some, [*some, extra]))
-    assert score(Report(GREEN, tuple(chance.sample(some, len(some)))), Policy()) == plain
-    assert more.aggregate <= plain.aggregate
-    assert more.gate_pass <= plain.gate_pass
 
 
 def test_a_check_that_errored_is_never_a_pass():

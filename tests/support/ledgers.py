@@ -2,11 +2,7 @@ from decimal import Decimal
 
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
-
-
-class MemoryStore(list):
-    def lines(self):
-        return list(self)
+from loopdev.ledger.store import MemoryStore
 
 
 def new_ledger(budget, store=None):

@@ -7,12 +7,13 @@ from tests.support.repo import FEATURE_TESTS, RIGHT
 from tests.support.standin import Reply
 
 FEATURE = "Orders of 100.00 or more get ten percent off"
+QUICK = ("--budget", "0", "--effort", "minimal", "--tests", "tests/test_discount.py", "--files", "src/shop/discount.py")
 _STAGES = {
     "locate_files": "You find the files",
     "locate_definitions": "You find the functions",
     "design": "designs a change",
     "plan": "You plan a change",
-    "tests": "You write pytest tests",
+    "tests": "tests for a change that somebody else",
     "code": "careful Python programmer",
     "document": "You edit one file",
     "writer": "You write docstrings",

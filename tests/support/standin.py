@@ -17,8 +17,8 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Literal
@@ -50,7 +50,10 @@ class Reply:
     thinking: int = 0  # unseen output tokens, charged on top of the text
     fill: bool = False  # charge for all of max_tokens, as long thinking does
     stop_reason: str = "end_turn"
-    fault: Literal["drop", "drop_after_block", "stream_error", None] = None
+    fault: Literal["drop", "drop_after_block", "stream_error", "stall", "crawl", None] = None
+    headers: dict[str, str] = field(default_factory=dict)
+    error: str = "api_error"  # the type of a refusal
+    usage: dict[str, Any] = field(default_factory=dict)  # reported in place of what was counted
 
 
 class StandIn(ThreadingHTTPServer):
@@ -61,7 +64,9 @@ class StandIn(ThreadingHTTPServer):
         self.answer = answer
         self.requests: list[Request] = []
         self.bill = 0.0
-        self.models = LOCAL_MODELS
+        self.models: tuple[str, ...] = LOCAL_MODELS
+        self.library: tuple[str, ...] = LOCAL_MODELS  # what can be pulled
+        self.closing = threading.Event()
         self.lock = threading.Lock()
         url = f"http://127.0.0.1:{self.server_port}"
         self.env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy", "OLLAMA_HOST": url}
@@ -71,11 +76,12 @@ class StandIn(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # clients may hang up
+        if not isinstance(sys.exception(), OSError):  # clients may hang up
             super().handle_error(request, client_address)
 
     def charge(self, model: str, tokens_in: int, tokens_out: int) -> None:
@@ -86,6 +92,7 @@ class StandIn(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     server: StandIn
+    extra_headers: Mapping[str, str] = {}
 
     def log_message(self, *_: Any) -> None:
         pass
@@ -103,6 +110,8 @@ class Handler(BaseHTTPRequestHandler):
         tokens_in = len(raw) // BYTES_PER_TOKEN
         if path == "/v1/messages/count_tokens":
             return self.send_json(200, {"input_tokens": tokens_in})
+        if path == "/api/pull":
+            return self.pull(body["model"])
         if path.startswith("/api/") and body.get("model") not in self.server.models:
             return self.send_json(404, {"error": f"model '{body.get('model')}' not found"})
         if path == "/api/show":
@@ -115,8 +124,9 @@ class Handler(BaseHTTPRequestHandler):
             request = Request(len(self.server.requests), path == "/api/chat", body, credential)
             self.server.requests.append(request)
         reply = self.server.answer(request)
+        self.extra_headers = reply.headers
         if reply.status != 200:
-            error = reply.text if request.local else {"type": "api_error", "message": reply.text}
+            error = reply.text if request.local else {"type": reply.error, "message": reply.text}
             return self.send_json(reply.status, {"type": "error", "error": error})
         return (self.ollama if request.local else self.anthropic)(body, reply, tokens_in)
 
@@ -134,17 +144,36 @@ class Handler(BaseHTTPRequestHandler):
             self.send_json(200, last)
             return
         self.begin(200, "application/x-ndjson")
-        for chunk in (first, {**last, "message": {"role": "assistant", "content": ""}}):
-            self.wfile.write(json.dumps(chunk).encode() + b"\n")
+        self.wfile.write(json.dumps(first).encode() + b"\n")
+        self.stall(reply)
+        while reply.fault == "crawl" and not self.server.closing.wait(1.5):
+            self.wfile.write(json.dumps({**first, "message": {"content": " "}}).encode() + b"\n")
+        if reply.fault == "stream_error":
+            self.wfile.write(b'{"error": "model runner has unexpectedly stopped"}\n')
+        elif not reply.fault:
+            self.wfile.write(json.dumps({**last, "message": {"role": "assistant", "content": ""}}).encode() + b"\n")
+
+    def pull(self, model: str) -> None:
+        self.begin(200, "application/x-ndjson")
+        steps = [{"status": "pulling", "digest": "a", "total": 10**9, "completed": n * 10**8} for n in range(11)]
+        found = model in self.server.library
+        self.server.models = (*self.server.models, *[model] * found)
+        for step in (*steps, {"status": "success"}) if found else [{"error": "file does not exist"}]:
+            self.wfile.write(json.dumps(step).encode() + b"\n")
+
+    def stall(self, reply: Reply) -> None:
+        if reply.fault == "stall":
+            self.server.closing.wait(600)
 
     def anthropic(self, body: dict[str, Any], reply: Reply, tokens_in: int) -> None:
         limit = body["max_tokens"]
         tokens_out = limit if reply.fill else min(limit, len(reply.text) // BYTES_PER_TOKEN + 1 + reply.thinking)
         self.server.charge(body["model"], tokens_in, tokens_out)
-        usage = {"input_tokens": tokens_in, "output_tokens": tokens_out}
+        usage = {"input_tokens": tokens_in, "output_tokens": tokens_out, **reply.usage}
         message = {"id": f"msg_{time.time_ns()}", "type": "message", "role": "assistant", "model": body["model"]}
         if not body.get("stream"):
             if reply.fault:  # charged, and the answer never arrives
+                self.stall(reply)
                 self.connection.shutdown(socket.SHUT_RDWR)
                 return
             content = [{"type": "text", "text": reply.text}]
@@ -157,17 +186,22 @@ class Handler(BaseHTTPRequestHandler):
         if reply.fault == "stream_error":
             self.event("error", error={"type": "overloaded_error", "message": "Overloaded"})
             return
+        self.stall(reply)
         if reply.fault != "drop":
             self.event("content_block_stop", index=0)
         if reply.fault:
             self.connection.shutdown(socket.SHUT_RDWR)
             return
-        self.event("message_delta", delta={"stop_reason": reply.stop_reason}, usage={"output_tokens": tokens_out})
+        self.event(
+            "message_delta", delta={"stop_reason": reply.stop_reason}, usage={"output_tokens": usage["output_tokens"]}
+        )
         self.event("message_stop")
 
     def begin(self, status: int, content_type: str) -> None:
         self.send_response(status)
         self.send_header("content-type", content_type)
+        for name, value in self.extra_headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def send_json(self, status: int, value: object) -> None:

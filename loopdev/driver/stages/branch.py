@@ -3,10 +3,13 @@
 import logging
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 from loopdev.ledger.ledger import Ledger
-from loopdev.workspace.git import Git, GitError
+from loopdev.workspace import worktree
+from loopdev.workspace.git import Git
 
 log = logging.getLogger(__name__)
 
@@ -19,47 +22,86 @@ class Branch:
     ledger: Ledger
     feature: str
     base: str
-    name: str | None = field(default=None, init=False)
-    commit: str | None = field(default=None, init=False)
+    _passed: set[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._passed = self._own_commits()
+
+    @property
+    def name(self) -> str | None:
+        return next(reversed(self._names()), None)
+
+    @property
+    def commit(self) -> str | None:
+        return self.repository.tip(self.name) if self.name else None
 
     def move(self, commit: str) -> None:
-        wanted = f"feat/{slug(self.feature)}"
-        if self.name is None:
-            self.name = self.ledger.step("branch", lambda: self.repository.new_branch(wanted, commit), str)
-            log.info("Branch: %s", self.name)
-        elif not self._moved(commit):
-            taken, self.name = self.name, self.repository.new_branch(wanted, commit)
-            log.warning("Somebody is working on %s, so the run goes on in %s.", taken, self.name)
-        self.commit = commit
+        """A resumed run comes by its old commits again, and the branch does not go back to those."""
+        if self.name is None or commit not in self._passed:
+            self.place(commit)
 
-    def keep(self, number: int, commit: str, *, move: bool) -> None:
-        self.repository.move(f"refs/loopdev/{self.ledger.started.run}/{number}", commit)
+    def place(self, commit: str) -> None:
+        """Never over somebody else's commit, or under their checkout: then the run goes on in a new branch."""
+        name, tip = self.name, self.commit
+        if name and tip == commit:
+            return
+        free = name not in worktree.branches_in_use(self.repository)
+        if (
+            name
+            and free
+            and tip in {*self._own_commits(), None}
+            and self.repository.moved(f"refs/heads/{name}", commit, tip)
+        ):
+            return
+        key = next(key for key in _keys() if key not in self.ledger.steps)
+        new = self.ledger.step(key, lambda: self._create(commit), str)
+        if name:
+            log.warning(
+                "Somebody has checked out or changed %s. It is left as it is, and the run goes on in %s.", name, new
+            )
+        else:
+            log.info("Branch: %s", new)
+
+    def keep(self, name: int | str, commit: str, *, move: bool = False) -> None:
+        """Under refs/loopdev. An attempt that a resumed run has taken further stays beside the new one."""
+        ref = f"{self._refs}/{name}"
+        if (old := self.repository.resolve(ref)) and not self.repository.contains(commit, old):
+            self.repository.move(f"{ref}-{old[:7]}", old)
+        self.repository.move(ref, commit)
         if move:
             self.move(commit)
 
-    def _moved(self, commit: str) -> bool:
-        """Not if somebody has checked it out or added to it."""
-        ref = f"refs/heads/{self.name}"
-        try:
-            if (
-                commit != self.commit
-                and f"branch {ref}" in self.repository.text("worktree", "list", "--porcelain").splitlines()
-            ):
-                return False
-            self.repository.move(ref, commit, expected=self.commit)
-        except GitError:
-            return False
-        return True
+    @property
+    def _refs(self) -> str:
+        return f"refs/loopdev/{self.ledger.started.run}"
+
+    def _names(self) -> list[str]:
+        return list(self.ledger.all_recorded("branch", str).values())
+
+    def _own_commits(self) -> set[str]:
+        return {self.base, *(c for kind in ("commit/", "finish") for c in self.ledger.all_recorded(kind, str).values())}
+
+    def _create(self, commit: str) -> str:
+        """With a receipt in the same transaction, so that a crash before the ledger hears of it makes no second one."""
+        receipts = f"{self._refs}/branches/"
+        made = self.repository.text("for-each-ref", "--format=%(refname)", receipts).splitlines()
+        if unrecorded := [name for ref in made if (name := ref.removeprefix(receipts)) not in self._names()]:
+            return unrecorded[0]
+        return self.repository.new_branch(f"feat/{slug(self.feature)}", commit, receipts)
 
 
 class NoBranch(Branch):
     """For a rehearsal, which must leave the repository's refs alone."""
 
-    def move(self, commit: str) -> None:
-        self.commit = commit
-
-    def keep(self, number: int, commit: str, *, move: bool) -> None:
+    def place(self, commit: str) -> None:
         pass
+
+    def keep(self, name: int | str, commit: str, *, move: bool = False) -> None:
+        pass
+
+
+def _keys() -> Iterator[str]:
+    return ("branch" if number == 1 else f"branch/{number}" for number in count(1))
 
 
 def slug(feature: str) -> str:

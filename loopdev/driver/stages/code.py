@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from loopdev import progress
 from loopdev.driver.context import Run, Work
@@ -13,7 +14,6 @@ from loopdev.errors import Rejected
 from loopdev.ledger.documents import Design, Unit
 from loopdev.router.consult import Unanswered
 from loopdev.router.models import Role
-from loopdev.router.router import ProviderDown
 from loopdev.scorer.progress import Scored, Standing, compare
 from loopdev.scorer.report import Finding, Report
 from loopdev.workspace import edits, merge, outline, paths
@@ -77,12 +77,10 @@ class Coder:
         if self.run.reviewed and paths.is_prose(unit.file):
             rungs.insert(0, (Role.WRITER, 0))
         for role, rung in rungs:
-            try:
-                if tree := self._ask(f"{key}/{role}{rung}", self.tree, unit, everything, fixing, role=role, rung=rung):
-                    return tree
-            except ProviderDown:
-                if role is Role.CODE:
-                    raise
+            name = f"{key}/{role}{rung}"
+            ask = partial(self._ask, name, self.tree, unit, everything, fixing, role=role, rung=rung)
+            if tree := ask() if role is Role.CODE else self.run.models.optional(name, ask):
+                return tree
         return None
 
     def _repair(self, units: list[Unit]) -> None:

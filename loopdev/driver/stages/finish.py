@@ -1,9 +1,11 @@
 """Finish: the closing commit, the pull request, and the ledger's last word."""
 
+import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from decimal import ROUND_UP, Decimal
 from textwrap import fill
 
 from loopdev import leaks
@@ -13,38 +15,61 @@ from loopdev.driver.prepare import Bench
 from loopdev.driver.scoring import Attempt
 from loopdev.driver.stages import publish
 from loopdev.driver.stages.dependencies import INSTALLED
-from loopdev.driver.stages.publish import Destination, Published
+from loopdev.driver.stages.publish import Destination
+from loopdev.errors import LoopdevError
 from loopdev.ledger.events import DiffSize, Ended
 from loopdev.ledger.summary import Summary
 from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
 
+log = logging.getLogger(__name__)
 
-def finish(job: FeatureJob, bench: Bench, destination: Destination, outcome: Outcome, reason: str) -> None:
-    run, branch = job.run, job.branch
-    if outcome is Outcome.READY and job.best:
-        work, message = job.best[1].work, _message(job, job.best[1])
-        # On the very tree that passed: it adds the record of why, and no content.
-        branch.move(run.ledger.step("finish", lambda: branch.repository.commit(work.tree, work.commit, message), str))
-    ended = Ended(
+
+def ready(job: FeatureJob, bench: Bench, destination: Destination) -> None:
+    assert job.best is not None
+    ledger, (number, best) = job.run.ledger, job.best
+    # On the very tree that passed: it adds the record of why, and no content.
+    job.branch.place(
+        ledger.step(
+            "finish", lambda: bench.repository.commit(best.work.tree, best.work.commit, _message(job, best)), str
+        )
+    )
+    ended = _ended(job, bench, Outcome.READY, "the gate passed", number)
+    published = publish.publish(destination, bench, job.folder, replace(Summary.of(ledger), ended=ended))
+    notes = (*ended.notes, *map(leaks.redact, published.notes))
+    ledger.append(ended.model_copy(update={"pull_request": published.address, "notes": notes}))
+
+
+def unready(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str) -> None:
+    """Nothing in here may fail for a full disk or a broken repository, since those end runs."""
+    ledger = job.run.ledger
+    # A resumed run that stops before it is back where it was has no say about the best.
+    if job.best and job.reached == len(ledger.iterations) and "finish" not in ledger.steps:
+        best: int | None = job.best[0]
+        with suppress(LoopdevError, OSError):
+            job.branch.place(job.best[1].work.commit)
+    else:
+        best = earlier.number if (earlier := Summary.of(ledger).best) else None
+    ledger.append(_ended(job, bench, outcome, reason, best))
+
+
+def _ended(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str, best: int | None) -> Ended:
+    commit, diff = None, None
+    with suppress(LoopdevError, OSError):
+        if commit := job.branch.commit:
+            diff = DiffSize(**bench.repository.size(job.run.base, commit))
+    return Ended(
         outcome=outcome,
         reason=leaks.redact(reason),
-        best=job.best[0] if job.best else None,
-        spent_usd=run.ledger.spent,
-        branch=branch.name,
-        commit=branch.commit,
-        diff=DiffSize(**branch.repository.size(run.base, branch.commit)) if branch.commit else None,
+        best=best,
+        spent_usd=job.run.ledger.spent,
+        branch=job.branch.name,
+        commit=commit,
+        diff=diff,
+        resets_at=job.run.models.router.outages.resets_at,
+        notes=tuple(map(leaks.redact, _notes(job, bench, reason))),
+        next_command=leaks.redact(shlex.join(["loopdev", *_next(job, outcome)])),
     )
-    published = Published(notes=("Publishing was interrupted.",) * (outcome is Outcome.READY))
-    with suppress(KeyboardInterrupt):
-        if outcome is Outcome.READY:
-            published = publish.publish(destination, bench, job.folder, replace(Summary.of(run.ledger), ended=ended))
-    rest = {
-        "pull_request": published.address,
-        "notes": tuple(map(leaks.redact, (*_notes(job, bench), *published.notes))),
-        "next_command": leaks.redact(shlex.join(_next(job, outcome))),
-    }
-    run.ledger.append(ended.model_copy(update=rest))
 
 
 def _message(job: FeatureJob, best: Attempt[Work]) -> str:
@@ -58,14 +83,27 @@ def _message(job: FeatureJob, best: Attempt[Work]) -> str:
     return "\n\n".join((job.design.title, fill(run.feature, 72), bullets, trailers))
 
 
-def _notes(job: FeatureJob, bench: Bench) -> Iterator[str]:
+def _notes(job: FeatureJob, bench: Bench, reason: str) -> Iterator[str]:
+    ledger = job.run.ledger
     if not job.run.reviewed:
         yield "No model reviewed this change (--effort minimal)."
     yield from (*bench.project.notices, *bench.start.notes)
-    if pins := job.run.ledger.recorded(INSTALLED, dict[str, str]):
+    if pins := ledger.recorded(INSTALLED, dict[str, str]):
         names = ", ".join(f"{name} {version}" for name, version in pins.items())
         yield f"Installed for the run alone: {names}. After the merge, type: {bench.project.install_command}"
+    if lost := sum(each.usd for key, each in ledger.reserved.items() if key not in ledger.settled):
+        yield f"{dollars(lost)} of the spend is the worst case of requests that were cut off. Less may be billed."
+    if ledger.overrun and str(ledger.overrun) != reason:
+        yield f"{ledger.overrun}."
 
 
 def _next(job: FeatureJob, outcome: Outcome) -> list[str]:
-    return ["loopdev", "merge" if outcome is Outcome.READY else "show", job.folder.name]
+    name, ledger = job.folder.name, job.run.ledger
+    if outcome is Outcome.READY:
+        return ["merge", name]
+    if outcome is Outcome.BUDGET or ledger.overrun:
+        more = max(ledger.budget, ledger.spent) + max(ledger.budget / 2, Decimal("0.50"))
+        return ["resume", name, "--budget", str(more.quantize(Decimal("0.01"), ROUND_UP))]
+    if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED):
+        return ["resume", name, *["--wait"] * bool(job.run.models.router.outages.resets_at)]
+    return ["resume", name, "--note", "your advice"]

@@ -39,7 +39,9 @@ def judge(run: Run, design: Design, work: Work, report: Report) -> tuple[Report,
     )
     diff = panel.diff_section(run.repo, run.base, work.tree)
     prompt = run.prompt("judge", context, criteria=criteria, work=work, diff=diff, passed=report.tests.passed)
-    verdicts = run.models.record(f"judge/{work.tree}", Role.JUDGE, prompt, _Judgement, complete, final=True)
+    verdicts = run.models.record(
+        f"judge/{work.tree}", Role.JUDGE, replace(prompt, impartial=True), _Judgement, complete, final=True
+    )
     misses = [
         Finding(NAME, Axis.CORRECTNESS, Severity.HIGH, f"{each.verdict} on {each.id}: {each.reason}", rule=each.id)
         for each in verdicts

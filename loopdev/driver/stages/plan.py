@@ -16,7 +16,7 @@ from loopdev.ledger.documents import Criterion, Design, Plan, TestChange, Unit, 
 from loopdev.reviewers.interface import matches
 from loopdev.reviewers.tests.identity import file_of, function_of
 from loopdev.router.models import Role
-from loopdev.workspace import paths
+from loopdev.workspace import outline, paths
 from loopdev.workspace.worktree import Worktree
 
 
@@ -48,8 +48,11 @@ def check_writable(worktree: Worktree, path: str, frozen: Sequence[str] = ()) ->
     """Raise Rejected unless the coder may write `path`."""
     if "\0" in worktree.read(path).text:
         raise Rejected(f"{path} is binary, or in UTF-16, and cannot be edited")
-    if paths.is_protected(path) or paths.is_tool_setting(path):
-        raise Rejected(f"{path} is protected: no model may change settings, CI or agents' instructions")
+    if paths.is_python(path):
+        outline.check_depth(worktree.read(path).text, path)
+    worktree.check_unprotected(path)
+    if paths.is_tool_setting(path):
+        raise Rejected(f"{path} is protected: the coder may not change the settings of the tools that check it")
     if path in frozen or paths.is_test_code(path):
         raise Rejected(f"{path} belongs to the tests, which the coder may not write")
     _check_tracked(worktree, path)
@@ -87,6 +90,7 @@ def checked_test_changes(run: Run, changes: Sequence[TestChange], new: Sequence[
             raise Rejected(
                 f"{change.id} is not one existing test function" + (f". That file has: {', '.join(near)}" * bool(near))
             )
+        run.worktree.check_unprotected(file_of(named[0]))
         if file_of(named[0]) in run.given_tests:
             raise Rejected(f"the user wrote {named[0]} to define the work, so it cannot change")
         checked.append(change.model_copy(update={"id": named[0]}))
@@ -106,7 +110,8 @@ def _ask(run: Run, context: tuple[str, ...], design: Design | None, has_tests: b
         test_file = reply.test_file or (default_test_file(run, [unit.file for unit in units]) if new else "")
         if test_file:
             run.worktree.read(test_file)
-            if paths.is_protected(test_file) or not paths.is_test_module(test_file):
+            run.worktree.check_unprotected(test_file)
+            if not paths.is_test_module(test_file):
                 raise Rejected(f"test_file {test_file} is not the name of a test module")
             if not test_file.startswith(run.project.folder):
                 raise Rejected(f"test_file must be in {run.project.folder}, where the project's tests run")

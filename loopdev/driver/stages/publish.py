@@ -81,10 +81,8 @@ def publish(to: Destination, bench: Bench, folder: RunFolder, run: Summary) -> P
         )
     except ForgeError as error:
         failed = f"{head} was pushed, but no {forge.tool.request} was opened: {leaks.redact(str(error))}"
-        again = shlex.join([forge.tool.name, *forge.command(head, target)])
-        return Published(
-            notes=(failed, f"To open it: {forge.login_command}, then {again}, with {folder.path / BODY} as the text.")
-        )
+        again = shlex.join(["loopdev", "resume", folder.name])
+        return Published(notes=(failed, f"To try again: {forge.login_command}, then {again}"))
 
 
 def _push(git: Git, remote: str, bench: Bench, branch: str, commit: str, run: str) -> tuple[str, str | None, int]:

@@ -9,7 +9,7 @@ from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.driver.stages import trial
 from loopdev.driver.stages.plan import default_test_file
-from loopdev.errors import Rejected
+from loopdev.errors import NotVerified, Rejected
 from loopdev.ledger.documents import Design, Plan, TestChange
 from loopdev.reviewers import formatting, integrity, lint
 from loopdev.reviewers.interface import Frozen, NotApplicable
@@ -42,7 +42,8 @@ def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: 
 def file_for_more(run: Run, plan: Plan) -> str | None:
     """Where further tests go, unless the user's own are there."""
     file = plan.test_file or default_test_file(run, [unit.file for unit in plan.units])
-    return None if file in run.given_tests or not run.gate.suite.runner.selective else file
+    closed = file in run.given_tests or paths.is_protected(file, run.worktree.protected)
+    return None if closed or not run.gate.suite.runner.selective else file
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Editor:
     def edit(self, key: str, work: Work) -> Work:
         run = self.run
         run.worktree.switch(work.tree)
+        if paths.is_protected(self.file, run.worktree.protected):
+            raise NotVerified(f"the new tests belong in {self.file}, which is protected. Give your own with --tests")
         if self.changes and all(change.remove for change in self.changes) and not (self.first or self.wanted):
             edited = self._read("", work)
         else:
@@ -128,7 +131,8 @@ class Editor:
 
     def _evidence(self, text: str, written: list[str]) -> dict[str, tuple[str, ...]]:
         """Which tests show which criterion, from the reply's `C1: test_a, test_b` lines."""
-        existing = sorted(set(map(function_of, self.run.gate.suite.base.passed)))
+        passing = set(map(function_of, self.run.gate.suite.base.passed))
+        existing = sorted(passing, key=lambda name: (file_of(name) != self.file, name))  # a name can be in two files
         new = [criterion for criterion in self.design.criteria if criterion.kind == "new"]
         evidence = {}
         for criterion in (each for each in self.design.criteria if each.kind != "untestable"):

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterator
+from functools import partial
 
 from loopdev import progress
 from loopdev.driver.context import Run, Work
-from loopdev.errors import NotVerified, OutOfBudget, Rejected
+from loopdev.errors import Rejected
 from loopdev.router.models import Role
 from loopdev.scorer.progress import Scored, Standing, compare
 from loopdev.workspace import edits, outline, paths
@@ -20,10 +21,9 @@ def document(run: Run, key: str, work: Work) -> Work:
     tree = work.tree
     for path, names in list(_undocumented(run, work.tree)):
         progress.stage(f"Docs: {path}")
-        try:
-            tree = run.worktree.write({path: _documented(run, f"{key}/{path}", path, names)})
-        except (NotVerified, OutOfBudget) as error:
-            log.info("  left as it is: %s", error)
+        name = f"{key}/{path}"
+        if data := run.models.optional(name, partial(_documented, run, name, path, names)):
+            tree = run.worktree.write({path: data})
     before, after = (Scored.of(run.report(each, work.frozen), run.policy) for each in (work.tree, tree))
     if compare(after, before) is Standing.WORSE or after.score.gate_pass < before.score.gate_pass:
         log.info("  the docstrings made the checks worse, and are left out")

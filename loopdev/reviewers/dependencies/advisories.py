@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
+from textwrap import shorten
 from typing import Any
 from urllib.parse import quote
 
@@ -49,7 +50,7 @@ def _pip_audit(pins: list[Pin], url: str) -> Iterator[tuple[Pin, list[dict[str, 
         audited = {each["name"]: each for each in json.loads(done.stdout)["dependencies"]}
     except (ValueError, KeyError):
         raise ToolError(
-            f"pip-audit got no answer from the advisory service: {done.tail.splitlines()[-1][:300]}"
+            f"pip-audit got no answer from the advisory service: {shorten(done.tail.splitlines()[-1], 120)}"
         ) from None
     for name, version in pins:
         # It exits 0 and says that nothing was found when it could audit nothing.

@@ -25,6 +25,7 @@ def declared(worktree: Worktree, project: Project, requirements: Sequence[str]) 
     for name, add in writers.items():
         source = worktree.read(project.folder + name)
         if source.text and (text := add(source, requirements)) is not None:
+            worktree.check_unprotected(project.folder + name)
             return {project.folder + name: source.with_text(text).to_bytes()}
     raise Rejected("the project has no list of dependencies that loopdev can add to. Plan without a new one")
 

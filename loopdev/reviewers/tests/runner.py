@@ -112,6 +112,7 @@ class Runner:
         )
         cases, broken, running, ended, unreached = dict[str, Case](), {}, None, False, None
         for record in map(json.loads, _read(report).split(b"\n")[:-1]):
+            record["id"] = leaks.without_known(record.get("id", ""))
             match record["event"]:
                 case "broken":
                     broken[record["id"]] = self._clean(record["detail"])

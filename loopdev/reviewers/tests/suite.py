@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from loopdev import leaks
 from loopdev.reviewers.interface import Change, Found, ToolError
 from loopdev.reviewers.tests import control, reach, required
 from loopdev.reviewers.tests.identity import file_of, function_of
@@ -91,7 +92,9 @@ def _counted(tally: Tally, flaky: set[str]) -> Tests:
         passed=len(tally.passed),
         failed=len(red) - errored,
         errored=errored,
-        failures=tuple(Failure(name, case.detail if n < MAX_DETAILS else "") for n, (name, case) in enumerate(red)),
-        red_on_base=tuple(sorted(tally.red_on_base)),
-        flaky=tuple(sorted(flaky)),
+        failures=tuple(
+            Failure(leaks.redact(name), case.detail if n < MAX_DETAILS else "") for n, (name, case) in enumerate(red)
+        ),
+        red_on_base=tuple(sorted(map(leaks.redact, tally.red_on_base))),
+        flaky=tuple(sorted(map(leaks.redact, flaky))),
     )

@@ -5,22 +5,25 @@ import json
 import os
 import shlex
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from queue import SimpleQueue
 from shutil import which
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from loopdev.errors import BadInput
-from loopdev.ledger.events import Ending, Usage
-from loopdev.router.backends.interface import STALL, TIMEOUT, Reply, Request, refusal
+from loopdev.ledger.events import Ending
+from loopdev.router.backends.interface import Reply, Request
 from loopdev.settings import Settings
-from loopdev.workspace import process
+from loopdev.workspace import lifeline, process
 
 if TYPE_CHECKING:
-    from claude_agent_sdk import ClaudeAgentOptions, ResultMessage
+    from claude_agent_sdk import ClaudeAgentOptions
 
 # Left to itself the SDK retries, continues a cut reply and changes model, each time at a price.
 _ONE_REQUEST = {
@@ -35,12 +38,8 @@ _ONE_REQUEST = {
     "MAX_THINKING_TOKENS": "",
     # A Claude Code that started us leaves these, and they would tie ours to its session and its editor.
     **dict.fromkeys(("CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_ID"), ""),
-    "API_TIMEOUT_MS": str(TIMEOUT * 1000),
-    "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(STALL * 1000),
-    "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": str(STALL * 1000),
 }
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-_ENDINGS = {"end_turn": Ending.COMPLETE, "max_tokens": Ending.CUT, "refusal": Ending.DECLINED}
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,11 @@ class Claude:
     may_cache = False
 
     def __init__(self, settings: Settings) -> None:
-        self._wanted = settings.claude_auth
+        self._wanted, self._stall, self._timeout = (
+            settings.claude_auth,
+            settings.stall_timeout,
+            settings.request_timeout,
+        )
 
     def check(self, model: str) -> None:
         self.payer()
@@ -65,8 +68,24 @@ class Claude:
         return None
 
     def send(self, request: Request) -> Reply:
-        with tempfile.TemporaryDirectory() as empty:
-            return asyncio.run(_query(request.prompt, self._options(request, empty)))
+        """In a thread, so that Ctrl-C can end the SDK's program at once: left to the SDK, that takes seconds."""
+        from loopdev.router.backends.claude_stream import Stream
+
+        stream, done = Stream(), SimpleQueue[Reply]()
+
+        def query(options: "ClaudeAgentOptions") -> None:
+            reply = Reply(Ending.BROKEN, "the SDK failed")
+            try:
+                reply = asyncio.run(stream.read(request.prompt, options, self._stall, self._timeout))
+            finally:
+                done.put(reply)
+
+        with tempfile.TemporaryDirectory() as empty, lifeline.family() as mark:
+            thread = Thread(target=query, args=[self._options(request, empty, mark, stream.logged)], daemon=True)
+            thread.start()
+            reply = done.get()
+            thread.join()
+            return reply
 
     @cached_property
     def _account(self) -> _Account:
@@ -89,9 +108,17 @@ class Claude:
         ignored = f"; {key} is set and is ignored (LOOPDEV_CLAUDE_AUTH=key uses it)" if key else ""
         return _Account(f"your Claude login, counted at list prices{ignored}", keyless)
 
-    def _options(self, request: Request, folder: str) -> "ClaudeAgentOptions":
+    def _options(
+        self, request: Request, folder: str, mark: dict[str, str], log: Callable[[str], None]
+    ) -> "ClaudeAgentOptions":
         from claude_agent_sdk import ClaudeAgentOptions
 
+        limits = {
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(request.max_tokens),
+            "API_TIMEOUT_MS": str(self._timeout * 1000),
+            "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(self._stall * 1000),
+            "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": str(self._stall * 1000),
+        }
         return ClaudeAgentOptions(
             model=request.model,
             system_prompt=request.system,
@@ -104,45 +131,10 @@ class Claude:
             effort="medium",  # thinking counts inside max_tokens, and must leave room for the answer
             include_partial_messages=True,
             cwd=folder,
-            extra_args={"no-session-persistence": None},
-            stderr=lambda line: None,
-            env={**_ONE_REQUEST, **self._account.env, "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(request.max_tokens)},
+            extra_args={"no-session-persistence": None, "debug-to-stderr": None},
+            stderr=log,
+            env={**_ONE_REQUEST, **self._account.env, **limits, **mark, "ANTHROPIC_LOG": "debug"},
         )
-
-
-async def _query(prompt: str, options: "ClaudeAgentOptions") -> Reply:
-    import claude_agent_sdk as sdk
-
-    texts, streamed, result, failure = list[str](), False, None, "the SDK gave no result"
-    try:
-        async with asyncio.timeout(TIMEOUT + 30):
-            async for message in sdk.query(prompt=prompt, options=options):
-                if isinstance(message, sdk.StreamEvent):
-                    streamed = True
-                elif isinstance(message, sdk.AssistantMessage) and not message.error:
-                    texts += [block.text for block in message.content if isinstance(block, sdk.TextBlock)]
-                elif isinstance(message, sdk.ResultMessage):
-                    result = message
-    except Exception as error:  # a good call ends in one too, since it trips the budget
-        failure = str(error) or type(error).__name__
-    return _reply(result, "".join(texts), streamed) if result else Reply(Ending.BROKEN, failure)
-
-
-def _reply(result: "ResultMessage", text: str, streamed: bool) -> Reply:
-    """Only the stop reason tells a whole reply from a dropped one, whose text can look complete."""
-    if result.stop_reason in _ENDINGS and result.model_usage:
-        counts = result.model_usage.values()
-        usage = Usage(
-            input=sum(count["inputTokens"] for count in counts),
-            output=sum(count["outputTokens"] for count in counts),
-            cache_read=sum(count["cacheReadInputTokens"] for count in counts),
-            cache_write=sum(count["cacheCreationInputTokens"] for count in counts),
-        )
-        return Reply(_ENDINGS[result.stop_reason], text, usage)
-    message = result.result or "the stream was dropped"
-    if not streamed and result.api_error_status:
-        return Reply(refusal(result.api_error_status), message)
-    return Reply(Ending.BUSY if not streamed and "ECONNREFUSED" in message else Ending.BROKEN, message)
 
 
 def login_command() -> str:

@@ -1,22 +1,25 @@
 """What the router asks of a backend."""
 
+import time
+from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any, Protocol
 
 from loopdev.ledger.events import Ending, Usage
 
-TIMEOUT = 900  # seconds for one request
-STALL = 180  # seconds without a byte from a cloud provider
-
 
 @dataclass(frozen=True)
 class Request:
+    """`impatient`: another model could take over, so one that crawls is not waited for."""
+
     model: str
     system: str
     prompt: str
     max_tokens: int
     schema: dict[str, Any] | None = None
     temperature: float = 0.2
+    impatient: bool = False
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Reply:
     ending: Ending
     text: str = ""
     usage: Usage | None = None
+    not_before: float | None = None  # when the provider says to come back, in seconds since 1970
 
 
 class Backend(Protocol):
@@ -44,6 +48,21 @@ class Backend(Protocol):
         """Make at most one billable request. A provider's failure is a Reply, not an exception."""
 
 
-def refusal(status: int) -> Ending:
+def refusal(status: int, message: str, retry_after: str | None = None) -> Reply:
     """The meaning of an HTTP status that came before any of a reply."""
-    return Ending.BUSY if status in (408, 409, 429) or status >= 500 else Ending.REFUSED
+    if status in (504, 524):  # a gateway gave up waiting, and the model behind it may have gone on
+        ending = Ending.BROKEN
+    elif status in (408, 409, 429) or status >= 500:
+        ending = Ending.BUSY
+    else:
+        ending = {401: Ending.DENIED, 402: Ending.DENIED, 413: Ending.TOO_LONG}.get(status, Ending.REFUSED)
+    return Reply(ending, message, not_before=_moment(retry_after) if retry_after else None)
+
+
+def _moment(retry_after: str) -> float | None:
+    """The header holds seconds, or a date."""
+    with suppress(ValueError, OverflowError):
+        return time.time() + float(retry_after) if 0 <= float(retry_after) < 1e8 else None
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(retry_after).timestamp()
+    return None

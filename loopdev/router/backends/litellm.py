@@ -2,12 +2,14 @@
 
 import logging
 import os
+import re
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending, Usage
-from loopdev.router.backends.interface import TIMEOUT, Reply, Request, refusal
+from loopdev.router.backends.interface import Reply, Request, refusal
 from loopdev.settings import Settings
 
 # Without these, importing litellm fetches files from the internet and loads the nearest .env.
@@ -16,6 +18,8 @@ _OFFLINE = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_MODE": "PRODUCTION",
 }
+# An empty account is a 429 at OpenAI, and a 400 at Anthropic.
+_EMPTY = re.compile(r"(?i)insufficient_quota|exceeded your current quota|credit balance is too low")
 _ENDINGS = {"stop": Ending.COMPLETE, "length": Ending.CUT, "content_filter": Ending.DECLINED}
 
 
@@ -23,7 +27,7 @@ class LiteLLM:
     may_cache = True  # some providers cache unasked
 
     def __init__(self, settings: Settings) -> None:
-        self._endpoints = settings.endpoints
+        self._endpoints, self._timeout = settings.endpoints, settings.request_timeout
 
     def check(self, model: str) -> None:
         try:
@@ -49,7 +53,7 @@ class LiteLLM:
                 model=request.model,
                 messages=[{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}],
                 max_tokens=request.max_tokens,
-                timeout=TIMEOUT,
+                timeout=self._timeout,
                 max_retries=0,
                 num_retries=0,
                 api_base=endpoint,
@@ -59,11 +63,7 @@ class LiteLLM:
         except self._litellm.ContextWindowExceededError as error:
             return Reply(Ending.TOO_LONG, str(error))
         except Exception as error:
-            # A connection lost after billing looks just like a free 500, so only a 4xx is known to be unbilled.
-            status = getattr(error, "status_code", None)
-            return Reply(
-                refusal(status) if status in (400, 401, 402, 403, 404, 413, 429) else Ending.BROKEN, str(error)
-            )
+            return _failure(error)
         return Reply(_ENDINGS.get(choice.finish_reason, Ending.CUT), choice.message.content or "", _usage(response))
 
     @cached_property
@@ -78,14 +78,38 @@ class LiteLLM:
         return litellm
 
 
+def _failure(error: BaseException) -> Reply:
+    """litellm calls a connection that was lost after billing a 500 too. Only what lies under its error tells."""
+    import httpx
+
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    if any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout | ConnectionRefusedError) for cause in causes):
+        return Reply(Ending.BUSY, str(error))
+    # By name, since providers' libraries bring copies of httpx.
+    answered: list[Any] = [cause for cause in causes if type(cause).__name__.endswith("HTTPStatusError")]
+    status = answered[-1].response.status_code if answered else getattr(error, "status_code", None)
+    if not answered and status not in (400, 401, 402, 403, 404, 413, 429):
+        return Reply(Ending.BROKEN, str(error))
+    refused = refusal(status or 0, str(error), answered[-1].response.headers.get("retry-after") if answered else None)
+    return replace(refused, ending=Ending.DENIED) if _EMPTY.search(str(error)) else refused
+
+
 def _usage(response: Any) -> Usage | None:
     usage = getattr(response, "usage", None)
     if not usage or not usage.prompt_tokens:
         return None
     read = getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
     written = getattr(usage, "cache_creation_input_tokens", 0) or 0
+    kinds = getattr(usage.prompt_tokens_details, "cache_creation_token_details", None)
+    hour = getattr(kinds, "ephemeral_1h_input_tokens", 0) or 0
     # Some providers count thinking in the total only.
     output = max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens)
     return Usage(
-        input=max(0, usage.prompt_tokens - read - written), output=output, cache_read=read, cache_write=written
+        input=max(0, usage.prompt_tokens - read - written),
+        output=output,
+        cache_read=read,
+        cache_write=written,
+        cache_write_1h=hour,
     )

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending, Usage
-from loopdev.router.backends.interface import TIMEOUT, Reply, Request, refusal
+from loopdev.router.backends.interface import Reply, Request, refusal
 from loopdev.settings import Settings
 
 if TYPE_CHECKING:
     import httpx
     import ollama
 
+CRAWL_SECONDS = 30  # after this long at under a token a second, a model is crawling
 PREFERRED_CODERS = ("qwen3.5:9b", "qwen2.5-coder:7b")
 PREFERRED_WRITERS = ("ornith:9b", "qwen2.5-coder:7b")
 
@@ -29,7 +30,11 @@ class Ollama:
     may_cache = False
 
     def __init__(self, settings: Settings) -> None:
-        self._max_window = settings.ollama_window
+        self._max_window, self._stall, self._timeout = (
+            settings.ollama_window,
+            settings.stall_timeout,
+            settings.request_timeout,
+        )
         self._shown: dict[str, _Shown] = {}
 
     def check(self, model: str) -> None:
@@ -43,7 +48,10 @@ class Ollama:
         return f"nobody: it runs at {self._http.base_url}"
 
     def window(self, model: str) -> int:
-        return self._show(model).window
+        try:
+            return self._show(model).window
+        except BadInput:  # it has gone since the run began, which `send` will say
+            return self._max_window
 
     def best(self, preferred: tuple[str, ...]) -> str:
         """The first of `preferred` that is installed, else a coding model, else the largest."""
@@ -57,7 +65,10 @@ class Ollama:
     def send(self, request: Request) -> Reply:
         import httpx
 
-        shown = self._show(request.model)
+        try:
+            shown = self._show(request.model)
+        except BadInput as error:
+            return Reply(Ending.DOWN, str(error))
         body = {
             "model": request.model,
             "messages": [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}],
@@ -68,11 +79,15 @@ class Ollama:
             **({"think": False} if "thinking" in shown.capabilities else {}),
             **({"format": request.schema} if request.schema else {}),
         }
+        patience = self._stall if request.impatient else self._timeout
         try:
-            with self._http.stream("POST", "/api/chat", json=body, timeout=TIMEOUT) as response:
-                return _read(response) if response.is_success else _refused(response)
+            with self._http.stream("POST", "/api/chat", json=body, timeout=patience) as response:
+                judged_after = min(CRAWL_SECONDS, patience) if request.impatient else self._timeout
+                return _read(response, self._timeout, judged_after) if response.is_success else _refused(response)
+        except httpx.TimeoutException:
+            return Reply(Ending.DOWN, f"Ollama said nothing for {patience} s")
         except (httpx.HTTPError, ValueError) as error:
-            return Reply(Ending.BROKEN, f"Ollama: {error}")
+            return Reply(Ending.DOWN, f"Ollama has gone away ({error})")
 
     @cached_property
     def client(self) -> "ollama.Client":
@@ -114,21 +129,26 @@ class Ollama:
             ) from None
 
 
-def _read(response: "httpx.Response") -> Reply:
-    parts, deadline = [], time.monotonic() + TIMEOUT
+def _read(response: "httpx.Response", timeout: int, judged_after: int) -> Reply:
+    """Ollama sends its headers with the first token, so loading and reading the prompt are over by now."""
+    parts, began = [], time.monotonic()
     for chunk in map(json.loads, filter(None, response.iter_lines())):
         if "error" in chunk:
-            return Reply(Ending.BROKEN, f"Ollama: {chunk['error']}")
+            return Reply(Ending.DOWN, f"Ollama: {chunk['error']}")
         parts.append(chunk.get("message", {}).get("content", ""))
         if chunk.get("done"):
             usage = Usage(input=chunk.get("prompt_eval_count", 0), output=chunk.get("eval_count", 0))
             return Reply(Ending.CUT if chunk.get("done_reason") == "length" else Ending.COMPLETE, "".join(parts), usage)
-        if time.monotonic() > deadline:
-            return Reply(Ending.BROKEN, f"Ollama had not finished after {TIMEOUT} s")
-    return Reply(Ending.BROKEN, "Ollama's reply stopped before its end")
+        if (seconds := time.monotonic() - began) > timeout or seconds > max(judged_after, len(parts)):
+            return Reply(Ending.DOWN, f"Ollama is crawling: {len(parts)} token(s) in {seconds:.0f} s")
+    return Reply(Ending.DOWN, "Ollama's reply stopped before its end")
 
 
 def _refused(response: "httpx.Response") -> Reply:
-    message = response.read().decode(errors="replace")[:500]
-    too_long = response.status_code == 400 and "context" in message
-    return Reply(Ending.TOO_LONG if too_long else refusal(response.status_code), f"Ollama: {message}")
+    message, status = f"Ollama: {response.read().decode(errors='replace')[:500]}", response.status_code
+    if status == 400 and "context" in message:
+        return Reply(Ending.TOO_LONG, message)
+    # 500 is how it says that the model does not fit in memory, or that its runner has died.
+    return (
+        Reply(Ending.DOWN, message) if status == 500 else refusal(status, message, response.headers.get("retry-after"))
+    )

@@ -1,0 +1,41 @@
+"""loopdev resume"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+from loopdev import settings
+from loopdev.cli import ending, options
+
+
+def resume(
+    context: Context,
+    run: options.Run = None,
+    budget: Annotated[str | None, Option(metavar="USD", help="A new total cap, with what is already spent.")] = None,
+    note: Annotated[str, Option(metavar="TEXT", help="Your advice for the next attempt.", show_default=False)] = "",
+    max_iters: Annotated[str | None, Option(metavar="N", help="A new total of iterations.")] = None,
+    wait: options.Wait = False,
+    no_merge_pr: options.NoPullRequest = False,
+    detach: options.Detach = False,
+    verbose: options.Verbose = False,
+    as_json: options.Json = False,
+) -> None:
+    """Go on with a run that stopped. No reply is bought twice.
+
+    \b
+    Examples:
+      loopdev resume
+      loopdev resume --budget 3.00
+      loopdev resume --note "the rounding belongs in cart.py, not in the tests"
+    """
+    from loopdev.cli import background
+    from loopdev.driver import resume as resuming
+    from loopdev.ledger import folder as folders
+
+    chosen = settings.of({"budget": budget, "max_iters": max_iters}, "--{flag}")
+    path = folders.find(options.project_root(), run)
+    if detach:
+        background.start(context.obj, path, as_json=as_json)
+    changes = resuming.Changes(chosen.budget, note, chosen.max_iters if max_iters else None, wait, no_merge_pr)
+    ending.end_run(resuming.resume(path, changes, Path.cwd()), as_json=as_json)

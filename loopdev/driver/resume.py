@@ -1,0 +1,154 @@
+"""Going on with a run: the driver starts again from the top, and the ledger answers for all that was done."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+
+from loopdev import leaks
+from loopdev.driver import launch, preflight, prepare
+from loopdev.driver.feature import roles_for
+from loopdev.driver.prepare import MAX_FEATURE, Bench
+from loopdev.driver.recorded import Recorded
+from loopdev.driver.scoring import limits_of
+from loopdev.errors import BadInput
+from loopdev.ledger.events import Resumed
+from loopdev.ledger.folder import RunFolder
+from loopdev.ledger.ledger import CannotRecord, Ledger
+from loopdev.money import dollars
+from loopdev.reviewers.interface import Frozen
+from loopdev.router.backends import backends
+from loopdev.router.backends.interface import Backend
+from loopdev.router.routing import Routes, Routing, priced
+from loopdev.scorer.report import Report, State
+from loopdev.scorer.stop import Outcome
+from loopdev.workspace.forge import Remote
+from loopdev.workspace.worktree import Worktree
+
+log = logging.getLogger(__name__)
+
+_STUCK = (Outcome.PLATEAU, Outcome.MAX_ITERS, Outcome.SECURITY_REGRESSION)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What a person may change about a run. `budget` is the new total."""
+
+    budget: Decimal | None = None
+    note: str = ""
+    max_iters: int | None = None
+    wait: bool | None = None
+    no_pull_request: bool = False
+
+
+def resume(path: Path, changes: Changes, here: Path) -> RunFolder:
+    """Raises BadInput before anything is spent. A run with nothing left to do is returned as it is."""
+    with RunFolder.hold(path) as folder:
+        ledger, recorded = folder.ledger, Recorded.of(folder, here)
+        if _is_done(folder, recorded, changes):
+            log.warning("Run %s has nothing left to do.", ledger.started.run)
+            return folder
+        settings = recorded.settings.model_copy(update={"pull_request": False} if changes.no_pull_request else {})
+        settings = settings.model_copy(update={"wait": True} if changes.wait else {})
+        _check(changes, ledger)
+        budget = ledger.budget if changes.budget is None else changes.budget
+        routing, available = _routing(ledger, recorded)
+        notes = (*recorded.start.notes, *_since(ledger, recorded))
+        start = recorded.start.model_copy(update={"notes": notes})
+        with prepare.opened(
+            ledger.started.task, start, settings, recorded.repository, ledger.started.run, here
+        ) as bench:
+            frozen = given(ledger, bench)
+            preflight.announce(routing, budget)
+            try:
+                ledger.append(_resumed(ledger, changes, bench))
+            except CannotRecord as error:
+                raise BadInput(f"{error}.") from None
+            launch.carry_out(bench, folder, routing, available, frozen)
+    return folder
+
+
+def given(ledger: Ledger, bench: Bench) -> Frozen:
+    """The user's tests as they were when the run began, whatever their checkout holds now."""
+    frozen = ledger.recorded("given", Frozen)
+    if frozen is None:
+        return prepare.given_tests(bench)
+    if not bench.repository.has(frozen.tree):
+        raise BadInput("the tests that the run was given are no longer in the repository. Start a new run.")
+    prepare.check_testable(bench)
+    return frozen
+
+
+def _is_done(folder: RunFolder, recorded: Recorded, changes: Changes) -> bool:
+    """A ready run goes on only to try its pull request again."""
+    ended, repository = folder.ledger.ended, recorded.repository
+    if ended is None or ended.outcome is not Outcome.READY:
+        return False
+    if changes.note:
+        raise BadInput(
+            f'that run is ready. To take it further, type: loopdev --base {ended.branch} --budget USD "what"'
+        )
+    wanted = recorded.settings.pull_request and not changes.no_pull_request and Remote.of(repository, None)
+    untouched = ended.branch and repository.tip(ended.branch) == ended.commit and not folder.summary().merged
+    return bool(ended.pull_request) or not (wanted and untouched)
+
+
+def _check(changes: Changes, ledger: Ledger) -> None:
+    if changes.budget is not None and changes.budget < ledger.spent:
+        raise BadInput(
+            f"--budget is the run's total, and {dollars(ledger.spent)} is spent. "
+            f"To add {dollars(changes.budget)}, type: --budget {ledger.spent + changes.budget:.2f}"
+        )
+    if len(changes.note) > MAX_FEATURE:
+        raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
+
+
+def _routing(ledger: Ledger, recorded: Recorded) -> tuple[Routing, dict[str, Backend]]:
+    """The ladders that the run began with, since its requests are named after their rungs. Prices are today's."""
+    settings, start = recorded.settings, recorded.start
+    if routes := ledger.recorded("routing", Routes):
+        available = backends(settings)
+        return priced(routes, available, settings.prices), available
+    roles = roles_for(settings.effort, has_tests=bool(start.tests), has_files=bool(start.files))
+    return preflight.route(roles, start.model_flags, settings, ledger.started.budget_usd)
+
+
+def _since(ledger: Ledger, recorded: Recorded) -> Iterator[str]:
+    """What somebody did while the run was stopped. A worktree that it left is taken away, and any edit in it kept."""
+    repository, start, run = recorded.repository, recorded.start, ledger.started.run
+    for worktree in (each for each in Worktree.left_behind(repository) if each.root.parent.name.startswith(run)):
+        if worktree.holds_own_work():
+            repository.new_branch(
+                f"loopdev/{run}-edited", worktree.saved("Edits found in the worktree of a stopped run")
+            )
+        worktree.remove(repository)
+    for branch in repository.text("branch", "--list", "--format=%(refname:short)", f"loopdev/{run}-edited*").split():
+        yield f"The worktree was edited while the run was stopped. It goes on without the edit, kept on {branch}."
+    tip = repository.tip(start.target) if start.target else None
+    if tip and not repository.contains(start.base, tip):
+        yield f"{start.target} has moved. The run goes on from {start.base[:10]}, and `merge` checks the two together."
+
+
+def _resumed(ledger: Ledger, changes: Changes, bench: Bench) -> Resumed:
+    """Advice gives a stuck run as many more iterations as its patience, and so does a higher --max-iters."""
+    done, limits = len(ledger.iterations), limits_of(bench.settings, ledger)
+    stuck = ledger.ended is not None and ledger.ended.outcome in _STUCK
+    most = changes.max_iters or max(limits.max_iters, done + limits.patience if stuck and changes.note else 0)
+    fresh = bool(changes.note) or (stuck and most > max(done, limits.max_iters))
+    return Resumed(
+        at=datetime.now(UTC).isoformat(timespec="seconds"),
+        budget_usd=changes.budget,
+        note=leaks.redact(changes.note.strip()),
+        max_iters=most,
+        since=done if fresh else limits.since,
+        again=tuple(_could_not_run(ledger)),
+    )
+
+
+def _could_not_run(ledger: Ledger) -> Iterator[str]:
+    """The checks that only a broken tool or service kept from a verdict."""
+    for key, report in ledger.all_recorded("checks/", Report).items():
+        if not report.tests.red and any(check.state is State.ERRORED for check in report.checks):
+            yield key
