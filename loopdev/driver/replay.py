@@ -16,6 +16,7 @@ from loopdev.ledger.events import Ended, Iterated, Stepped
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
+from loopdev.reviewers import dependencies
 from loopdev.reviewers.interface import Change, Found, NotApplicable, ToolError
 from loopdev.router.models import Model, Role
 from loopdev.router.prices import CLAUDE
@@ -110,6 +111,8 @@ def _audit(reports: Mapping[str, Report], change: Change) -> Found:
         (each for key, each in reversed([*reports.items()]) if key.split("/")[1] == change.head.tree), Report()
     )
     check = next((each for each in report.checks if each.name == "dependencies"), None)
+    if check is None and not dependencies.altered(change):
+        raise NotApplicable(dependencies.UNALTERED)
     if check is None or check.state is State.ERRORED:
         raise ToolError(check.detail if check else "the run never audited this tree")
     if check.state is State.NOT_APPLICABLE:

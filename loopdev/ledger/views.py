@@ -18,9 +18,11 @@ def cell(value: object) -> str:
 
 
 def inert(value: object) -> str:
-    """For a forge: nor a link, a mention of somebody, or a command to a bot."""
-    return re.sub(r"[\[\]]", r"\\\g<0>", cell(str(value).replace("\\", "\\\\").replace("![", "! ["))).replace(
-        "@", "@\u200b"
+    """For a forge: nor a link, a mention of somebody, or a command to a bot. A span of code is inert as it is."""
+    parts = re.split(r"((?<![`\\])`[^`|<]+`(?!`))", " ".join(str(value).split()))
+    return "".join(
+        part if index % 2 else re.sub(r"[][\\`|]", r"\\\g<0>", part).replace("<", "&lt;").replace("@", "@\u200b")
+        for index, part in enumerate(parts)
     )
 
 

@@ -79,6 +79,7 @@ def test_merge_waits_for_a_person_and_clean_takes_only_what_is_merged(loopdev, r
     assert "already in main" in loopdev("merge").out
 
 
+@pytest.mark.slow
 def test_merge_checks_again_when_the_base_has_moved(loopdev, repo, ready):
     repo.commit({FILE: "CLASH = 1\n"})
     assert f"conflicts with main: {FILE}" in loopdev("merge", "--yes").out
@@ -101,6 +102,7 @@ def test_only_a_ready_run_is_merged(loopdev, repo):
     assert "no feature run" in ran.err
 
 
+@pytest.mark.slow
 def test_clean_removes_a_killed_runs_worktree_but_not_an_edited_or_a_living_one(loopdev, repo, server):
     repo.write({"tests/test_discount.py": FEATURE_TESTS})
     server.answer = lambda request: server.closing.wait(120)

@@ -87,6 +87,7 @@ def test_the_skill_has_every_option_of_a_run(loopdev, repo, isolated):
     assert not [option for option in options if option not in skill]
 
 
+@pytest.mark.slow
 def test_a_run_from_claude_code_outlives_its_shell(loopdev, repo, server, monkeypatch):
     for name, value in {"CLAUDECODE": "1", "CLAUDE_CODE_ENTRYPOINT": "cli", "CLAUDE_CODE_SSE_PORT": "1"}.items():
         monkeypatch.setenv(name, value)
@@ -136,6 +137,7 @@ def test_a_dry_run_of_a_large_project_needs_no_model_at_all(loopdev, repo):
     assert (ran.code, "assumes a Claude login" in ran.out, "asking" in ran.err) == (0, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("colour", [True, False])
 def test_a_terminal_gets_a_live_line(repo, server, monkeypatch, colour):
     monkeypatch.setenv("TERM", "xterm")

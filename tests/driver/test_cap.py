@@ -15,7 +15,7 @@ FAULTS = {
     "dropped after a block": Reply(fenced(WRONG), fault="drop_after_block", fill=True),
     "stream error": Reply(fenced(WRONG), fault="stream_error", fill=True),
 }
-QUICK = ("cut", "dropped")
+QUICK = ("cut",)
 # A dear coder that is billed its whole output limit each time, so that both caps are really approached.
 MODELS = {
     "sdk": ("--model", "code=claude/sonnet,claude/opus"),

@@ -40,6 +40,7 @@ def test_a_missing_third_party_module_is_refused_with_its_fix(loopdev, repo, ser
     assert "The likely fix: uv sync" in ran.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "files",
     [
@@ -95,6 +96,7 @@ def test_a_project_in_a_subfolder_is_held_to_its_own_tools(loopdev, server, tmp_
     assert "py/src/shop/discount.py:1 [types" in server.answer.prompts["code"][2]
 
 
+@pytest.mark.slow
 def test_uncommitted_work_is_announced_or_started_from(quick_run, repo):
     repo.write({"src/shop/rates.py": "RATE = 10\n", "src/shop/cart.py": f"{CART}\n\nNEW = 1\n", ".env": "A=1\n"})
     ran = quick_run()
@@ -125,7 +127,8 @@ url = "{url}"
 """
 
 
-@pytest.mark.parametrize("tool", ["pip", *(pytest.param(name, marks=pytest.mark.slow) for name in ("uv", "poetry"))])
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["pip", "uv", "poetry"])
 def test_a_planned_dependency_is_audited_declared_locked_and_installed_for_the_run(
     loopdev, repo, server, monkeypatch, tool
 ):

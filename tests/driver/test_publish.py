@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from loopdev.ledger.views import inert
 from loopdev.workspace.forge import Remote
 from loopdev.workspace.git import Git
 from tests.support import child
@@ -96,6 +97,10 @@ def test_nothing_is_pushed(quick_run, repo, forge, obstacle):
     ran = quick_run("--max-iters", 1, script=Script(code=fenced(WRONG)) if obstacle == "not ready" else None)
     assert (forge.opened, forge.bare.git("branch").split()) == ([], ["*", "main"])
     assert ran.code == 1 if obstacle == "not ready" else ran.code == 0 and "The push failed" in ran.json["notes"][-2]
+
+
+def test_code_in_a_description_stays_as_written_and_nothing_else_is_markup():
+    assert inert("`a[0]` [b](c) ``` `<d>` @e\n/f|") == "`a[0]` \\[b\\](c) \\`\\`\\` \\`&lt;d>\\` @\u200be /f\\|"
 
 
 def test_without_a_tool_it_stops_at_the_branch_and_says_how_to_go_on(quick_run, repo, monkeypatch):

@@ -39,6 +39,7 @@ def stuck(repo, server):
     run.communicate()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 def test_a_signal_in_a_request_leaves_no_orphan_and_a_run_to_resume(loopdev, repo, server, stuck, how):
     family = psutil.Process(stuck.pid).children(recursive=True)
@@ -57,6 +58,7 @@ def test_a_signal_in_a_request_leaves_no_orphan_and_a_run_to_resume(loopdev, rep
     assert (loopdev("resume").code, len(server.requests)) == (0, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "sandbox"), [(signal.SIGKILL, "false"), (signal.SIGKILL, "true"), (signal.SIGINT, "false")]
 )
@@ -82,6 +84,7 @@ def test_the_tests_whole_process_tree_stops_too(repo, server, monkeypatch, how, 
     child.until(lambda: not child.alive(family), seconds=20)
 
 
+@pytest.mark.slow
 def test_a_moved_base_and_an_edited_worktree_are_noticed_and_nothing_of_the_users_is_lost(loopdev, repo, stuck):
     stuck.kill()
     stuck.wait()
@@ -119,6 +122,7 @@ def test_a_raised_budget_finishes_the_iteration_that_it_had_cut_short(loopdev, q
     assert ran.json["spent_usd"] == pytest.approx(server.bill)
 
 
+@pytest.mark.slow
 def test_advice_takes_a_run_off_its_plateau(loopdev, quick_run, repo, server):
     script = Script(code=lambda request: fenced(RIGHT if "Use integer division" in request.text else WRONG))
     assert quick_run("--patience", 1, "--max-iters", 2, script=script).json["outcome"] == "max_iters"
@@ -143,6 +147,7 @@ def test_unusable_replies_get_new_tries_and_the_reviewers_hear_no_advice(loopdev
     assert (script.asked["design"], advised) == (4, {"design", "plan", "tests", "code", "writer"})
 
 
+@pytest.mark.slow
 def test_a_check_that_could_not_run_is_run_again(loopdev, repo, server, monkeypatch):
     server.answer = Script(plan={**Script().answers["plan"], "dependencies": ["packaging>=22"]})
     monkeypatch.setenv("LOOPDEV_OSV_URL", "http://127.0.0.1:1")
@@ -164,6 +169,21 @@ def test_a_resume_that_is_stopped_early_takes_nothing_back(loopdev, repo, server
     assert [second[key] for key in ("commit", "best_iteration", "score")] == [first["commit"], 2, first["score"]]
 
 
+@pytest.mark.slow
+def test_a_run_that_format_1_stored_is_replayed_and_resumed(loopdev, repo, server):
+    stored = Path(__file__).parents[1].joinpath("samples/format-1/stopped.jsonl").read_text()
+    base = json.loads(stored.partition("\n")[0])["options"]["base"]
+    repo.write({"old/ledger.jsonl": stored.replace(base, repo.git("rev-parse", "HEAD").strip())})
+    server.answer = long_run.script()
+    assert [each["replayed"]["aggregate"] for each in loopdev("replay", "old", "--json").json["replayed"]] == [
+        97.27,
+        100,
+    ]
+    ran = loopdev("resume", "old", "--json")
+    assert (ran.code, server.answer.asked, long_run.really_works(repo, ran.json["branch"])) == (0, {"judge": 1}, True)
+
+
+@pytest.mark.slow
 def test_a_subscriptions_limit_stops_the_run_or_is_waited_for(loopdev, quick_run, server, monkeypatch):
     def limited(seconds):
         names = {"status": "rejected", "reset": str(int(time.time()) + seconds), "representative-claim": "five_hour"}
@@ -186,6 +206,7 @@ def test_a_subscriptions_limit_stops_the_run_or_is_waited_for(loopdev, quick_run
     assert (ran.code, "Waiting:" in ran.err, len(server.requests), ran.json["resets_at"]) == (0, True, 3, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     [
@@ -209,6 +230,7 @@ def test_but_not_past_the_budget(quick_run, server):
     assert (ran.json["outcome"], server.bill, "did not answer" in ran.json["reason"]) == ("budget", 0, True)
 
 
+@pytest.mark.slow
 def test_a_bill_above_its_reservation_is_booked_stops_the_run_and_is_our_fault(loopdev, quick_run, server):
     script = Script(code=[Reply(fenced(WRONG), usage={"output_tokens": 100_000}), fenced(RIGHT)])
     ran = quick_run(*PAID, script=script)
@@ -217,6 +239,7 @@ def test_a_bill_above_its_reservation_is_booked_stops_the_run_and_is_our_fault(l
     assert (loopdev("resume", "--budget", 1).code, len(server.requests)) == (0, 2)
 
 
+@pytest.mark.slow
 def test_two_runs_of_one_feature_at_once(repo, server):
     repo.write({TESTS: FEATURE_TESTS, "src/shop/cart.py": f"{CART}# staged\n"})
     repo.git("add", "src")
@@ -269,6 +292,7 @@ def test_a_ledger_that_is_cleaned_away_in_a_run_comes_back(quick_run, repo):
     assert [child.events(ran.json["run_dir"])[n]["event"] for n in (0, -1)] == ["started", "ended"]
 
 
+@pytest.mark.slow
 def test_replay_really_runs_the_checks_and_leaves_no_trace(loopdev, quick_run, repo, server):
     ran = quick_run(*PAID, script=Script(code=[fenced(WRONG), fenced(RIGHT)]))
     ledger = Path(ran.json["run_dir"], "ledger.jsonl")

@@ -26,6 +26,7 @@ def test_nosy(seen):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sandbox", ["true", pytest.param("false", marks=pytest.mark.slow)])
 def test_with_an_env_file_and_a_test_that_prints_everything(loopdev, repo, server, monkeypatch, sandbox):
     monkeypatch.setenv("LOOPDEV_SANDBOX", sandbox)

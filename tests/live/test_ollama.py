@@ -1,8 +1,11 @@
 """The protocol against a real Ollama, with a real model that is too small to code."""
 
 import json
+import re
+import socket
 from decimal import Decimal
 
+import psutil
 import pytest
 
 from loopdev.errors import BadInput
@@ -64,7 +67,9 @@ def test_ollama_can_follow_the_schema_of_every_record(tag, ollama):
     import loopdev.driver.launch  # noqa: F401 - defines the stages' records
 
     records = [*Record.__subclasses__(), *Plan.__subclasses__()]
-    for record in (each for each in records if not each.__module__.endswith("events")):
+    for record in (
+        each for each in records if each.__name__ not in ("TopModel", "Start") and each.__module__ != Ending.__module__
+    ):
         reply = ollama.send(Request(tag, "Answer in JSON.", "Go.", 8, record.model_json_schema(), temperature=0))
         assert reply.text.startswith("{"), (record, reply)
 
@@ -89,3 +94,16 @@ def test_the_demo_runs_a_model_from_hugging_face_and_claims_no_more_than_is_true
     assert result["spent_usd"] == 0
     assert result["spending"][0]["tokens_out"] > 0
     assert (result["outcome"], result["score"]["tests_green"]) in {("ready", True), ("plateau", False)}
+
+
+def test_setup_starts_an_ollama_that_outlives_it_and_gives_it_a_model(downloads, loopdev, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{free.getsockname()[1]}")
+    monkeypatch.setenv("OLLAMA_NO_CLOUD", "1")
+    ran = loopdev("setup", "--model", f"hf:{SMALL}")
+    server = psutil.Process(int(re.search(r"as process (\d+)", ran.err)[1]))
+    try:
+        assert (ran.code, server in psutil.Process().children(recursive=True)) == (0, False)
+        assert "smollm2-135m" in backends(Settings())["ollama"].best(("absent",))
+    finally:
+        server.terminate()

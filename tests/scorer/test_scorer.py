@@ -54,6 +54,6 @@ def test_the_first_stop_rule_wins():
     seen = []
     for name in list(facts):
         seen.append(stop(Limits(), **facts))
-        facts[name] = 0
+        facts[name] = {"obstacle": None, "iteration": 9}.get(name, 0)
     assert seen == ["security_regression", "ready", "budget", "max_iters", "plateau"]
     assert stop(Limits(), **facts) is None

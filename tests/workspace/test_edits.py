@@ -183,3 +183,10 @@ def test_search_and_replace_edits_any_file():
 def test_a_reply_that_cannot_be_applied_says_why(text, reason):
     with pytest.raises(Rejected, match=reason):
         applied(text)
+
+
+def test_a_new_definition_goes_below_the_comments_that_end_its_neighbour():
+    old = "class A:\n    def a(self):\n        return 1\n        # or 2\n\n    # About z.\n    z = 3\n"
+    text = "```python\nclass A:\n    def b(self):\n        return 2\n```"
+    new = edits.apply(Source(old), "m.py", text, definition="A.b", after="A.a").text
+    assert new == old.replace("    # About", "    def b(self):\n        return 2\n\n    # About")

@@ -14,19 +14,14 @@ from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.workspace import process
 from loopdev.workspace.project import scratch_folder
 
+UNALTERED = "no Python dependency was added or altered"
+
 
 def check(change: Change) -> Found:
-    touched = {
-        path for file in change.files for path in (file.before, file.after) if path and path.endswith(manifests.ENDINGS)
-    }
-    if not touched:
-        raise NotApplicable("no Python dependency was added or altered")
+    if not (new := altered(change)):
+        raise NotApplicable(UNALTERED)
     before, after = _declared(change, change.base), _declared(change, change.head)
-    known = {(each.name, each.specifier, each.url) for each in before}
-    altered = [each for each in after if (each.name, each.specifier, each.url) not in known]
-    if not altered:
-        raise NotApplicable("no Python dependency was added or altered")
-    pins = {(each.name, _version(each, after, change)): each for each in altered}
+    pins = {(each.name, _version(each, after, change)): each for each in new}
     old_pins = {(each.name, each.pin) for each in before if each.pin and each.name in {name for name, _ in pins}}
     found = advisories.audit({*pins, *old_pins}, change.settings.osv_url)
     old = {(name, alias) for name, version in old_pins for advisory in found[name, version] for alias in advisory.ids}
@@ -38,6 +33,15 @@ def check(change: Change) -> Found:
     ]
     criticals = sum(finding.severity is Severity.CRITICAL for finding in findings)
     return Found(findings, f"pip-audit on {len(pins)} package(s)", critical_cves=criticals)
+
+
+def altered(change: Change) -> list[Dependency]:
+    if not any(
+        path and path.endswith(manifests.ENDINGS) for file in change.files for path in (file.before, file.after)
+    ):
+        return []
+    known = {(each.name, each.specifier, each.url) for each in _declared(change, change.base)}
+    return [each for each in _declared(change, change.head) if (each.name, each.specifier, each.url) not in known]
 
 
 def declared_names(change: Change) -> set[str]:

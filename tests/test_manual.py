@@ -1,0 +1,157 @@
+"""The manual is true: what is generated is current, and its examples run."""
+
+import json
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+import yaml
+
+import loopdev as api
+from loopdev import settings
+from loopdev.cli import COMMANDS, app
+from loopdev.cli.arguments import normalized
+from tests.support import child
+from tests.support.repo import FEATURE_TESTS, OFF_BY_ONE, RIGHT
+from tests.support.script import Script, fenced
+from tests.support.servers import Advisories
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "references").glob("*.md"))]
+# Run by .ci/run and by the benchmarks themselves.
+ELSEWHERE = ("scripts/", "pip install", "uv tool install", "cd ")
+REVERSE = "def reverse_words(text):\n    return ' '.join(reversed(text.split()))\n"
+
+
+def blocks(language, pages=PAGES):
+    return [block for page in pages for block in re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())]
+
+
+def commands(page):
+    lines = "".join(blocks("sh", [page])).replace("\\\n", "").splitlines()
+    return [line for line in lines if not line.startswith(ELSEWHERE)]
+
+
+def test_the_reference_and_the_schemas_are_current():
+    for path, text in runpy.run_path(ROOT / "scripts/reference.py")["generated"]().items():
+        assert path.read_text() == text, "type: scripts/reference.py"
+
+
+def test_every_example_in_the_help_parses():
+    examples = re.findall(r"(?m)^    loopdev (?!.*--help)(.*)", "".join(blocks("text")))
+    assert len(examples) > 25
+    for name, *args in (normalized(shlex.split(example), COMMANDS) for example in examples):
+        typer.main.get_command(app).commands[name].make_context(name, args)
+
+
+def test_every_setting_is_in_the_manual_and_every_link_leads_somewhere():
+    assert [
+        key for key in settings.Settings.model_fields if f"`{key}`" not in (ROOT / "references/settings.md").read_text()
+    ] == []
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / file if file else page
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+            assert target.exists(), (page, file)
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (
+                page,
+                anchor,
+            )
+
+
+def test_the_settings_and_the_report_open(user_settings):
+    assert len(blocks("toml")) > 1
+    for text in blocks("toml"):
+        user_settings(text)
+        settings.load(None, {})
+    assert [api.score(json.loads(text)).verified for text in blocks("json")] == [True]
+
+
+@pytest.fixture
+def reader(repo, server, monkeypatch):
+    """Somebody with a project, its failing tests, a saved report, and models."""
+    repo.commit({"tests/test_feature.py": FEATURE_TESTS})
+    repo.write({".git/info/exclude": "*.json\n*.sarif\n"})
+    shutil.copy(ROOT / "tests/samples/format-1/report.json", "report.json")
+    server.answer = Script(code=lambda request: fenced(REVERSE if "reverse_words" in request.text else RIGHT))
+    with Advisories() as osv:
+        monkeypatch.setenv("LOOPDEV_OSV_URL", osv.url)
+        yield repo
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_the_commands_run(loopdev, reader, page):
+    for line in commands(page):
+        program, *args = shlex.split(line, comments=True)
+        if args[0] == "check":
+            reader.write({"src/shop/discount.py": RIGHT, "package.json": '{"scripts": {"build": "true"}}'})
+            reader.write({"a.test.js": "require('node:test')('a', () => {});", "tools/a.py": ""})
+        ran = loopdev(*args)
+        assert (program, ran.code) == ("loopdev", 0), (line, ran.out, ran.err)
+        if args[0] == "check":
+            reader.git("clean", "-dfq")
+
+
+@pytest.mark.slow
+def test_the_python_runs(reader):
+    (example,) = blocks("python")
+    names = {}
+    exec(example, names)
+    assert names["result"].outcome == "ready"
+
+
+@pytest.mark.slow
+def test_the_pre_commit_hook_blocks_a_bad_commit_and_lets_a_good_one_through(reader):
+    """Its own definition, with the loopdev under test in place of one that pre-commit would download."""
+    documented = next(config for config in map(yaml.safe_load, blocks("yaml")) if "repos" in config)
+    subprocess.run(["pre-commit", "validate-manifest", ROOT / ".pre-commit-hooks.yaml"], check=True)
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert documented["repos"][0]["hooks"] == [{"id": hook["id"]}]
+    reader.commit(
+        {
+            ".pre-commit-config.yaml": json.dumps(
+                {"repos": [{"repo": "local", "hooks": [{**hook, "language": "system"}]}]}
+            )
+        }
+    )
+    subprocess.run(["pre-commit", "install"], check=True)
+    with pytest.raises(subprocess.CalledProcessError) as refused:
+        reader.commit({"src/shop/rule.py": "def apply(rule):\n    return eval(rule)\n"})
+    assert "code-injection" in refused.value.stderr
+    reader.commit({"src/shop/rule.py": None, "src/shop/discount.py": RIGHT})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("code", "exit_code"), [(RIGHT, 0), (OFF_BY_ONE, 1)], ids=["right", "wrong"])
+def test_the_action_fits_its_workflow_and_gives_the_gates_verdict(reader, tmp_path, code, exit_code):
+    workflow = next(text for text in blocks("yaml") if "jobs:" in text)
+    action = (ROOT / "action.yml").read_text()
+    reader.commit(
+        {
+            "tests/test_feature.py": None,
+            ".github/workflows/gate.yml": re.sub(r"OWNER/loopdev@\w+", "./ours", workflow),
+            "ours/action.yml": action,
+        }
+    )
+    subprocess.run(["actionlint"], check=True)
+    base = reader.git("rev-parse", "HEAD").strip()
+    reader.commit({"src/shop/discount.py": code, "tests/test_feature.py": FEATURE_TESTS})
+    (tmp_path / "loopdev").symlink_to(sys.prefix)
+    env = {**os.environ, "RUNNER_TEMP": str(tmp_path), "BASE": base, "SCORE": "95", "SARIF": "my findings.sarif"}
+    assert (
+        subprocess.run(["bash", "-ec", yaml.safe_load(action)["runs"]["steps"][-1]["run"]], env=env).returncode
+        == exit_code
+    )
+    assert json.loads(Path("my findings.sarif").read_text())["runs"]
+
+
+def test_python_m_gives_the_version():
+    assert child.start("--version").communicate()[0] == f"loopdev {api.__version__}\n"
