@@ -46,11 +46,11 @@ def tell(text: str, status: Status) -> None:
 @contextmanager
 def unseen() -> Iterator[None]:
     """For stages that are no part of a real run."""
-    log.disabled = True
+    logging.disable(logging.INFO)
     try:
         yield
     finally:
-        log.disabled = False
+        logging.disable(logging.NOTSET)
 
 
 def transcript(title: str, text: str) -> None:

@@ -71,6 +71,7 @@ class Settings(_Strict):
     weights: dict[str, Annotated[float, Field(ge=0, le=1000, allow_inf_nan=False)]] = _about("each axis's weight", {})
     floors: dict[str, Percent] = _about("by axis, a score below which the gate fails", {})
     ollama_window: Annotated[int, Field(ge=2048)] = _about("tokens, or the model's own limit if that is less", 16384)
+    hourly_usd: Usd = _about("what an hour of waiting is worth, when the router weighs a rung", Decimal("0.05"))
     python: str | None = _about("the interpreter or environment that runs the project's tests")
     sandbox: bool = _about("false runs the project's code unconfined", True)
     claude_auth: Literal["auto", "login", "key"] = _about("who pays for Claude", "auto")

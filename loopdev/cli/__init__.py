@@ -13,6 +13,7 @@ import typer
 from loopdev import __version__, posix
 from loopdev.cli import (
     arguments,
+    calibrate,
     check,
     clean,
     demo,
@@ -46,6 +47,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "setup": setup.setup,
     "init": init.init,
     "demo": demo.demo,
+    "calibrate": calibrate.calibrate,
     "schema": schema.schema,
 }
 

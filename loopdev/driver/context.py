@@ -8,9 +8,9 @@ from hashlib import sha256
 from loopdev import progress
 from loopdev.ledger.documents import TestChange, Unit
 from loopdev.ledger.ledger import Ledger
-from loopdev.reviewers import tools
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Frozen
+from loopdev.reviewers.mending import Mender
 from loopdev.router.consult import Consultant
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Finding, Report, Severity
@@ -89,10 +89,10 @@ class Run:
         return replace(work, commit=commit, tree=tree)
 
     def tidied(self, path: str, before: Source, after: Source) -> bytes:
-        """An edited file's bytes, in the project's import order and format."""
+        """An edited file's bytes, after the repairs that cost nothing."""
         if not paths.is_python(path):
             return after.to_bytes()
-        return tools.tidied(before.to_bytes(), after.to_bytes(), path, self.gate.base.root, self.project)
+        return Mender(path, self.gate.base.root, self.project).mended(before, after)
 
 
 def within_reach(report: Report, given_tests: tuple[str, ...]) -> Report:

@@ -12,6 +12,7 @@ from loopdev.driver.stages.branch import Branch
 from loopdev.errors import NotVerified, OutOfBudget
 from loopdev.ledger.documents import Design, Plan, Verdict
 from loopdev.reviewers import panel
+from loopdev.router import history
 from loopdev.router.models import Role
 from loopdev.scorer.progress import Scored, Standing
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, State
@@ -38,14 +39,16 @@ class FeatureJob(ScoredJob[Work]):
     first: Work = field(init=False)
     halt: tuple[Outcome, str] | None = field(default=None, init=False)
     remarks: tuple[Finding, ...] = field(default=(), init=False)
+    reviewed: str | None = field(default=None, init=False)  # the tree that `remarks` are about
 
     def prepare(self, work: Work) -> None:
         """Everything before the first line of code. `work` holds the user's own tests, if they gave any."""
         run = self.run
         self.branch.keep("start", work.commit)
-        code_in_view = locate.locate(run, self.files, work.frozen.files)
-        rubric = design.design(run, code_in_view) if run.reviewed else None
-        self.design, self.plan = plan.plan(run, code_in_view, rubric, self.files, has_tests=bool(work.frozen.files))
+        located = locate.locate(run, self.files, work.frozen.files)
+        rubric = design.design(run, located.context()) if run.reviewed else None
+        in_view = located.context(rubric)
+        self.design, self.plan = plan.plan(run, in_view, rubric, self.files, has_tests=bool(work.frozen.files))
         self.run, work = dependencies.add(run, self.plan.dependencies, work)
         self.first = tests.write_first(self.run, self.design, self.plan, work)
         self.branch.move(self.first.commit)
@@ -57,7 +60,9 @@ class FeatureJob(ScoredJob[Work]):
         try:
             with self._halting():
                 if start is None:
-                    coder.implement(self.plan.units)
+                    solved = coder.implement(self.plan.units)
+                    # Later iterations are the same task again, and so are no new evidence for the router.
+                    run.ledger.step(f"{history.SOLVED}{coder.key}", lambda: solved, bool)
                 else:
                     coder.work, units = correct.correct(run, self.design, self.plan, number, work, start.scored.report)
                     coder.implement(units, planned=self.plan.units, fixing=start.scored.report)
@@ -117,9 +122,11 @@ class FeatureJob(ScoredJob[Work]):
             design=self.design,
             lenses=self.run.settings.lenses,
             earlier=self.remarks,
+            since=self.reviewed,
             test_changes=work.test_changes,
         )
         self.remarks = tuple(finding for finding in report.findings if finding.source == panel.NAME)
+        self.reviewed = work.tree
         return report
 
     def _checked(self, work: Work) -> Report:

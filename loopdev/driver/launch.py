@@ -21,7 +21,7 @@ from loopdev.ledger.documents import TopModel
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.progress import Status
 from loopdev.reviewers.interface import Frozen
-from loopdev.router import prices
+from loopdev.router import history, prices
 from loopdev.router.backends.interface import Backend
 from loopdev.router.outages import Outages
 from loopdev.router.router import Router
@@ -33,7 +33,7 @@ from loopdev.workspace.git import Git
 log = logging.getLogger(__name__)
 
 
-def launch(order: Order, repository: Git) -> RunFolder:
+def launch(order: Order, repository: Git, *, learn: bool = True) -> RunFolder:
     """Raises BadInput before anything is spent or created. Once the run has begun, it ends in the ledger."""
     settings, run_id = order.settings, new_id(order.run_dir)
     feature, start = prepare.resolve(order, repository)
@@ -52,12 +52,18 @@ def launch(order: Order, repository: Git) -> RunFolder:
             budget=order.budget,
             options=options,
         ) as folder:
-            carry_out(bench, folder, routing, backends, frozen)
+            carry_out(bench, folder, routing, backends, frozen, learn=learn)
     return folder
 
 
 def carry_out(
-    bench: Bench, folder: RunFolder, routing: Routing, backends: Mapping[str, Backend], frozen: Frozen
+    bench: Bench,
+    folder: RunFolder,
+    routing: Routing,
+    backends: Mapping[str, Backend],
+    frozen: Frozen,
+    *,
+    learn: bool = True,
 ) -> None:
     """From the top. What the ledger has is not done again, so this is also how a run is resumed."""
     ledger, start = folder.ledger, bench.start
@@ -83,6 +89,9 @@ def carry_out(
             )
         except (KeyboardInterrupt, Exception) as error:  # money may have been spent, so the run still gets its ending
             outcome, reason = _meaning(error, job)
+        finally:
+            if learn:
+                history.learn_from(ledger)
         finish.unready(job, bench, outcome, reason)
 
 

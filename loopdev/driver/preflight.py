@@ -3,16 +3,18 @@
 import logging
 import os
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
 from loopdev.errors import BadInput
 from loopdev.money import dollars
-from loopdev.router import prices
+from loopdev.router import learned, prices
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Backend
+from loopdev.router.history import History
 from loopdev.router.models import Role, named_ladders
-from loopdev.router.routing import Routing, choose
+from loopdev.router.routing import Routing, choose, local_models, priced
 from loopdev.settings import Settings
 from loopdev.workspace import paths
 
@@ -22,8 +24,11 @@ log = logging.getLogger(__name__)
 def route(
     roles: Collection[Role], flags: Sequence[str], settings: Settings, budget: Decimal
 ) -> tuple[Routing, dict[str, Backend]]:
-    available = backends(settings)
-    return choose(roles, named_ladders(settings.models, flags), budget, available, settings.prices), available
+    available, named = backends(settings), named_ladders(settings.models, flags)
+    routing, history = choose(roles, named, budget, available, settings.prices), History.read()
+    installed = local_models(available) if history.entries and Role.CODE in routing.routes.keys() - named else []
+    routes = learned.routes(routing, history, named, installed, float(settings.hourly_usd))
+    return replace(priced(routes, None, settings.prices), payers=routing.payers), available
 
 
 def announce(routing: Routing, budget: Decimal) -> None:
@@ -35,7 +40,10 @@ def routing_lines(routing: Routing, budget: Decimal) -> Iterator[str]:
     ladders = {role: " > ".join(map(str, route.ladder)) for role, route in routing.routes.items()}
     width = min(26, max(map(len, ladders.values())))
     yield f"Routing, for a cap of {dollars(budget)}:"
-    yield from (f"  {role:<7} {ladders[role]:<{width}}  ({route.why})" for role, route in routing.routes.items())
+    for role, route in routing.routes.items():
+        why, *evidence = route.why.split(learned.BETWEEN)
+        yield f"  {role:<7} {ladders[role]:<{width}}  ({why})"
+        yield from (f"{'':12}{line}" for line in evidence)
     yield from (f"{backend} is paid for by {payer}." for backend, payer in routing.payers.items())
     if routing.payers:
         typical = dollars(round(routing.expected, 2))

@@ -101,7 +101,8 @@ def preview(order: Order, repository: Git) -> Preview:
 
 def _stand_ins(bench: Bench) -> dict[str, object]:
     repo = RepoMap(bench.worktree)
-    files = repo.by_keywords(bench.feature, 4) or sorted(repo.files(), key=lambda path: not paths.is_python(path))[:4]
+    found = list(dict.fromkeys(hit.path for hit in repo.ranked(bench.feature, 20)))[:4]
+    files = found or sorted(repo.files(), key=lambda path: not paths.is_python(path))[:4]
     design = {
         "title": _UNWRITTEN,
         "approach": _UNWRITTEN,

@@ -40,30 +40,10 @@ def ruff_check(
         raise ToolError(f"ruff printed something other than its report: {output[:200]!r}") from None
 
 
-def formatted(code: bytes, path: str, root: Path, project: Project) -> bytes:
-    """`code` as the formatter that `root` configures would write it at `path`."""
+def formatted(code: bytes, path: str, root: Path, project: Project, lines: range | None = None) -> bytes:
+    """`code`, or only those `lines` of it, as the formatter that `root` configures would write it at `path`."""
     tool = configured.formatter(project.homes(root))
     args = ["format", "--no-cache", "--force-exclude"] if tool == "ruff" else ["--quiet"]
+    if lines:
+        args += [f"--range={lines[0]}-{lines.stop}" if tool == "ruff" else f"--line-ranges={lines[0]}-{lines[-1]}"]
     return (tool and run(tool, [*args, f"--stdin-filename={path}", "-"], root, project, code)) or code
-
-
-def tidied(before: bytes, after: bytes, path: str, root: Path, project: Project) -> bytes:
-    """`after` with the project's import order and format, each only where `before` already had it."""
-
-    def sorted_imports(code: bytes) -> bytes:
-        args = ["--force-exclude", f"--stdin-filename={path}", "-"]
-        if configured.ruff(project.homes(root)) is None or all(
-            each["code"] != "I001" for each in ruff_check(args, root, project, code)
-        ):
-            return code
-        return run(
-            "ruff", ["check", "--no-cache", "--select=I001", "--fix-only", "--quiet", *args], root, project, code
-        )
-
-    try:
-        for tidy in (sorted_imports, lambda code: formatted(code, path, root, project)):
-            if tidy(before) == before:
-                after = tidy(after)
-    except ToolError:
-        pass  # the checks will report it
-    return after

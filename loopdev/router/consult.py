@@ -11,9 +11,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from loopdev import leaks
 from loopdev.errors import NotVerified, OutOfBudget, Rejected
 from loopdev.ledger.documents import Record
 from loopdev.ledger.events import Ending
+from loopdev.router.history import REJECTED
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
 from loopdev.router.router import ProviderDown, Router
@@ -33,7 +35,7 @@ If you cannot answer well without code that is not shown, reply instead with onl
 and you will be asked again with the results ({left} look-up(s) left; each costs the user money):
 {{"need": {{"definitions": ["path::Class.method"], "files": ["path", "path:100-160"], "searches": ["text"]}}}}"""
 _UNUSABLE = {
-    Ending.CUT: "it was cut off at the output limit. Think less and write less",
+    Ending.CUT: "it was cut off, for its length or for repeating itself. Think less and write less",
     Ending.DECLINED: "it declined the task",
     Ending.LEAKED: "it held what looks like a real credential. Use an obvious placeholder such as 'dummy-token'",
 }
@@ -77,7 +79,8 @@ class Consultant:
             left = 0 if self.router.is_local(role, step) else LOOKUPS - lookups
             asked = prompt.followed_by(_OFFER.format(left=left)) if left else prompt
             asked = asked.followed_by(feedback) if feedback else asked
-            answer = self.router.ask(f"{key}/{failures + lookups}", role, asked, rung=step, final=final)
+            question = f"{key}/{failures + lookups}"
+            answer = self.router.ask(question, role, asked, rung=step, final=final)
             text = reply.answer(answer.text)
             try:
                 if answer.ending in _UNUSABLE or not text.strip():
@@ -90,9 +93,11 @@ class Consultant:
                 prompt = replace(prompt, context=tuple(dict.fromkeys((*self._look_up(need), *prompt.context))))
             except Rejected as error:
                 failures += 1
-                problem = str(error)
+                problem = leaks.redact(str(error))
+                self.router.ledger.step(f"{REJECTED}{question}", problem.__str__, str)
                 log.info("  reply not used: %s", problem.partition("\n")[0])
-                quoted = f"{section('Your last reply', text, 6000)}\n\n" if answer.ending is Ending.COMPLETE else ""
+                last = section("Your last reply", text, self.router.room(role, step) // 10)
+                quoted = f"{last}\n\n" if answer.ending is Ending.COMPLETE else ""
                 feedback = f"{quoted}Reply {failures} could not be used: {problem}.\nGive your whole answer again."
         raise Unanswered(f"{role} gave no usable reply in {failures} tries; the last: {problem}", key)
 

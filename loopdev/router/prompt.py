@@ -19,6 +19,7 @@ class Prompt:
     context: tuple[str, ...] = ()
     schema: dict[str, Any] | None = None
     temperature: float = 0.2
+    lead: str = ""  # the start of a reply that is one fenced block, for a backend that can have it continued
     impartial: bool = False  # it assesses work, and so hears no advice
 
     @classmethod
@@ -33,7 +34,8 @@ class Prompt:
 
     def cleaned(self) -> "Prompt":
         """Without secrets, and without bytes that are not text."""
-        return replace(self, task=leaks.redact(self.task), context=tuple(map(leaks.redact, self.context)))
+        task, lead, *context = map(leaks.redact, (self.task, self.lead, *self.context))
+        return replace(self, task=task, lead=lead, context=tuple(context))
 
     def text(self, context_bytes: int) -> str:
         kept = []

@@ -77,9 +77,18 @@ class Router:
         )
         return Answer(settled.text, settled.ending, self.ledger.reserved[settled.key].model)
 
-    def is_local(self, role: Role, rung: int) -> bool:
+    def model(self, role: Role, rung: int) -> Model:
         ladder = self.routing.routes[role].ladder
-        return self.routing.prices[ladder[min(rung, len(ladder) - 1)]].free
+        return ladder[min(rung, len(ladder) - 1)]
+
+    def is_local(self, role: Role, rung: int) -> bool:
+        return self.routing.prices[self.model(role, rung)].free
+
+    def room(self, role: Role, rung: int) -> int:
+        """The bytes of prompt that a rung can be sent."""
+        model = self.model(role, rung)
+        window = self.backends[model.backend].window(model.name) if model.backend in self.backends else None
+        return min(fitting.MAX_CONTEXT, fitting.local_limits(Prompt("", ""), window)[0] if window else MAX_REPLY)
 
     def can_afford(self, role: Role, *, final: bool = False) -> bool:
         """Whether the smallest request to `role` still fits."""
@@ -177,7 +186,14 @@ class Router:
         model, fit = fitted
         impatient = not last and self.fit(role, prompt, rung + 1, final=question.final) not in (None, fitted)
         request = Request(
-            model.name, prompt.system, fit.text, fit.max_tokens, prompt.schema, prompt.temperature, impatient
+            model.name,
+            prompt.system,
+            fit.text,
+            fit.max_tokens,
+            prompt.schema,
+            prompt.temperature,
+            impatient,
+            prompt.lead,
         )
         names = (f"{question.key}#{rung}.{number}" for number in count())
         reservation = Reserved(

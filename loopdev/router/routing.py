@@ -116,6 +116,16 @@ def priced(routes: Routes, backends: Mapping[str, Backend] | None, own_prices: M
     return Routing(routes, prices, {name: backends[name].payer() for name in paid} if backends else {})
 
 
+def local_models(backends: Mapping[str, Backend]) -> list[Model]:
+    """The installed ones that can write. None, where no Ollama answers."""
+    ollama = backends["ollama"]
+    assert isinstance(ollama, Ollama)
+    try:
+        return [Model("ollama", name) for name in ollama.able()]
+    except BadInput:
+        return []
+
+
 def _cloud_route(role: Role, tier: Model, coder: Model | None, writer: Model | None) -> Route:
     below = CLAUDE_TIERS[: CLAUDE_TIERS.index(tier)]
     why = "default" if tier == TOP_TIERS[role] else "stepped down for the budget"

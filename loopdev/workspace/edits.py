@@ -7,17 +7,37 @@ from dataclasses import replace
 
 from loopdev import leaks
 from loopdev.errors import Rejected
-from loopdev.workspace import merge, outline, paths, reply
-from loopdev.workspace.snippet import Snippet
+from loopdev.workspace import docstrings, merge, outline, paths, reply
+from loopdev.workspace.excerpt import GAP
+from loopdev.workspace.snippet import ELIDED, Snippet
 from loopdev.workspace.source import Source, split_lines
 
 WHOLE_FILE_BYTES = 6000  # up to this size a file is shown whole, and may be answered whole
 
 
 def apply(
-    source: Source, path: str, text: str, *, definition: str = "", after: str = "", remove: Sequence[str] = ()
+    source: Source,
+    path: str,
+    text: str,
+    *,
+    definition: str = "",
+    after: str = "",
+    remove: Sequence[str] = (),
+    folding: docstrings.Folding | None = None,
 ) -> Source:
-    """The keywords are the unit's: what the reply was asked to write, where, and what is ordered out of the file."""
+    """The keywords are the unit's: what the reply was asked to write, where, and what is ordered out of the file.
+
+    `folding` is how the reply's author saw the file. The long docstrings then stay as they are.
+    """
+    seen = source.with_text(folding.folded(source.text)) if folding else source
+    edited = _edited(seen, path, text, definition, after, remove)
+    edited = docstrings.restored(source, edited) if folding else edited
+    if edited.text.count(docstrings.MARK) > source.text.count(docstrings.MARK):
+        raise Rejected(f"`{docstrings.MARK}` stands for the docstring of other code. Write one of your own, or none")
+    return edited
+
+
+def _edited(source: Source, path: str, text: str, definition: str, after: str, remove: Sequence[str]) -> Source:
     if leaks.MARKER in text and leaks.MARKER not in source.text:
         raise Rejected(f"{leaks.MARKER} hides a secret. Leave its line alone, with SEARCH/REPLACE blocks around it")
     if replacements := reply.replacements(text):
@@ -26,6 +46,8 @@ def apply(
         edited = _merged(source, path, text, definition, after)
     else:
         edited = _rewritten(source, text)
+    if source.text.strip() and (replacements or not paths.is_python(path)):
+        _check_whole(source, edited)
     if not paths.is_python(path):
         return edited
     outline.check_depth(edited.text, "the result")
@@ -40,7 +62,7 @@ def _merged(source: Source, path: str, text: str, definition: str, after: str) -
         return source.with_text(_as_new_file(snippets[0], source))
     # Of several blocks, the last to define a name is the answer, and those before it are drafts or quotations.
     for snippet in snippets:
-        source = merge.merge(source, snippet, definition.rpartition(".")[0], after)
+        source = merge.merge(source, snippet, definition, after)
     return source
 
 
@@ -146,6 +168,12 @@ def _replaced(source: Source, replacements: list[reply.Replacement]) -> Source:
         head += source.newline if head and not head.endswith(("\n", "\r")) else ""
         source = source.with_text(head + "".join(new + lines[places[0] + len(wanted) :]))
     return source
+
+
+def _check_whole(before: Source, after: Source) -> None:
+    for line in sorted({*map(str.strip, after.lines)} - {*map(str.strip, before.lines)}):
+        if line == GAP or ELIDED.match(re.sub(r"^(?://|/\*|<!--)", "#", line.removesuffix("*/").removesuffix("-->"))):
+            raise Rejected(f"`{line}` stands in for lines. Write them out, or SEARCH for fewer")
 
 
 def _check_python(before: Source, after: Source, remove: Sequence[str]) -> None:

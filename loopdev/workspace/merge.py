@@ -11,12 +11,16 @@ from loopdev.workspace.snippet import Snippet, indent_step, is_comment
 from loopdev.workspace.source import Source, indent_of
 
 
-def merge(source: Source, snippet: Snippet, owner: str = "", after: str = "") -> Source:
-    """`owner` is the class of a method that the reply gives without one. What is new goes `after` that name."""
-    splice = _Splice(source, snippet, after)
+def merge(source: Source, snippet: Snippet, wanted: str = "", after: str = "") -> Source:
+    """`wanted` names what was asked for, which a reply may give without its class or its outer function.
+
+    What is new goes `after` that name.
+    """
+    splice, owner = _Splice(source, snippet, after), wanted.rpartition(".")[0]
     module = splice.module
-    methods = [node for node in snippet.body if owner and _is_method(node, source.text, owner)]
-    splice.block(module.body, [node for node in snippet.body if node not in methods], module)
+    rest = [node for node in snippet.body if not splice.nest(node, wanted)]
+    methods = [node for node in rest if owner and _is_method(node, source.text, owner)]
+    splice.block(module.body, [node for node in rest if node not in methods], module)
     if methods:
         classes = [d.node for d in outline.find(source.text, owner) if isinstance(d.node, ast.ClassDef)]
         if not classes:
@@ -82,13 +86,13 @@ class _Splice:
         anchor: ast.stmt | None = None
         waiting: list[ast.stmt] = []
         for node in new:
-            if _is_filler(node) or (_is_overload(node) and node is not _same_name(new, node)[0]):
+            if _is_filler(node) or (outline.is_overload(node) and node is not _same_name(new, node)[0]):
                 continue
             if _is_text(node) and node is new[0] and not isinstance(parent, ast.If):
                 self._set_docstring(parent, node, indent)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 self._add_import(old, node, indent)
-            elif _is_overload(node):
+            elif outline.is_overload(node):
                 waiting += self._set_overloads(old, _same_name(new, node), indent)
             elif (twin := self._twin(old, node)) is None:
                 if outline.is_import(node):
@@ -105,6 +109,35 @@ class _Splice:
         if anchor is None and isinstance(parent, ast.Module):
             waiting = self._place_constants(old, waiting)
         self._append(old, anchor, waiting, indent)
+
+    def nest(self, node: ast.stmt, wanted: str) -> bool:
+        """Merge `node` if it belongs inside a function, and say whether it did."""
+        text, (owner, _, name) = self.source.text, wanted.rpartition(".")
+        if not isinstance(node, Scope):
+            return False
+        found = outline.find(text, wanted) if wanted else []
+        owner = found[0].name.rpartition(".")[0] if found else owner
+        for host in (d.node for each in (wanted, owner) if each for d in outline.find(text, each)):
+            if not isinstance(host, Function):
+                continue
+            # A prompt shows an inner function under the headers around it, and a reply may do the same.
+            inner = (
+                next((each for each in _sole_children(node) if each.name == name), None) if host.name != name else None
+            )
+            if inner and (twin := self._twin(outline.inner_scopes(host), inner)):
+                self._update(twin, inner)
+                return True
+            if _same_name(self.snippet.body, host) or (node.name != name and _same_name(self.module.body, node)):
+                continue
+            if twin := self._twin(outline.inner_scopes(host), node):
+                self._update(twin, node)
+                return True
+            if node.name == name and not self._shares_a_line(host.body[0]):
+                code = host.body[bool(outline.docstring(host)) :] or host.body
+                user = next((each for each in code if name in ast.unparse(each)), code[-1])
+                self._insert_before(user, [node], indent_of(self.lines[span(user).start - 1]))
+                return True
+        return False
 
     def _twin(self, old: list[ast.stmt], node: ast.stmt) -> ast.stmt | None:
         """The statement of the file that `node` is a version of."""
@@ -260,6 +293,12 @@ def is_main_guard(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
+def _sole_children(node: Scope) -> Iterator[Scope]:
+    while len(node.body) == 1 and isinstance(node.body[0], Scope):
+        node = node.body[0]
+        yield node
+
+
 def _is_method(node: ast.stmt, text: str, owner: str) -> bool:
     if not isinstance(node, Function):
         return False
@@ -330,6 +369,8 @@ def _below_comments(lines: list[str], node: ast.stmt) -> int:
 
 
 def _gap(above: ast.stmt | None, below: ast.stmt, indent: str) -> int:
+    if above and _is_stub(above) and _is_stub(below) and above.lineno == above.end_lineno:
+        return 0  # as in a .pyi
     if isinstance(above, Scope) or isinstance(below, Scope) or is_main_guard(below):
         return 1 if indent else 2
     return 0 if above and bound_name(above) else 1
@@ -337,10 +378,6 @@ def _gap(above: ast.stmt | None, below: ast.stmt, indent: str) -> int:
 
 def _dumps(nodes: Sequence[ast.AST]) -> str:
     return "".join(map(ast.dump, nodes))
-
-
-def _is_overload(node: ast.stmt) -> bool:
-    return _variant(node) == "overload"
 
 
 def _is_text(node: ast.stmt) -> bool:

@@ -1,10 +1,12 @@
 """The definitions in a Python file, by name."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 
 from loopdev.errors import Rejected
 from loopdev.workspace.source import split_lines
@@ -15,6 +17,8 @@ Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 MAX_CLASS_BYTES = 6000
 MAX_DEPTH = 200  # of the syntax tree of code to edit: the standard library's own tools for it recurse
 
+_DECLARES = re.compile(r"overload|abstract")
+_PLACEHOLDER = re.compile(r"pass$|\.\.\.$|raise NotImplementedError\b")
 _TOO_DEEP = f"the code is nested more than {MAX_DEPTH} deep, which is the limit"
 
 
@@ -97,15 +101,19 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield from statements([*node.body, *handled, *node.orelse, *node.finalbody])
 
 
-def definitions(text: str) -> list[Definition]:
+@lru_cache(maxsize=32)
+def definitions(text: str) -> tuple[Definition, ...]:
     """In file order. A file that does not parse has none."""
-    return list(_walk(parse_or_empty(text).body, ""))
+    return tuple(_walk(parse_or_empty(text).body, ""))
 
 
 def find(text: str, name: str) -> list[Definition]:
-    """Everything called `name`, such as a function and its overloads. A method may be named without its class."""
-    every = definitions(text)
-    return [d for d in every if d.name == name] or [d for d in every if d.name.endswith(f".{name}")]
+    """Everything called `name`, such as a function and its overloads. An inner one needs no prefix."""
+    for nested in (False, True):
+        every = tuple(_walk(parse_or_empty(text).body, "", nested=True)) if nested else definitions(text)
+        if found := [d for d in every if d.name == name] or [d for d in every if d.name.endswith(f".{name}")]:
+            return found
+    return []
 
 
 def enclosing(text: str, line: int) -> Definition | None:
@@ -119,8 +127,9 @@ def show(text: str, name: str) -> str:
         source = "".join(lines[found.lines.start - 1 : found.lines.stop - 1]).rstrip()
         if isinstance(found.node, ast.ClassDef) and len(source) > MAX_CLASS_BYTES:
             source = "\n".join(["# Skeleton only: the bodies are left out.", *_skeleton([found.node], "")])
-        owners = [d.node for d in definitions(text) if found.name.startswith(f"{d.name}.")]
-        headers = [" " * owner.col_offset + _header(owner) for owner in owners if isinstance(owner, Scope)]
+        around = list(accumulate(found.name.split(".")[:-1], "{}.{}".format))
+        owners = [d.node for each in around for d in find(text, each) if found.node.lineno in d.lines]
+        headers = [" " * o.col_offset + _header(o).removesuffix(" ...") for o in owners if isinstance(o, Scope)]
         parts += [*(header for header in headers if header not in parts), source + "\n"]
     return "\n".join(parts).rstrip()
 
@@ -128,6 +137,10 @@ def show(text: str, name: str) -> str:
 def skeleton(text: str, *, brief: bool = False) -> str:
     """Signatures and the first line of each docstring. `brief` leaves out annotations and defaults."""
     return "\n".join(_skeleton(parse_or_empty(text).body, "", brief)) or imports(text)[:2000]
+
+
+def signatures(nodes: list[ast.stmt]) -> str:
+    return "\n".join(_skeleton(nodes, ""))
 
 
 def imports(text: str) -> str:
@@ -144,6 +157,27 @@ def is_import(node: ast.stmt) -> bool:
     return isinstance(node, ast.Import | ast.ImportFrom)
 
 
+def inner_scopes(function: Function) -> list[ast.stmt]:
+    return [node for node in statements(function.body) if isinstance(node, Scope)]
+
+
+def is_overload(node: ast.stmt) -> bool:
+    return any(ast.unparse(decorator).endswith("overload") for decorator in getattr(node, "decorator_list", ()))
+
+
+def is_unwritten(node: ast.AST) -> bool:
+    """A function that only holds a place, and is not meant to."""
+    if not isinstance(node, Function) or any(map(_DECLARES.search, map(ast.unparse, node.decorator_list))):
+        return False
+    rest = node.body[bool(docstring(node)) :]
+    return len(rest) < 2 and all(_PLACEHOLDER.match(ast.unparse(statement)) for statement in rest)
+
+
+def meaning(text: str) -> str:
+    """A form of the code that is equal for two texts if only their comments or layout differ."""
+    return ast.dump(module) if (module := parse_or_empty(text)).body else text
+
+
 def without_docstrings(text: str) -> str:
     """A form of the code that is equal for two texts if only their docstrings, comments or layout differ."""
     tree = parse.__wrapped__(text)
@@ -153,18 +187,21 @@ def without_docstrings(text: str) -> str:
     return ast.dump(tree)
 
 
-def _walk(body: list[ast.stmt], prefix: str) -> Iterator[Definition]:
+def _walk(body: list[ast.stmt], prefix: str, *, nested: bool = False) -> Iterator[Definition]:
+    """`nested` adds the functions and classes inside functions."""
     for node in statements(body):
         if name := bound_name(node):
             yield Definition(prefix + name, node)
             if isinstance(node, ast.ClassDef):
-                yield from _walk(node.body, f"{prefix}{name}.")
+                yield from _walk(node.body, f"{prefix}{name}.", nested=nested)
+            elif nested and isinstance(node, Function):
+                yield from _walk(inner_scopes(node), f"{prefix}{name}.", nested=True)
 
 
 def _skeleton(body: list[ast.stmt], indent: str, brief: bool = False) -> Iterator[str]:
     for node in statements(body):
         if isinstance(node, Scope):
-            if brief and any(ast.unparse(decorator).endswith("overload") for decorator in node.decorator_list):
+            if brief and is_overload(node):
                 continue
             summary = (ast.get_docstring(node) or "").partition("\n")[0][:90]
             yield f"{indent}{_header(node, brief)}" + (f"  # {summary}" if summary else "")

@@ -1,14 +1,13 @@
 """What is in a tree, in pieces small enough for a prompt. Reads the worktree as it stands."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from loopdev.errors import Rejected
-from loopdev.workspace import outline, paths
+from loopdev.workspace import docstrings, index, outline, paths
+from loopdev.workspace.excerpt import excerpt
 from loopdev.workspace.git import GitError
 from loopdev.workspace.worktree import Worktree
 
@@ -86,36 +85,17 @@ class RepoMap:
         return section(f"{path} (skeleton)", outline.skeleton(text, brief=True))
 
     def passages(self, path: str, subject: str, limit: int) -> str:
-        """A document whole, or else its start and the passages that share the subject's rarer words."""
         text = self.text(path)
-        if len(text) <= limit:
-            return section(path, text)
-        lines = text.splitlines(keepends=True)
-        terms = {*re.findall(r"\w[\w.]{2,}\w", subject), *re.findall(r"[`'\"]([^`'\"\n]{4,})[`'\"]", subject)}
-        rarity = {term: len(term) / text.count(term) for term in sorted(terms) if 0 < text.count(term) <= 12}
-        weights = [sum(weight for term, weight in rarity.items() if term in line) for line in lines]
-        centres = [n for n in sorted(range(len(lines)), key=lambda n: -weights[n])[:4] if weights[n]]
-        # A changelog is written to at its top, so the start gets whatever room is left.
-        wanted = [
-            *range(12),
-            *(n for centre in centres for n in range(centre - 4, centre + 16)),
-            *range(12, len(lines)),
-        ]
-        shown = set()
-        for number in (n for n in dict.fromkeys(wanted) if 0 <= n < len(lines)):
-            if (limit := limit - len(lines[number])) < 0:
-                break
-            shown.add(number)
-        kept = (line if n in shown else "[...]\n" for n, line in enumerate(lines) if n in shown or n - 1 in shown)
-        return section(f"{path} (parts of it)", "".join(kept))
+        return section(path + " (parts of it)" * (len(text) > limit), excerpt(text, subject, limit))
 
-    def definition(self, reference: str) -> str | None:
-        """`path::Name`, or a bare name that is looked for everywhere."""
+    def definition(self, reference: str, *, folded: bool = False) -> str | None:
+        """`path::Name`, or a bare name that is looked for everywhere. `folded` cuts long docstrings short."""
         path, _, name = reference.rpartition("::") if ".py::" not in reference else reference.partition("::")
         name = name.replace("::", ".").strip()
         candidates = [path] if path else dict.fromkeys(p for p, _, _ in self.grep(name.rpartition(".")[2], word=True))
         for candidate in filter(paths.is_python, candidates):
-            if source := outline.show(self.text(candidate), name):
+            text = docstrings.Folding().folded(self.text(candidate)) if folded else self.text(candidate)
+            if source := outline.show(text, name):
                 return section(f"{candidate}::{name}", source)
         return None
 
@@ -141,16 +121,9 @@ class RepoMap:
                     found[f"{path}::{user.name}"] = paths.is_test_code(path)
         return sorted(found, key=found.__getitem__)
 
-    def by_keywords(self, request: str, count: int) -> list[str]:
-        """The Python files that use the request's rarer words most."""
-        scores = Counter[str]()
-        total = max(1, sum(map(paths.is_python, self.files())))
-        for word in list(dict.fromkeys(re.findall(r"[a-z_]\w{3,}", request.lower())))[:40]:
-            rows = self._git_grep("--count", "--ignore-case", "-e", word)
-            counts = {path: int(hits) for path, hits in rows if paths.is_python(path)}
-            for path, hits in counts.items():
-                scores[path] += round(100 * math.log(1 + total / len(counts)) * math.log(1 + hits + 5 * (word in path)))
-        return [path for path, _ in scores.most_common(count)]
+    def ranked(self, request: str, count: int) -> list[index.Hit]:
+        """The definitions, outside the tests, that use the request's rarer words most."""
+        return index.search(self.worktree.git, self.worktree.tree(), self.text, request, count)
 
     def grep(self, text: str, *, word: bool = False) -> list[tuple[str, int, str]]:
         if not text.strip() or not text.isprintable():

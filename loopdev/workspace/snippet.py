@@ -8,7 +8,7 @@ from loopdev.errors import Rejected
 from loopdev.workspace import outline
 from loopdev.workspace.source import indent_of, split_lines
 
-_ELIDED = re.compile(
+ELIDED = re.compile(
     r"(?i)^\s*(?:(?:\.\.\.|pass)\s*)?#\s*(?:\.\.\.\s*$|(?:\.\.\.|…)?[\s(\[]*(?:(?:the )?(?:rest|remainder) of (?:the )?"
     r"(?:code|file|class|function|method|module|implementation|body)\b|(?:existing|other|previous|remaining|rest)\b"
     r"[\w ]{0,25}(?:unchanged|omitted|the same|as before|as is|\.\.\.)|(?:unchanged|existing code)\W*$))"
@@ -52,7 +52,7 @@ class Snippet:
             line = self.lines[number - 1]
             if number in self.literal or not line.startswith(own):
                 rendered.append(line if number in self.literal or not line.strip() else indent + line.lstrip())
-            elif _ELIDED.match(line):
+            elif ELIDED.match(line):
                 raise Rejected(f"`{line.strip()}` stands in for code. Write every definition that you change in full")
             elif line.strip():
                 levels, rest = divmod(len(indent_of(line)) - len(own), len(self.step))
@@ -66,7 +66,7 @@ class Snippet:
         numbers = outline.span(node)
         start = numbers.start
         while start > 1 and start - 1 not in self.literal and is_comment(above := self.lines[start - 2]):
-            if _ELIDED.match(above) or re.fullmatch(r"#\s*(?i:file(?:name)?: *)?[\w/.-]+\.pyi?", above.strip()):
+            if ELIDED.match(above) or re.fullmatch(r"#\s*(?i:file(?:name)?: *)?[\w/.-]+\.pyi?", above.strip()):
                 break
             start -= 1
         return range(start, numbers.stop)

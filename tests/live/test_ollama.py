@@ -68,7 +68,9 @@ def test_ollama_can_follow_the_schema_of_every_record(tag, ollama):
 
     records = [*Record.__subclasses__(), *Plan.__subclasses__()]
     for record in (
-        each for each in records if each.__name__ not in ("TopModel", "Start") and each.__module__ != Ending.__module__
+        each
+        for each in records
+        if each.__name__ not in ("TopModel", "Start", "Entry") and each.__module__ != Ending.__module__
     ):
         reply = ollama.send(Request(tag, "Answer in JSON.", "Go.", 8, record.model_json_schema(), temperature=0))
         assert reply.text.startswith("{"), (record, reply)
@@ -107,3 +109,10 @@ def test_setup_starts_an_ollama_that_outlives_it_and_gives_it_a_model(downloads,
         assert "smollm2-135m" in backends(Settings())["ollama"].best(("absent",))
     finally:
         server.terminate()
+
+
+def test_a_lead_is_continued_and_the_reply_ends_with_its_block(tag, ollama):
+    lead = '```python\ndef add(a, b):\n    """The sum."""\n'
+    reply = ollama.send(Request(tag, "You write code.", "Write add(a, b), and explain.", 200, temperature=0, lead=lead))
+    assert re.fullmatch(rf"(?s){re.escape(lead)}    \S[^`]*\n```\n", reply.text), reply
+    assert reply.ending is Ending.COMPLETE

@@ -13,6 +13,7 @@ from loopdev.router.backends.interface import Request
 from loopdev.router.models import SONNET
 from loopdev.router.prices import CLAUDE
 from loopdev.settings import Settings
+from loopdev.workspace.reply import blocks
 from tests.support.servers import Served
 from tests.support.standin import Reply
 
@@ -211,3 +212,32 @@ def test_another_providers_thinking_cache_and_empty_account():
         assert send("litellm", "openai/gpt-4o", endpoints=endpoints).ending is Ending.DENIED
         served.reply = 503, {"error": {"message": "busy"}}
         assert send("litellm", "openai/gpt-4o", endpoints=endpoints).ending is Ending.BUSY
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("    return 1", "def f():\n    return 1\n"),
+        ("    return 1\n```", "def f():\n    return 1\n"),
+        ("def f():\n    return 2\n", "def f():\n    return 2\n"),
+        ("Sure:\n```python\ndef g():\n    return 3", "def g():\n    return 3\n"),
+        ("```\ndef g():\n    return 3\n```\nThat is all.", "def g():\n    return 3\n"),
+    ],
+)
+def test_a_reply_is_whole_whether_or_not_ollama_continues_its_lead(server, text, code):
+    server.answer = lambda request: Reply(text)
+    got = backends(Settings())["ollama"].send(Request("qwen3.5:9b", "", "Go.", 99, lead="```python\ndef f():\n"))
+    assert [block.code for block in blocks(got.text)] == [code]
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("so " + "and so on, " * 100, Ending.CUT),
+        ('{"a": 1}' + "\n " * 500, Ending.COMPLETE),
+        ("".join(f"assert f({n}) == {n}\n" for n in range(200)), Ending.DOWN),
+    ],
+)
+def test_only_endless_repetition_is_hung_up_on(server, text, ending):
+    server.answer = lambda request: Reply(text, fault="drop")
+    assert send("ollama", "qwen3.5:9b").ending == ending

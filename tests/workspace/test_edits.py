@@ -2,6 +2,7 @@ import pytest
 
 from loopdev.errors import Rejected
 from loopdev.workspace import edits, reply
+from loopdev.workspace.docstrings import Folding
 from loopdev.workspace.source import Source
 from tests.support.script import fenced
 
@@ -190,3 +191,95 @@ def test_a_new_definition_goes_below_the_comments_that_end_its_neighbour():
     text = "```python\nclass A:\n    def b(self):\n        return 2\n```"
     new = edits.apply(Source(old), "m.py", text, definition="A.b", after="A.a").text
     assert new == old.replace("    # About", "    def b(self):\n        return 2\n\n    # About")
+
+
+NESTED = """\
+def retry(times):
+    def wrap(call):
+        return call
+
+    return wrap
+
+
+class Job:
+    def run(self):
+        def step():
+            return 1
+
+        return step()
+"""
+
+
+@pytest.mark.parametrize(
+    ("definition", "code", "old", "new"),
+    [
+        ("retry.wrap", "def wrap(call):\n    return 2\n", "return call", "return 2"),
+        ("wrap", "def wrap(call):\n    return 2\n", "return call", "return 2"),
+        ("retry", "def wrap(call):\n  return 2\n", "return call", "return 2"),
+        ("retry.wrap", "def retry(times):\n    def wrap(call):\n        return 2\n", "return call", "return 2"),
+        ("retry.wrap", NESTED.replace("return call", "return 2"), "return call", "return 2"),
+        ("Job.run.step", "def step():\n    return 2\n", "return 1", "return 2"),
+        (
+            "Job.run.step",
+            "class Job:\n    def run(self):\n        def step():\n            return 2\n",
+            "return 1",
+            "return 2",
+        ),
+        (
+            "retry.wait",
+            "def wait():\n    pass\n",
+            "    return wrap",
+            "    def wait():\n        pass\n\n    return wrap",
+        ),
+    ],
+)
+def test_a_function_inside_a_function(definition, code, old, new):
+    assert applied(fenced(code), NESTED, definition=definition) == NESTED.replace(old, new)
+
+
+def test_a_stub_file_keeps_its_layout():
+    stub = "class Box:\n    def area(self) -> int: ...\n    def name(self) -> str: ...\n\ndef make() -> Box: ...\n"
+    code = "class Box:\n    def area(self, scale: int) -> float: ...\n    def grow(self) -> None: ...\n"
+    new = "def area(self, scale: int) -> float: ...\n    def grow(self) -> None: ..."
+    assert applied(fenced(code), stub, "box.pyi") == stub.replace("def area(self) -> int: ...", new)
+
+
+LONG = 'def price(n):\r\n\tr"""The "price".\r\n\r\n' + "\tIt is \\d in cents.\r\n" * 50 + '\t"""\r\n\treturn n\r\n'
+SHOWN = Folding().folded(LONG)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        fenced(SHOWN.replace("return n", "return -n")),
+        fenced("def price(n):\n    return -n\n"),
+        fenced('def price(n):\n    """In my own words."""\n    return -n\n'),
+        f"<<<<<<< SEARCH\n{SHOWN}=======\n{SHOWN.replace('return n', 'return -n')}>>>>>>> REPLACE\n",
+        f"<<<<<<< SEARCH\n{SHOWN}=======\ndef price(n):\n\treturn -n\n>>>>>>> REPLACE\n",
+    ],
+)
+def test_a_long_docstring_is_not_shown_and_keeps_its_bytes(text):
+    assert ("cents" in SHOWN, "The price." in SHOWN, Folding(but="price").folded(LONG)) == (False, True, LONG)
+    assert applied(text, LONG, folding=Folding()) == LONG.replace("return n", "return -n")
+
+
+def test_what_stands_for_a_docstring_never_reaches_a_file():
+    with pytest.raises(Rejected, match="stands for the docstring"):
+        applied(fenced(SHOWN), "", folding=Folding())
+    with pytest.raises(Rejected, match="stands for the docstring"):
+        applied(fenced(SHOWN), "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        fenced("def scale(x):\n    # ... rest of the function unchanged\n    return 2\n"),
+        "<<<<<<< SEARCH\n    return x\n=======\n    # ... existing code ...\n    return 2\n>>>>>>> REPLACE\n",
+        "<<<<<<< SEARCH\n    return x\n=======\n    return 2\n[...]\n>>>>>>> REPLACE\n",
+    ],
+)
+def test_nor_does_what_stands_for_code(text):
+    with pytest.raises(Rejected, match="stands in for"):
+        applied(text)
+    with pytest.raises(Rejected, match="stands in for"):
+        applied(fenced("a();\nb();\nc();\n// ... rest of the file unchanged\n"), "a();\nb();\nc();\nd();\n", "a.js")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from loopdev import progress
 from loopdev.driver.context import Run, Work
-from loopdev.driver.stages import brief, code, tests
+from loopdev.driver.stages import failures, tests, units
 from loopdev.driver.stages import plan as plan_stage
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Design, Plan, Record, TestChange, Unit
@@ -34,7 +34,7 @@ def correct(run: Run, design: Design, plan: Plan, number: int, work: Work, repor
             return _diagnosed(run, design, plan, f"correct/{number}", work, report)
         run.worktree.switch(work.tree)
     mendable = [finding for finding in report.findings if finding.rule not in ("undone", "unreached")]
-    return work, [] if report.tests.red else code.units_for(run, mendable, plan.units)
+    return work, [] if report.tests.red else units.for_findings(run, mendable, plan.units)
 
 
 def _diagnosed(run: Run, design: Design, plan: Plan, key: str, work: Work, report: Report) -> tuple[Work, list[Unit]]:
@@ -42,8 +42,8 @@ def _diagnosed(run: Run, design: Design, plan: Plan, key: str, work: Work, repor
         changes = plan_stage.checked_test_changes(run, reply.test_changes, work.frozen.ids)
         if not (reply.units or changes or reply.new_tests):
             raise Rejected("it changes nothing")
-        units = plan_stage.checked_units(run, reply.units[:10], work.frozen.files)
-        return reply.model_copy(update={"units": units, "test_changes": changes})
+        checked = plan_stage.checked_units(run, reply.units[:10], work.frozen.files)
+        return reply.model_copy(update={"units": checked, "test_changes": changes})
 
     failing = dict.fromkeys(function_of(failure.id) for failure in report.tests.failures[:8])
     context = (
@@ -53,7 +53,7 @@ def _diagnosed(run: Run, design: Design, plan: Plan, key: str, work: Work, repor
     )
     diff = panel.diff_section(run.repo, run.base, work.tree)
     prompt = run.prompt(
-        "correct", context, design=design, diff=diff, problems=brief.problems(report), given=run.given_tests
+        "correct", context, design=design, diff=diff, problems=failures.problems(report), given=run.given_tests
     )
     correction = run.models.record(key, Role.REVIEW, prompt, _Correction, accept)
     log.info("  cause: %s", correction.cause)

@@ -1,16 +1,21 @@
 """Locate: the code that design and plan should see. Files from the tree, then definitions from skeletons."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
+from pathlib import PurePosixPath
 
 from loopdev import progress
 from loopdev.driver.context import Run
 from loopdev.errors import Rejected
-from loopdev.ledger.documents import Record
+from loopdev.ledger.documents import Design, Record
 from loopdev.router.models import Role
 from loopdev.workspace import outline, paths
+from loopdev.workspace.index import Hit
 from loopdev.workspace.repomap import RepoMap, section
 
+MAX_BYTES = 26_000  # of what is found, which the dearest model reads
 MAX_FILES = 8
 MAX_DEFINITIONS = 12
 MAX_USERS = 4  # shown for each definition
@@ -24,38 +29,81 @@ class _Definitions(Record):
     definitions: tuple[str, ...]
 
 
-def locate(run: Run, files: Sequence[str], tests: Sequence[str]) -> tuple[str, ...]:
-    """Pieces of a prompt, most important first. `files` and `tests` are the user's own choices."""
+@dataclass(frozen=True)
+class Piece:
+    """A part of a prompt. One that is `about` certain names matters only to a change that has to do with them."""
+
+    text: str
+    about: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Located:
+    pieces: tuple[Piece, ...]  # most important first
+
+    def context(self, design: Design | None = None) -> tuple[str, ...]:
+        """Once there is a design, what it has no word for is not paid for a second time."""
+        words = set(
+            re.findall(r"\w+", " ".join((design.approach, *(c.text for c in design.criteria))) if design else "")
+        )
+        named = any(piece.about & words for piece in self.pieces)
+        return tuple(piece.text for piece in self.pieces if not (named and piece.about) or piece.about & words)
+
+
+def locate(run: Run, files: Sequence[str], tests: Sequence[str]) -> Located:
+    """`files` and `tests` are the user's own choices."""
     repo = run.repo
     given = [repo.whole(path, 12_000) for path in tests]
     if files:
-        return (*given, *(repo.overview(path, 16_000) for path in files), *repo.rules())
+        return Located(tuple(map(Piece, (*given, *(repo.overview(path, 16_000) for path in files), *repo.rules()))))
     if repo.is_small():
-        modules = sorted(filter(paths.is_python, repo.files()), key=paths.is_test_code)
-        prose = [
-            repo.overview(path, 3000) for path in filter(paths.is_prose, repo.files()) if not paths.is_protected(path)
-        ][:6]
-        return (
-            *given,
-            *(repo.whole(p, 30_000) for p in modules if repo.text(p)),
-            repo.listing(4000),
-            *repo.rules(),
-            *prose,
-        )
-
+        return Located((*map(Piece, given), *_everything(repo)))
     progress.stage("Locate")
-    chosen = _choose_files(run, given)
-    references = _choose_definitions(run, [path for path in chosen if paths.is_python(path)], given)
-    definitions = list(filter(None, map(repo.definition, references)))
-    # A small class is shown whole, and then its methods need not be shown again.
-    definitions = [one for one in definitions if not any(_body(one) in other for other in definitions if other != one)]
+    hits = repo.ranked(run.feature, 40)
+    chosen = _choose_files(run, given, hits)
+    references = _choose_definitions(run, [path for path in chosen if paths.is_python(path)], given, hits)
+    pieces, room = [*map(Piece, given)], MAX_BYTES
+    for piece in _pieces(repo, run.feature, chosen, references, hits):
+        # A small class is shown whole, and then its methods need not be shown again.
+        if len(piece.text.encode()) <= room and not any(_body(piece.text) in other.text for other in pieces):
+            pieces.append(piece)
+            room -= len(piece.text.encode()) + 2
+    return Located(tuple(pieces))
+
+
+def _everything(repo: RepoMap) -> Iterator[Piece]:
+    modules = {path: repo.text(path) for path in sorted(filter(paths.is_python, repo.files()), key=paths.is_test_code)}
+    for path, text in modules.items():
+        names = {PurePosixPath(path).stem, *(d.name.rpartition(".")[2] for d in outline.definitions(text))}
+        always = paths.is_test_code(path) or path.endswith("__init__.py")
+        yield from [Piece(repo.whole(path, 30_000), frozenset(() if always else names))] * bool(text)
+    documents = [path for path in filter(paths.is_prose, repo.files()) if not paths.is_protected(path)]
+    yield from map(Piece, (repo.listing(4000), *repo.rules(), *(repo.overview(path, 3000) for path in documents[:6])))
+
+
+def _pieces(repo: RepoMap, feature: str, chosen: list[str], references: list[str], hits: list[Hit]) -> Iterator[Piece]:
+    def definition(reference: str, *, folded: bool = True) -> Piece:
+        text = repo.definition(reference, folded=folded) or ""
+        return Piece(text, _names(reference)) if folded or len(text) <= 3000 else definition(reference)
+
     sources = [path for path in chosen if paths.is_python(path) and not paths.is_test_code(path)]
-    headers = [section(f"{path}: its imports", outline.imports(repo.text(path)), 2000) for path in sources[:4]]
-    documents = [repo.passages(path, run.feature, 3000) for path in chosen if not paths.is_python(path)]
-    users = list(_users(repo, references))
-    first = (*given, *definitions[:6], *repo.rules(), repo.listing(4000), *definitions[6:], *headers, *users[:1])
-    skeletons = [piece for piece in (repo.overview(path, 3000) for path in sources) if len(piece) < 4000]
-    return (*first, *documents, *users[1:], *skeletons)
+    yield from (definition(reference, folded=rank > 1) for rank, reference in enumerate(references[:6]))
+    yield from map(Piece, (*repo.rules(), repo.listing(2500)))
+    yield from map(definition, references[6:])
+    for path in sources[:3]:
+        imports = section(f"{path}: its imports", outline.imports(repo.text(path)), 1200)
+        yield Piece(imports, _names(*(each for each in references if each.startswith(f"{path}::"))))
+    yield from (Piece(repo.passages(path, feature, 1500)) for path in chosen if not paths.is_python(path))
+    yield from map(definition, [f"{hit.path}::{hit.name}" for hit in hits if hit.name and hit.path in sources][:3])
+    yield from _users(repo, references)
+    for path in sources:
+        if len(overview := repo.overview(path, 2000)) < 3000:
+            yield Piece(overview, frozenset([PurePosixPath(path).stem]) - {"__init__"})
+
+
+def _names(*references: str) -> frozenset[str]:
+    parts = (reference.rpartition("::")[2].split(".") for reference in references)
+    return frozenset(next((name for name in reversed(each) if not name.startswith("__")), each[-1]) for each in parts)
 
 
 def _body(piece: str) -> str:
@@ -63,20 +111,21 @@ def _body(piece: str) -> str:
     return "\n".join(piece.splitlines()[3:-1]) or piece
 
 
-def _choose_files(run: Run, given: list[str]) -> list[str]:
+def _choose_files(run: Run, given: list[str], hits: list[Hit]) -> list[str]:
     repo = run.repo
-    known, hints = repo.files(), repo.by_keywords(run.feature, 8)
+    known = repo.files()
 
     def existing(reply: _Files) -> list[str]:
         if not (found := [path for path in dict.fromkeys(reply.files) if path in known]):
             raise Rejected("it names no file of the repository. Give whole paths, folder and name")
         return found[:MAX_FILES]
 
-    prompt = run.prompt("locate_files", (repo.listing(20_000), *given), hints=hints, limit=MAX_FILES)
+    hints = {hit.path: [each.name for each in hits if each.path == hit.path and each.name][:5] for hit in hits}
+    prompt = run.prompt("locate_files", (repo.listing(20_000), *given), hints=[*hints.items()][:10], limit=MAX_FILES)
     return run.models.record("locate/files", Role.LOCATE, prompt, _Files, existing)
 
 
-def _choose_definitions(run: Run, files: list[str], given: list[str]) -> list[str]:
+def _choose_definitions(run: Run, files: list[str], given: list[str], hits: list[Hit]) -> list[str]:
     repo = run.repo
     sources = [path for path in files if not paths.is_test_code(path)] or files
     if not sources:
@@ -89,19 +138,27 @@ def _choose_definitions(run: Run, files: list[str], given: list[str]) -> list[st
         return found[:MAX_DEFINITIONS]
 
     skeletons = (section(f"{path} (skeleton)", outline.skeleton(repo.text(path), brief=True)) for path in sources)
-    prompt = run.prompt("locate_definitions", (*skeletons, *given), limit=MAX_DEFINITIONS)
+    # The cheapest model reads these, so that the dearest need not.
+    found = filter(None, (repo.definition(f"{hit.path}::{hit.name}", folded=True) for hit in hits[:20] if hit.name))
+    bodies = islice((each for each in found if len(each) < 4000), 10)
+    prompt = run.prompt("locate_definitions", (*skeletons, *given, *bodies), limit=MAX_DEFINITIONS)
     return run.models.record("locate/definitions", Role.LOCATE, prompt, _Definitions, existing)
 
 
-def _users(repo: RepoMap, references: list[str]) -> Iterator[str]:
+def _users(repo: RepoMap, references: list[str]) -> Iterator[Piece]:
     """An index of each definition's callers and tests, then the source of the first few."""
     users = {
-        ref: [user for user in repo.users(ref.rpartition("::")[2]) if user not in references] for ref in references
+        ref: [user for user in repo.users(ref.rpartition("::")[2]) if user not in references] for ref in references[:8]
     }
-    index = [f"{ref}: {', '.join(some[:8])}{', ...' * (len(some) > 8)}" for ref, some in users.items() if some]
+    index = [f"{ref}: {', '.join(some[:6])}{', ...' * (len(some) > 6)}" for ref, some in users.items() if some]
     if index:
-        yield section("Where those definitions are mentioned", "\n".join(index), 5000)
+        yield Piece(section("Where those definitions are mentioned", "\n".join(index), 2000))
     # A name that is mentioned everywhere says little about any one of its users.
-    nearest = [[*some[: MAX_USERS - 1], some[-1]] for some in users.values() if 0 < len(some) <= 25]
-    shown = filter(None, map(repo.definition, dict.fromkeys(filter(None, chain(*zip_longest(*nearest))))))
-    yield from islice((source for source in shown if len(source) < 2500), 6)
+    nearest = [
+        [(user, ref) for user in (*some[: MAX_USERS - 1], some[-1])]
+        for ref, some in users.items()
+        if 0 < len(some) <= 25
+    ]
+    pairs = dict(filter(None, chain(*zip_longest(*nearest))))
+    shown = (Piece(repo.definition(user, folded=True) or "", _names(user, ref)) for user, ref in pairs.items())
+    yield from islice((piece for piece in shown if 0 < len(piece.text) < 2500), 6)

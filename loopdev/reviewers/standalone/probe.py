@@ -18,8 +18,8 @@ HITS = "_loopdev_hits"
 
 
 class Recorder:
-    def __init__(self, out: TextIO, prefix: str, modules: list[str]) -> None:
-        self.out, self.prefix, self.modules = out, prefix, modules
+    def __init__(self, out: TextIO, prefix: str, modules: list[str], keep: list[str]) -> None:
+        self.out, self.prefix, self.modules, self.keep = out, prefix, modules, set(keep)
         self.dumps = json.dumps  # held here, since a test may patch the module's
         self.parallel = False
 
@@ -37,6 +37,10 @@ class Recorder:
     def pytest_sessionstart(self, session: Any) -> None:
         self.parallel = session.config.pluginmanager.has_plugin("dsession")
         self.write(event="session")
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        if self.keep:
+            items[:] = [item for item in items if self.prefix + item.nodeid.partition("[")[0] in self.keep]
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -115,7 +119,7 @@ def main() -> int:
     import pytest
 
     with Path(order["report"]).open("w", encoding="utf-8") as out:
-        recorder = Recorder(out, order["prefix"], order["modules"])
+        recorder = Recorder(out, order["prefix"], order["modules"], order["keep"])
         sys.argv[:] = ["pytest", *order["args"]]
         code = pytest.main(order["args"], plugins=[recorder])
         recorder.write(event="end", hits=None if recorder.parallel else list(hits))

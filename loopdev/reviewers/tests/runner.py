@@ -56,6 +56,7 @@ class Runner:
     project: Project
     settings: Settings
     options: tuple[str, ...] = ()  # for pytest
+    keep: tuple[str, ...] = ()  # where given, the only test functions that are run
 
     @property
     def selective(self) -> bool:
@@ -93,6 +94,7 @@ class Runner:
             "top": str(root),
             "prefix": project.folder,
             "modules": modules,
+            "keep": self.keep,
             "lent": project.environment.lent,
             "roots": [str(folder) for folder in project.roots(root)],
             "checkout": str(project.checkout),

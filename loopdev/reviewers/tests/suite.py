@@ -1,6 +1,6 @@
 """The tests check."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from loopdev import leaks
 from loopdev.reviewers.interface import Change, Found, ToolError
@@ -27,7 +27,8 @@ class Suite:
 
     def quick(self, change: Change) -> tuple[Tests, Found]:
         """The frozen tests alone."""
-        run = self.runner.run(change.head.tree, self.timeout(20), sorted(set(map(file_of, change.frozen.ids))))
+        runner = replace(self.runner, keep=change.frozen.ids)
+        run = runner.run(change.head.tree, self.timeout(20), sorted(set(map(file_of, change.frozen.ids))))
         return _counted(required.frozen_only(change, run), set()), Found()
 
     def full(self, change: Change) -> tuple[Tests, Found]:

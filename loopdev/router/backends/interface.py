@@ -20,6 +20,7 @@ class Request:
     schema: dict[str, Any] | None = None
     temperature: float = 0.2
     impatient: bool = False
+    lead: str = ""  # see Prompt
 
 
 @dataclass(frozen=True)

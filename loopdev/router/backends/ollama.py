@@ -1,8 +1,9 @@
 """Local models through Ollama's native API."""
 
 import json
+import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     import ollama
 
 CRAWL_SECONDS = 30  # after this long at under a token a second, a model is crawling
+LOOP_CHARACTERS, LOOP_TIMES = 600, 5  # a piece repeated for that long, and that often, is repeated for ever
+_CLOSING = "\n```\n"
 PREFERRED_CODERS = ("qwen3.5:9b", "qwen2.5-coder:7b")
 PREFERRED_WRITERS = ("ornith:9b", "qwen2.5-coder:7b")
 
@@ -53,6 +56,9 @@ class Ollama:
         except BadInput:  # it has gone since the run began, which `send` will say
             return self._max_window
 
+    def able(self) -> list[str]:
+        return [name for name in self._installed if "completion" in self._show(name).capabilities]
+
     def best(self, preferred: tuple[str, ...]) -> str:
         """The first of `preferred` that is installed, else a coding model, else the largest."""
         sizes = self._installed
@@ -69,13 +75,16 @@ class Ollama:
             shown = self._show(request.model)
         except BadInput as error:
             return Reply(Ending.DOWN, str(error))
+        lead = "" if "thinking" in shown.capabilities else request.lead  # there, it could land inside the thinking
+        turns = {"system": request.system, "user": request.prompt, **({"assistant": lead} if lead else {})}
+        options = {"num_ctx": shown.window, "num_predict": request.max_tokens, "temperature": request.temperature}
         body = {
             "model": request.model,
-            "messages": [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}],
+            "messages": [{"role": role, "content": content} for role, content in turns.items()],
             # Otherwise Ollama drops the start of a prompt that is too long, and answers as if it had read it.
             "truncate": False,
             "shift": False,
-            "options": {"num_ctx": shown.window, "num_predict": request.max_tokens, "temperature": request.temperature},
+            "options": {**options, **({"stop": [_CLOSING]} if lead else {})},
             **({"think": False} if "thinking" in shown.capabilities else {}),
             **({"format": request.schema} if request.schema else {}),
         }
@@ -83,7 +92,8 @@ class Ollama:
         try:
             with self._http.stream("POST", "/api/chat", json=body, timeout=patience) as response:
                 judged_after = min(CRAWL_SECONDS, patience) if request.impatient else self._timeout
-                return _read(response, self._timeout, judged_after) if response.is_success else _refused(response)
+                reply = _read(response, self._timeout, judged_after) if response.is_success else _refused(response)
+                return replace(reply, text=_whole(lead, reply.text)) if lead and reply.ending.answered else reply
         except httpx.TimeoutException:
             return Reply(Ending.DOWN, f"Ollama said nothing for {patience} s")
         except (httpx.HTTPError, ValueError) as error:
@@ -139,9 +149,32 @@ def _read(response: "httpx.Response", timeout: int, judged_after: int) -> Reply:
         if chunk.get("done"):
             usage = Usage(input=chunk.get("prompt_eval_count", 0), output=chunk.get("eval_count", 0))
             return Reply(Ending.CUT if chunk.get("done_reason") == "length" else Ending.COMPLETE, "".join(parts), usage)
+        if len(parts) % 16 == 1 and (loop := _loop("".join(parts[-LOOP_CHARACTERS:]))):
+            # Hanging up stops the model. White space after a finished answer spoils nothing.
+            return Reply(Ending.CUT if loop.strip() else Ending.COMPLETE, "".join(parts), Usage(output=len(parts)))
         if (seconds := time.monotonic() - began) > timeout or seconds > max(judged_after, len(parts)):
             return Reply(Ending.DOWN, f"Ollama is crawling: {len(parts)} token(s) in {seconds:.0f} s")
     return Reply(Ending.DOWN, "Ollama's reply stopped before its end")
+
+
+def _loop(text: str) -> str:
+    """The piece that `text` ends by repeating, for longer than any code would."""
+    for size in range(1, min(len(text) // LOOP_TIMES, 1000) + 1):
+        length = max(size * LOOP_TIMES, LOOP_CHARACTERS)
+        if len(text) >= length and text[-length:-size] == text[size - length :]:
+            return text[-size:]
+    return ""
+
+
+def _whole(lead: str, text: str) -> str:
+    """The reply from its start. A template may close the turn after `lead`, and then the model begins anew."""
+    if not text.strip():
+        return text
+    if re.search(r"(?m)\A\s*```|^```.*\n\s*\S", text):
+        return text + _CLOSING * (len(re.findall(r"(?m)^```", text)) % 2)
+    if re.match(r"\s*^\S", text, re.MULTILINE):  # not indented, so not the body of a function that `lead` began
+        lead = lead.partition("\n")[0] + "\n"
+    return lead + text.rstrip().removesuffix("```").rstrip() + _CLOSING
 
 
 def _refused(response: "httpx.Response") -> Reply:
