@@ -136,7 +136,7 @@ def keyword_prompt(repo: RepoMap, subject: str) -> str:
                 pieces.append((-hits, len(source), section(f"{path}::{each.name}", source)))
     prompt = ""
     for *_, piece in sorted(pieces):
-        prompt += f"{piece}\n" if len(prompt) + len(piece) < LIMIT else ""
+        prompt += f"{piece}\n" if len(f"{prompt}{piece}".encode()) < LIMIT else ""
     return prompt
 
 

@@ -25,10 +25,12 @@ MAX_FOLDS = 1000  # with no more tasks than this, each is a fold of its own
 def read(path: Path) -> list[Episode]:
     tasks: dict[str, dict[str, Turn]] = {}
     with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.DictReader(file, skipinitialspace=True)
+        delimiter = max(",;\t", key=file.readline().count)
+        file.seek(0)
+        reader = csv.DictReader(file, delimiter=delimiter, skipinitialspace=True)
         reader.fieldnames = [name.strip().lower() for name in reader.fieldnames or ()]
         if missing := [name for name in COLUMNS if name not in reader.fieldnames]:
-            raise ValueError(f"it has no column {missing[0]}. It needs {', '.join(COLUMNS)}, with commas between")
+            raise ValueError(f"it has no column {missing[0]}. It needs {', '.join(COLUMNS)} in its first line")
         for row in reader:
             if None in row:
                 raise ValueError(f"line {reader.line_num} has more cells than there are columns")
@@ -37,9 +39,10 @@ def read(path: Path) -> list[Episode]:
                 continue
             if not cells["task"] or not cells["model"] or cells["model"] in tasks.setdefault(cells["task"], {}):
                 raise ValueError(f"line {reader.line_num} lacks its task or model, or repeats an earlier pair")
-            fields = {"model": cells["model"], "right": cells["resolved"], "usd": cells["cost_usd"]}
+            right, accepted = (cells.get(name) or cells["resolved"] for name in ("resolved", "gate_pass"))
+            outcomes = {"right": right.removesuffix(".0"), "accepted": accepted.removesuffix(".0")}
             try:
-                turn = Turn.model_validate({**fields, "accepted": cells.get("gate_pass") or cells["resolved"]})
+                turn = Turn.model_validate({"model": cells["model"], "usd": cells["cost_usd"], **outcomes})
             except ValueError:
                 raise ValueError(
                     f"line {reader.line_num} needs 0 or 1 for an outcome, and a number for a cost"

@@ -121,11 +121,10 @@ class _Splice:
             if not isinstance(host, Function):
                 continue
             # A prompt shows an inner function under the headers around it, and a reply may do the same.
-            inner = (
-                next((each for each in _sole_children(node) if each.name == name), None) if host.name != name else None
-            )
-            if inner and (twin := self._twin(outline.inner_scopes(host), inner)):
-                self._update(twin, inner)
+            inner = [each for each in _under_headers(node) if each.name == name != host.name]
+            if inner and (twins := [self._twin(outline.inner_scopes(host), each) for each in inner])[0]:
+                for old, new in zip(filter(None, twins), inner, strict=False):
+                    self._update(old, new)
                 return True
             if _same_name(self.snippet.body, host) or (node.name != name and _same_name(self.module.body, node)):
                 continue
@@ -175,7 +174,7 @@ class _Splice:
             )
 
     def _keeping_docstring(self, old: ast.stmt, new: ast.stmt, indent: str) -> list[str]:
-        lines = self.snippet.render(span(new), indent, self.step)
+        lines = self.snippet.moved(new, span(new), indent, self.step)
         kept = docstring(old)
         if kept and isinstance(new, Scope) and not docstring(new) and not self._shares_a_line(kept):
             at = _header(new, self.snippet.lines).stop - span(new).start
@@ -271,7 +270,7 @@ class _Splice:
         lines: list[str] = []
         for previous, node in zip([None, *nodes], nodes, strict=False):
             lines += ["\n"] * (_gap(previous, node, indent) if previous else 0)
-            lines += self.snippet.render(self.snippet.with_comments(node), indent, self.step)
+            lines += self.snippet.moved(node, self.snippet.with_comments(node), indent, self.step)
         return lines
 
     def _comments(self, old: ast.stmt, new: ast.stmt) -> bool:
@@ -293,10 +292,11 @@ def is_main_guard(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
-def _sole_children(node: Scope) -> Iterator[Scope]:
-    while len(node.body) == 1 and isinstance(node.body[0], Scope):
-        node = node.body[0]
-        yield node
+def _under_headers(node: Scope) -> Iterator[Scope]:
+    """What is in a definition that holds nothing but others."""
+    children = [child for child in node.body if isinstance(child, Scope)]
+    for child in children if len(children) == len(node.body) else ():
+        yield from (child, *_under_headers(child))
 
 
 def _is_method(node: ast.stmt, text: str, owner: str) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopdev.errors import Rejected
@@ -13,6 +14,7 @@ ELIDED = re.compile(
     r"(?:code|file|class|function|method|module|implementation|body)\b|(?:existing|other|previous|remaining|rest)\b"
     r"[\w ]{0,25}(?:unchanged|omitted|the same|as before|as is|\.\.\.)|(?:unchanged|existing code)\W*$))"
 )
+_Block = outline.Scope | ast.If | ast.For | ast.While | ast.With | ast.Try
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Snippet:
             if isinstance(node, ast.Constant | ast.JoinedStr) and node not in docstrings
             for number in range(node.lineno + 1, (node.end_lineno or 0) + 1)
         )
-        return cls(split_lines(text), body, literal, indent_step(text))
+        # Levels are counted in the least step, which a reply that mixes several may have anywhere.
+        return cls(split_lines(text), body, literal, min(_steps(text), key=len, default="    "))
 
     def render(self, numbers: range, indent: str, step: str) -> list[str]:
         """Those lines moved to `indent`, with each deeper level as `step`."""
@@ -61,6 +64,15 @@ class Snippet:
                 rendered.append("\n")
         return rendered
 
+    def moved(self, node: ast.stmt, numbers: range, indent: str, step: str) -> list[str]:
+        """`render`, for the lines of a whole statement, which must still mean the same."""
+        lines = self.render(numbers, indent, step)
+        text = "".join(["if 1:\n"] * bool(indent) + lines)
+        meant = ast.If(ast.Constant(1), [node], []) if indent else node
+        if len({outline.without_docstrings(ast.unparse(each)) for each in (meant, outline.parse_or_empty(text))}) > 1:
+            raise Rejected("its indentation is uneven. Indent each level by four spaces")
+        return lines
+
     def with_comments(self, node: ast.stmt) -> range:
         """Its lines and the comments directly above it, but for one that only says that code was left out."""
         numbers = outline.span(node)
@@ -78,10 +90,13 @@ def is_comment(line: str) -> bool:
 
 def indent_step(text: str) -> str:
     """One level of indentation, as the first indented block has it."""
+    return next(_steps(text), "    ")
+
+
+def _steps(text: str) -> Iterator[str]:
     lines = split_lines(text)
     for node in ast.walk(outline.parse_or_empty(text)):
-        if isinstance(node, outline.Scope) and node.body[0].lineno > node.lineno:
+        if isinstance(node, _Block) and node.body[0].lineno > node.lineno:
             outer, inner = indent_of(lines[node.lineno - 1]), indent_of(lines[node.body[0].lineno - 1])
             if len(inner) > len(outer):
-                return inner[len(outer) :]
-    return "    "
+                yield inner[len(outer) :]

@@ -283,3 +283,21 @@ def test_nor_does_what_stands_for_code(text):
         applied(text)
     with pytest.raises(Rejected, match="stands in for"):
         applied(fenced("a();\nb();\nc();\n// ... rest of the file unchanged\n"), "a();\nb();\nc();\nd();\n", "a.js")
+
+
+UNEVEN = """\
+def f(a):
+    try:
+        pass
+    except OSError:
+      match a:
+        case 1:
+            pass
+"""
+
+
+def test_uneven_indentation_never_changes_what_a_reply_means():
+    uneven = "def f(a):\n        if a:\n            a = 1\n        return a\n"
+    assert applied(fenced(uneven), "def f(a):\n  pass\n") == "def f(a):\n    if a:\n      a = 1\n    return a\n"
+    with pytest.raises(Rejected, match="uneven"):  # two of its columns would become one
+        applied(fenced(UNEVEN), "def f(a):\n  pass\n")

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -63,6 +64,7 @@ class Brief:
             planned=self._planned,
             python=self._python and not isinstance(unit, Docstring),
             docstring=isinstance(unit, Docstring),
+            documented_apart=has_docstring_unit(unit, self.units),
             new=new,
             by_name=self._by_name,
             replacing=replacing or bool(self._oversized),
@@ -117,8 +119,10 @@ class Brief:
 
     @property
     def _loose(self) -> bool:
-        """Work on no one definition, such as on imports, or on lines that the reply could not name."""
-        return not self.unit.definition and (self._planned or not self._whole)
+        """Work on no one definition, such as on imports, or on a name that the file defines twice."""
+        if not self.unit.definition:
+            return self._planned or not self._whole
+        return sum(not outline.is_overload(each.node) for each in outline.find(self._view, self.unit.definition)) > 1
 
     @cached_property
     def _wrong(self) -> str:
@@ -253,8 +257,10 @@ class Brief:
         listed = {*self._targets, owner, *(reference.partition("::")[2] for reference in unit.uses)}
         code = "\n".join(outline.show(base, name) for name in self._targets)
         mentioned = (*self._named_in(unit.behaviour), *self._called_in(code), *self._named_in(self._wrong))
+        shown = "\n".join(self._code())
         for name in [name for name in dict.fromkeys(mentioned) if name not in listed][:MAX_HELPERS]:
-            yield _helper(unit.file, self._view, name, SHORT_HELPER)
+            if outline.show(self._view, name).split("\n", name.count("."))[-1] not in shown:
+                yield _helper(unit.file, self._view, name, SHORT_HELPER)
         if owner:
             yield _helper(unit.file, self._view, f"{owner}.__init__", 2 * SHORT_HELPER) * (
                 f"{owner}.__init__" not in listed
@@ -264,12 +270,15 @@ class Brief:
     def _named_in(self, text: str) -> list[str]:
         """A short lower-case word in a sentence is more often English than a name, unless it is written as code."""
         words, as_code = set(re.findall(r"\w+", text)), set(re.findall(r"(?<=[`.])\w+|\w+(?=[`(])", text))
-        owner = self.unit.definition.rpartition(".")[0]
+        ours = self.unit.definition.rpartition(".")[0] or self.unit.definition
+        names = [name.rpartition(".") for name in dict.fromkeys(d.name for d in outline.definitions(self._view))]
+        times = Counter(last for _, _, last in names)
         found = [
-            d.name
-            for d in outline.definitions(self._view)
-            if (last := d.name.rpartition(".")[2]) in words
-            and (last in as_code or not (last.isalpha() and last.islower()) or d.name == f"{owner}.{last}".lstrip("."))
+            f"{owner}{dot}{last}"
+            for owner, dot, last in names
+            if last in words
+            and (last in as_code or not (last.isalpha() and last.islower()) or owner in ("", ours))
+            and (times[last] == 1 or owner in ("", ours, *words))  # a method's name alone does not say whose
         ]
         return sorted(found, key=lambda name: not set(name.split(".")) <= words)
 

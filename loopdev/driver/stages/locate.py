@@ -15,7 +15,9 @@ from loopdev.workspace import outline, paths
 from loopdev.workspace.index import Hit
 from loopdev.workspace.repomap import RepoMap, section
 
-MAX_BYTES = 26_000  # of what is found, which the dearest model reads
+MAX_BYTES = (
+    20_500  # of what is found, which the dearest model reads. The user's tests and the project's rules are extra
+)
 MAX_FILES = 8
 MAX_DEFINITIONS = 12
 MAX_USERS = 4  # shown for each definition
@@ -62,13 +64,15 @@ def locate(run: Run, files: Sequence[str], tests: Sequence[str]) -> Located:
     hits = repo.ranked(run.feature, 40)
     chosen = _choose_files(run, given, hits)
     references = _choose_definitions(run, [path for path in chosen if paths.is_python(path)], given, hits)
-    pieces, room = [*map(Piece, given)], MAX_BYTES
+    pieces: list[Piece] = []
     for piece in _pieces(repo, run.feature, chosen, references, hits):
-        # A small class is shown whole, and then its methods need not be shown again.
-        if len(piece.text.encode()) <= room and not any(_body(piece.text) in other.text for other in pieces):
-            pieces.append(piece)
-            room -= len(piece.text.encode()) + 2
-    return Located(tuple(pieces))
+        # A small class is shown whole, and then its methods need not be shown apart.
+        others = [other for other in pieces if _body(other.text) not in piece.text]
+        about = piece.about.union(*(other.about for other in pieces if other not in others))
+        fits = sum(len(each.text.encode()) + 2 for each in (*others, piece)) <= MAX_BYTES
+        if fits and not any(_body(piece.text) in other.text for other in pieces):
+            pieces = [*others, Piece(piece.text, about)]
+    return Located((*map(Piece, given), *pieces[:4], *map(Piece, repo.rules()), *pieces[4:]))
 
 
 def _everything(repo: RepoMap) -> Iterator[Piece]:
@@ -88,7 +92,7 @@ def _pieces(repo: RepoMap, feature: str, chosen: list[str], references: list[str
 
     sources = [path for path in chosen if paths.is_python(path) and not paths.is_test_code(path)]
     yield from (definition(reference, folded=rank > 1) for rank, reference in enumerate(references[:6]))
-    yield from map(Piece, (*repo.rules(), repo.listing(2500)))
+    yield Piece(repo.listing(2500))
     yield from map(definition, references[6:])
     for path in sources[:3]:
         imports = section(f"{path}: its imports", outline.imports(repo.text(path)), 1200)
@@ -145,11 +149,16 @@ def _choose_definitions(run: Run, files: list[str], given: list[str], hits: list
     return run.models.record("locate/definitions", Role.LOCATE, prompt, _Definitions, existing)
 
 
+def _may_use(user: str, reference: str) -> bool:
+    """Another class's mention of a private method is of its own."""
+    owner, _, name = reference.rpartition(".")
+    return not ("::" in owner and re.match(r"_(?!_)", name)) or user.startswith(f"{owner}.")
+
+
 def _users(repo: RepoMap, references: list[str]) -> Iterator[Piece]:
     """An index of each definition's callers and tests, then the source of the first few."""
-    users = {
-        ref: [user for user in repo.users(ref.rpartition("::")[2]) if user not in references] for ref in references[:8]
-    }
+    users = {ref: [u for u in repo.users(ref.rpartition("::")[2]) if _may_use(u, ref)] for ref in references[:8]}
+    users = {ref: [user for user in some if user not in references] for ref, some in users.items()}
     index = [f"{ref}: {', '.join(some[:6])}{', ...' * (len(some) > 6)}" for ref, some in users.items() if some]
     if index:
         yield Piece(section("Where those definitions are mentioned", "\n".join(index), 2000))
@@ -160,5 +169,7 @@ def _users(repo: RepoMap, references: list[str]) -> Iterator[Piece]:
         if 0 < len(some) <= 25
     ]
     pairs = dict(filter(None, chain(*zip_longest(*nearest))))
-    shown = (Piece(repo.definition(user, folded=True) or "", _names(user, ref)) for user, ref in pairs.items())
+    # The plan must see the tests of what changes, since it rules on them.
+    about = {user: _names(ref if paths.is_test_code(user.partition("::")[0]) else user) for user, ref in pairs.items()}
+    shown = (Piece(repo.definition(user, folded=True) or "", names) for user, names in about.items())
     yield from islice((piece for piece in shown if 0 < len(piece.text) < 2500), 6)

@@ -177,7 +177,9 @@ class Editor:
             yield section(f"{self.file}: its imports", outline.imports(text))
             words = set(re.findall(r"\w+", self.design.model_dump_json() + self.plan.model_dump_json()))
             mentioned = [name for name in names if name.rpartition("::")[2] in words]
-            yield from filter(None, map(repo.definition, dict.fromkeys((*mentioned[:3], *names[-2:]))))
+            subjects = {unit.definition.partition(".")[0].lower() for unit in self.plan.units if unit.definition}
+            related = [name for name in names if any(each in name.partition("::")[2].lower() for each in subjects)]
+            yield from filter(None, map(repo.definition, dict.fromkeys((*mentioned[:3], *(related or names)[-2:]))))
         elif text:
             yield repo.whole(self.file)
         for unit in self.plan.units:
