@@ -11,17 +11,20 @@ import gzip
 import json
 import os
 import re
+import socket
 import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
+from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
 import interval
+import psutil
 
 from loopdev.ledger.folder import RunFolder, listed
 from loopdev.router import local_model, local_server
@@ -55,8 +58,18 @@ class Counting(ThreadingHTTPServer):
 
     def __init__(self, host: str) -> None:
         super().__init__(("127.0.0.1", 0), Forward)
-        self.host, self.url = f"http://{host}", f"http://127.0.0.1:{self.server_port}"
+        self.host, self.url = host, f"http://127.0.0.1:{self.server_port}"
         self.calls: list[list[int]] = []  # the prompt's bytes, its tokens, and the reply's
+        self.sockets: list[socket.socket] = []
+
+    def quieten(self) -> None:
+        """Hang up on what was cut off, and wait for the model to stop, so that it takes no time from the next task."""
+        while self.sockets:
+            with suppress(OSError):
+                self.sockets.pop().shutdown(socket.SHUT_RDWR)
+        deadline = time.monotonic() + 60
+        while psutil.cpu_percent(0.3) > 40 and time.monotonic() < deadline:
+            pass
 
     def tokens(self, first: int) -> int:
         known = [call for call in self.calls if call[1]] or [[3, 1]]
@@ -74,15 +87,17 @@ class Forward(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         call = [len(body), 0, 0]
         self.server.calls += [call] * (self.path in ("/api/chat", "/api/generate"))
-        url = self.server.host + self.path
-        with suppress(OSError, httpx.HTTPError), httpx.stream(self.command, url, content=body, timeout=900) as response:
-            self.send_response(response.status_code)
+        with suppress(OSError, HTTPException), closing(HTTPConnection(self.server.host)) as upstream:
+            upstream.request(self.command, self.path, body)
+            self.server.sockets.append(upstream.sock)
+            response = upstream.getresponse()
+            self.send_response(response.status)
             self.send_header("content-type", response.headers.get("content-type", "application/json"))
             self.end_headers()
-            for line in response.iter_lines():
-                chunk = json.loads(line) if line.startswith("{") else {}
+            for line in response:
+                chunk = json.loads(line) if line.startswith(b"{") else {}
                 call[1:] = chunk.get("prompt_eval_count", 0), chunk.get("eval_count", call[2] + 1)
-                self.wfile.write(f"{line}\n".encode())
+                self.wfile.write(line)
 
     do_GET = do_POST
 
@@ -125,6 +140,7 @@ def attempt(
         first, start = len(proxy.calls), time.monotonic()
         done = process.run(command, root, timeout=args.seconds, env=env | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"})
         seconds = round(time.monotonic() - start, 1)
+        proxy.quieten()
         if len(proxy.calls) == first:
             sys.exit(f"{tool} asked the model nothing:\n{done.tail}")
         code, samples = (root / FILE).read_text(), []
@@ -136,15 +152,12 @@ def attempt(
                 again = "repair" if "What is wrong" in ledger.reserved[key].prompt else "fresh"
                 samples.append((again if "/repair" in key else "first", each.seconds))
         results = [passes(root, code, as_pytest(task, tests)) for tests in (task["test"], hidden)]
-    # Whatever was cut off is over once the model answers again, and so takes no time from the next task.
-    warm(proxy.host, args.tag)
     return Result(number, results[0], results[1], seconds, proxy.tokens(first), len(proxy.calls) - first, samples)
 
 
-def warm(url: str, tag: str) -> None:
-    options = {"num_ctx": WINDOW, "num_predict": 1}
-    body = {"model": tag, "prompt": "Hi", "stream": False, "keep_alive": "1h", "options": options}
-    httpx.post(f"{url}/api/generate", json=body, timeout=900).raise_for_status()
+def load(host: str, tag: str) -> None:
+    body = {"model": tag, "prompt": "Hi", "stream": False, "options": {"num_ctx": WINDOW, "num_predict": 1}}
+    httpx.post(f"http://{host}/api/generate", json=body, timeout=900).raise_for_status()
 
 
 def loopdev(tag: str, request: str) -> list[str]:
@@ -198,9 +211,9 @@ def main() -> None:
     with local_server.private_server() as host, Counting(host) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         args.tag = local_model.import_model(local_model.DEFAULT, host)
-        warm(proxy.host, args.tag)
-        for number in args.tasks:
-            for tool, done in results.items():
+        load(host, args.tag)
+        for tool, done in results.items():  # not in turns, which would empty the model's cache of each one's prefix
+            for number in args.tasks:
                 done.append(attempt(tool, number, original[number], plus[number]["test"], proxy, args))
                 print(tool, json.dumps(asdict(done[-1])), file=sys.stderr)
     result: dict[str, object] = {"tasks": len(args.tasks), "seconds_per_task": args.seconds}

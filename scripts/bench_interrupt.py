@@ -36,7 +36,8 @@ def once(how: signal.Signals, delay: float) -> float | None:
 
     with tempfile.TemporaryDirectory() as home, standin.StandIn(slowly) as server:
         root = repo.Repo.create(Path(home, "shop"), long_run.PROJECT).root
-        env = {"PATH": os.environ["PATH"], "HOME": home, "https_proxy": "http://127.0.0.1:1", **server.env}
+        env = {"PATH": os.environ["PATH"], "HOME": home, **server.env}
+        env |= {"https_proxy": "http://127.0.0.1:1", "no_proxy": "127.0.0.1"}
         run = child.start("--budget", 2, "add a discount", cwd=root, env=env, stderr=subprocess.DEVNULL)
         child.until(lambda: server.requests)
         time.sleep(delay)

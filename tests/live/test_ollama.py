@@ -112,7 +112,7 @@ def test_setup_starts_an_ollama_that_outlives_it_and_gives_it_a_model(downloads,
 
 
 def test_a_lead_is_continued_and_the_reply_ends_with_its_block(tag, ollama):
-    lead = '```python\ndef add(a, b):\n    """The sum."""\n'
+    lead = '```python\ndef add(a, b):\n    """The sum."""\n   '
     reply = ollama.send(Request(tag, "You write code.", "Write add(a, b), and explain.", 200, temperature=0, lead=lead))
-    assert re.fullmatch(rf"(?s){re.escape(lead)}    \S[^`]*\n```\n", reply.text), reply
+    assert re.fullmatch(rf"(?s){re.escape(lead)} \S[^`]*\n```\n", reply.text), reply
     assert reply.ending is Ending.COMPLETE

@@ -217,6 +217,7 @@ def test_another_providers_thinking_cache_and_empty_account():
 @pytest.mark.parametrize(
     ("text", "code"),
     [
+        (" return 1", "def f():\n    return 1\n"),
         ("    return 1", "def f():\n    return 1\n"),
         ("    return 1\n```", "def f():\n    return 1\n"),
         ("def f():\n    return 2\n", "def f():\n    return 2\n"),
@@ -226,7 +227,7 @@ def test_another_providers_thinking_cache_and_empty_account():
 )
 def test_a_reply_is_whole_whether_or_not_ollama_continues_its_lead(server, text, code):
     server.answer = lambda request: Reply(text)
-    got = backends(Settings())["ollama"].send(Request("qwen3.5:9b", "", "Go.", 99, lead="```python\ndef f():\n"))
+    got = backends(Settings())["ollama"].send(Request("qwen3.5:9b", "", "Go.", 99, lead="```python\ndef f():\n   "))
     assert [block.code for block in blocks(got.text)] == [code]
 
 

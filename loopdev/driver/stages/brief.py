@@ -18,7 +18,7 @@ from loopdev.scorer.report import Report
 from loopdev.workspace import docstrings, edits, outline, paths, reply
 from loopdev.workspace.excerpt import excerpt
 from loopdev.workspace.repomap import section
-from loopdev.workspace.source import Source
+from loopdev.workspace.source import Source, indent_of
 
 # In bytes.
 TINY_FILE = 2000  # shown whole, even for one definition of it
@@ -54,26 +54,27 @@ class Brief:
         unit, new = self.unit, not self._before.text.strip()
         code = "\n\n".join(self._code())
         replacing = not new and (not self._by_name or len(code) > LONG_DEFINITION + 2000 * self._whole or self._loose)
+        replacing |= bool(self._oversized)
         prompt = self.run.prompt(
             "code",
             () if is_words(unit) else (*self._tests(), *self._used(), *self._helpers()),
             unit=unit,
             design=self.design,
             others=[other for other in self.units if other.label != unit.label and not is_words(other)],
-            code=code,
+            code=code if replacing else self._without_placeholder(code),
             planned=self._planned,
             python=self._python and not isinstance(unit, Docstring),
             docstring=isinstance(unit, Docstring),
             documented_apart=has_docstring_unit(unit, self.units),
             new=new,
             by_name=self._by_name,
-            replacing=replacing or bool(self._oversized),
+            replacing=replacing,
             partial=self._planned or not self._whole,
             problems=section("What is wrong with the code as it is now", self._wrong, self.room // 6)
             * bool(self._wrong),
             optional=self._optional,
         )
-        one_block = self._by_name and not (replacing or self._oversized or self._optional)
+        one_block = self._by_name and not (replacing or self._optional)
         return replace(prompt, lead=f"```python\n{self._opening()}" if one_block else "")
 
     def read(self, text: str) -> bytes | None:
@@ -150,6 +151,15 @@ class Brief:
         text = self.run.repo.text(self.unit.file)
         return self._folding.folded(text) if self._folding else text
 
+    def _without_placeholder(self, code: str) -> str:
+        """A small model would copy it."""
+        for each in outline.find(self._view, self._unwritten) if self._unwritten else ():
+            if isinstance(node := each.node, outline.Function) and outline.is_unwritten(node) and len(node.body) == 2:
+                lines = [line.rstrip("\r\n") for line in Source(self._view).lines]
+                head, body = lines[node.lineno - 1 : node.body[1].lineno - 1], lines[node.lineno - 1 : node.end_lineno]
+                code = code.replace("\n".join(body), "\n".join(head).rstrip(), 1)
+        return code
+
     @property
     def _whole(self) -> bool:
         limit = TINY_FILE if self.unit.definition else min(edits.WHOLE_FILE_BYTES, self.room // 2)
@@ -197,13 +207,17 @@ class Brief:
                 yield section(f"{file} (parts of it)", excerpt(view, subject, min(MAX_DOCUMENT, self.room // 4)))
 
     def _opening(self) -> str:
-        """The lines of a placeholder that stay, so that the model need not write them out again."""
+        """The lines of the unwritten function that stay, so that the model need not write them out again.
+
+        It ends inside the body, or a small model would close the block there. A token brings its own last space.
+        """
         found = outline.find(self._view, self._unwritten) if self._unwritten and not self.unit.signature else []
         if len(found) != 1 or not isinstance(node := found[0].node, outline.Function):
             return ""
-        doc = outline.docstring(node)
-        stop = outline.span(doc).stop if doc else outline.span(node.body[0]).start
-        return "".join(Source(self._view).lines[found[0].lines.start - 1 : stop - 1]).replace("\r", "")
+        lines, first = Source(self._view).lines, outline.span(node.body[0])
+        head = lines[found[0].lines.start - 1 : (first.stop if outline.docstring(node) else first.start) - 1]
+        indent = indent_of(lines[first.start - 1]).removesuffix(" ")
+        return "".join(head).replace("\r", "").rstrip() + f"\n{indent}" if first.start > node.lineno else ""
 
     @cached_property
     def _test_sources(self) -> dict[str, str]:

@@ -20,8 +20,10 @@ from loopdev.workspace import merge, outline, paths
 
 log = logging.getLogger(__name__)
 
-# On a rung that costs nothing. A small model that sees its own mistake tends to repeat it.
-LOCAL_ROUNDS = ("repair", "fresh", "repair", "fresh")
+# Rounds on a rung that costs nothing. A fresh sample has its whole prompt in the model's cache, so it is far quicker
+# than a repair, and a small model that sees its own mistake tends to repeat it.
+SAMPLING = ("fresh", "fresh", "fresh", "repair") * 2
+REPAIRING = ("repair",) * 4  # where there are several units, and starting one afresh could discard others' work
 FRESH_HEAT = 0.8
 MAX_UNITS_A_ROUND = 3
 MAX_REPAIR_SECONDS = 1800
@@ -119,8 +121,11 @@ class Coder:
         best = current = self._tried(self.tree, tuple(unit for unit in self.undone if unit not in later))
         failed = {self._gist(best.tree, units)} if best.scored.report.tests.red else set()
         deadline = time.monotonic() + MAX_REPAIR_SECONDS
-        rounds = list(self._rounds())
+        rounds, stale = list(self._rounds(units)), False
         for number, (rung, fresh) in enumerate([*rounds, (rounds[-1][0], False)], 1):
+            if stale and fresh:  # the samples have begun to repeat
+                continue
+            stale = False
             late = number > len(rounds) or self.run.ledger.step(
                 f"{self.key}/late{number}", lambda: time.monotonic() > deadline, bool
             )
@@ -141,6 +146,7 @@ class Coder:
                     continue
                 if (gist := self._gist(tree, [*units, unit])) in failed and unit not in current.undone:
                     log.info("  the same code as before, which is not tested again")
+                    stale = afresh
                     continue
                 candidate = self._tried(tree, tuple(each for each in current.undone if each != unit))
                 failed |= {gist} if candidate.scored.report.tests.red else set()
@@ -168,13 +174,13 @@ class Coder:
             {unit.file: (base.root / unit.file).read_bytes() if base.has(unit.file) else None}
         )
 
-    def _rounds(self) -> Iterator[tuple[int, bool]]:
+    def _rounds(self, units: list[Unit]) -> Iterator[tuple[int, bool]]:
         """The rung of each, and whether it starts afresh. A dear model gets one try where a cheap one gets several."""
         router = self.run.models.router
         paid = 0
         for rung in range(len(router.routing.routes[Role.CODE].ladder)):
             if router.is_local(Role.CODE, rung):
-                yield from ((rung, kind == "fresh") for kind in LOCAL_ROUNDS)
+                yield from ((rung, kind == "fresh") for kind in (SAMPLING if len(_code(units)) == 1 else REPAIRING))
             else:
                 paid += 1
                 yield from [(rung, False)] * (2 if paid == 1 else 1)

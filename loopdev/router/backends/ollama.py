@@ -27,6 +27,7 @@ PREFERRED_WRITERS = ("ornith:9b", "qwen2.5-coder:7b")
 class _Shown:
     window: int
     capabilities: tuple[str, ...]
+    template: str
 
 
 class Ollama:
@@ -76,11 +77,11 @@ class Ollama:
         except BadInput as error:
             return Reply(Ending.DOWN, str(error))
         lead = "" if "thinking" in shown.capabilities else request.lead  # there, it could land inside the thinking
-        turns = {"system": request.system, "user": request.prompt, **({"assistant": lead} if lead else {})}
+        route, question = _question(request, lead, shown.template)
         options = {"num_ctx": shown.window, "num_predict": request.max_tokens, "temperature": request.temperature}
         body = {
             "model": request.model,
-            "messages": [{"role": role, "content": content} for role, content in turns.items()],
+            **question,
             # Otherwise Ollama drops the start of a prompt that is too long, and answers as if it had read it.
             "truncate": False,
             "shift": False,
@@ -90,7 +91,7 @@ class Ollama:
         }
         patience = self._stall if request.impatient else self._timeout
         try:
-            with self._http.stream("POST", "/api/chat", json=body, timeout=patience) as response:
+            with self._http.stream("POST", route, json=body, timeout=patience) as response:
                 judged_after = min(CRAWL_SECONDS, patience) if request.impatient else self._timeout
                 reply = _read(response, self._timeout, judged_after) if response.is_success else _refused(response)
                 return replace(reply, text=_whole(lead, reply.text)) if lead and reply.ending.answered else reply
@@ -124,7 +125,7 @@ class Ollama:
                 value for key, value in (shown.get("model_info") or {}).items() if key.endswith(".context_length")
             ]
             capabilities = tuple(shown.get("capabilities") or ["completion"])
-            self._shown[model] = _Shown(min([self._max_window, *limits]), capabilities)
+            self._shown[model] = _Shown(min([self._max_window, *limits]), capabilities, shown.get("template") or "")
         return self._shown[model]
 
     def _json(self, method: str, path: str, body: object = None) -> dict[str, Any]:
@@ -139,13 +140,25 @@ class Ollama:
             ) from None
 
 
+def _question(request: Request, lead: str, template: str) -> tuple[str, dict[str, object]]:
+    """The route, and the words as it takes them.
+
+    A template of messages alone may close the model's turn after `lead`, so there `lead` is added to the template.
+    """
+    if lead and ".Messages" in template and ".Response" not in template:
+        continued = template + "{{ " + json.dumps(lead, ensure_ascii=False) + " }}"
+        return "/api/generate", {"system": request.system, "prompt": request.prompt, "template": continued}
+    turns = {"system": request.system, "user": request.prompt, **({"assistant": lead} if lead else {})}
+    return "/api/chat", {"messages": [{"role": role, "content": content} for role, content in turns.items()]}
+
+
 def _read(response: "httpx.Response", timeout: int, judged_after: int) -> Reply:
     """Ollama sends its headers with the first token, so loading and reading the prompt are over by now."""
     parts, began = [], time.monotonic()
     for chunk in map(json.loads, filter(None, response.iter_lines())):
         if "error" in chunk:
             return Reply(Ending.DOWN, f"Ollama: {chunk['error']}")
-        parts.append(chunk.get("message", {}).get("content", ""))
+        parts.append(chunk.get("response") or chunk.get("message", {}).get("content", ""))
         if chunk.get("done"):
             usage = Usage(input=chunk.get("prompt_eval_count", 0), output=chunk.get("eval_count", 0))
             return Reply(Ending.CUT if chunk.get("done_reason") == "length" else Ending.COMPLETE, "".join(parts), usage)
@@ -167,13 +180,16 @@ def _loop(text: str) -> str:
 
 
 def _whole(lead: str, text: str) -> str:
-    """The reply from its start. A template may close the turn after `lead`, and then the model begins anew."""
+    """The reply from its start, whether the model went on from `lead` or began anew."""
     if not text.strip():
         return text
     if re.search(r"(?m)\A\s*```|^```.*\n\s*\S", text):
         return text + _CLOSING * (len(re.findall(r"(?m)^```", text)) % 2)
-    if re.match(r"\s*^\S", text, re.MULTILINE):  # not indented, so not the body of a function that `lead` began
+    start, _, indent = lead.rpartition("\n")
+    if re.match(r"\s*^(?:async def|def|class|from|import|@)", text, re.MULTILINE):  # anew, and with no fence
         lead = lead.partition("\n")[0] + "\n"
+    elif indent and text.startswith(indent):  # a whole line, from a server that did not go on in ours
+        lead = f"{start}\n"
     return lead + text.rstrip().removesuffix("```").rstrip() + _CLOSING
 
 
