@@ -21,6 +21,7 @@ def ready(quick_run, repo):
     return quick_run().json
 
 
+@pytest.mark.slow
 def test_the_ending_has_the_scorecard_the_size_and_the_cost_beside_the_top_model(loopdev, repo, server):
     server.answer = Script()
     ran = loopdev("--budget", 2, "-v", FEATURE)

@@ -76,6 +76,7 @@ def test_installed_models_are_tried_for_nothing_whatever_the_settings_budget(loo
     assert [[turn.right for turn in episode.turns] for episode in entry.episodes] == [[True, False]] * 2
 
 
+@pytest.mark.slow
 def test_the_budget_is_a_cap_on_all_its_runs(loopdev, server, two_units):
     ran = loopdev("calibrate", "--budget", "0.10", "--model", "claude/sonnet", "--json")
     assert 0.05 < server.bill <= ran.json["spent_usd"] + 1e-9 <= 0.10

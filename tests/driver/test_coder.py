@@ -60,6 +60,7 @@ def test_a_file_of_5000_lines_is_edited_in_a_small_window(loopdev, quick_run, re
     assert repair.startswith(first[: first.index(f"### {FILE}::discounted")])
 
 
+@pytest.mark.slow
 def test_an_oversized_definition_is_shown_in_parts_and_cannot_be_rewritten_unseen(quick_run, repo, small_window):
     steps = "".join(f"    total = total + {n} - {n}\n" for n in range(700))
     old = OFF_BY_ONE.replace("    return", f"{steps}    # the threshold\n    return") + steps.replace(
@@ -73,6 +74,7 @@ def test_an_oversized_definition_is_shown_in_parts_and_cannot_be_rewritten_unsee
     assert (line in script.prompts["code"][0], "would lose code" in script.prompts["code"][1]) == (True, True)
 
 
+@pytest.mark.slow
 def test_words_come_last_so_that_each_local_model_is_loaded_once(loopdev, repo, server):
     repo.commit({FILE: WRONG.replace(":\n", f":\n{DOCSTRING}"), "CHANGELOG.md": "# Changes\n"})
     units = [

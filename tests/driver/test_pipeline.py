@@ -79,6 +79,7 @@ def test_a_local_coder_that_gets_there_ends_ready(go, repo, replies):
     assert "No model reviewed" in ran.json["notes"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("effort", ["minimal", "moderate"])
 def test_a_coder_that_is_never_right_ends_plateau_with_its_best_attempt(go, repo, effort):
     script = Script(code=[fenced(WRONG), fenced(OFF_BY_ONE), fenced(WRONG)], correct="nonsense")
@@ -125,6 +126,7 @@ def test_a_reply_that_cannot_be_read_is_never_a_pass(go, repo, answers):
     assert on_branch(repo, ran, FILE) == RIGHT
 
 
+@pytest.mark.slow
 def test_findings_of_the_review_and_the_judge_become_units(go, repo):
     flaw = {
         "lens": "correctness",
@@ -173,6 +175,7 @@ def test_generated_tests_must_fail_on_the_base_for_the_right_reason(go):
     assert "asserts nothing" in ran.json["reason"]
 
 
+@pytest.mark.slow
 def test_a_wrong_generated_test_is_corrected_and_shown_to_the_judge(go, repo):
     name = f"{TESTS}::test_threshold_is_inclusive"
     script = Script(
@@ -294,6 +297,7 @@ def test_the_style_of_the_users_own_tests_cannot_block_a_run(go, repo):
     assert (ran.code, ran.json["score"]["counts"]["LOW"]) == (0, 4)
 
 
+@pytest.mark.slow
 def test_a_fresh_start_cannot_drop_the_planned_work(go):
     """The draft breaks a test and a helper. Mending the helper on the base's file would be green, and no refactor."""
     unit = {"file": "src/shop/cart.py", "definition": "shipping", "behaviour": "Without a conditional."}

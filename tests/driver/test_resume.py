@@ -110,6 +110,7 @@ def test_a_moved_base_and_an_edited_worktree_are_noticed_and_nothing_of_the_user
     assert all(words in " ".join(ran.json["notes"]) for words in (kept, "main has moved"))
 
 
+@pytest.mark.slow
 def test_a_raised_budget_finishes_the_iteration_that_it_had_cut_short(loopdev, quick_run, repo, server):
     script = Script(code=lambda request: Reply(fenced(RIGHT if request.number > 1 else WRONG), fill=True))
     ran = quick_run("--budget", "0.007", "--model", "code=claude/haiku", script=script)
