@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import signal
 import socket
 from dataclasses import dataclass
 
@@ -43,6 +44,7 @@ def isolated(request, monkeypatch, tmp_path_factory):
     monkeypatch.setattr(logging.getLogger("loopdev"), "handlers", [])
     monkeypatch.setattr(logging.getLogger("loopdev"), "propagate", True)
     monkeypatch.setattr("loopdev.leaks._known", set())
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     before = dict(os.environ)
     yield home
     for name in os.environ.keys() - before.keys():

@@ -189,7 +189,7 @@ def _decode(line: bytes, number: int) -> Event:
         with suppress(ValueError, KeyError, TypeError, RecursionError):
             if (version := json.loads(line)["format"]) not in range(1, FORMAT + 1):
                 raise BadInput(
-                    f"the ledger has format {version}, and this loopdev reads up to {FORMAT}. Upgrade loopdev."
+                    f"the ledger has format {version!r}, and this loopdev reads up to {FORMAT}. Upgrade loopdev."
                 )
     try:
         event: Event = _adapter(Event).validate_json(line)

@@ -36,7 +36,9 @@ def routes(
             if table.rung(name).tasks >= 0.5
         ]
         why = route.why if len(kept) == len(rungs) else "learned: the cheapest ladder that solves as much"
-        learned[role] = replace(route, ladder=tuple(map(Model.parse, kept)), why=BETWEEN.join((why, *reasons)))
+        # A rung that is skipped is still better than stopping, when the money left buys no other.
+        cheaper = (*reversed(route.ladder[: rungs.index(kept[0])]), *route.cheaper)
+        learned[role] = Route(tuple(map(Model.parse, kept)), cheaper, BETWEEN.join((why, *reasons)))
     return learned
 
 

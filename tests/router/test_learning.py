@@ -15,7 +15,10 @@ from loopdev.driver import preflight
 from loopdev.router import history, policy
 from loopdev.router.evidence import Episode, Turn
 from loopdev.router.models import HAIKU, OPUS, SONNET, Role
+from loopdev.router.prompt import Prompt
+from loopdev.router.router import Router
 from loopdev.settings import Settings
+from tests.support.ledgers import new_ledger
 
 ROOT = Path(__file__).parents[2]
 QWEN, ORNITH = "ollama/qwen3.5:9b", "ollama/ornith:9b"
@@ -137,3 +140,10 @@ def test_the_benchmark_does_not_look_at_the_task_that_it_scores(tmp_path):
     """The cheap model pays only for its one success, which is hidden when that task is scored."""
     rows = [row for n in range(60) for row in ((n, "cheap", int(n == 0), 1), (n, "top", 1, 100))]
     assert bench(tmp_path, rows)["ladders"] == {"top": 1, "cheap > top": 59}
+
+
+def test_a_skipped_rung_serves_when_the_money_left_buys_no_other(server):
+    remember([climbed(FULL[2])] * 8)
+    routing, backends = preflight.route({Role.CODE}, (), Settings(), Decimal(2))
+    asked = [Router(new_ledger(left), routing, backends).fit(Role.CODE, Prompt("", "Go."))[0] for left in ("2", "0.01")]
+    assert asked == [SONNET, HAIKU]

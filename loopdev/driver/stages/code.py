@@ -79,7 +79,8 @@ class Coder:
         self.tree, self.undone = self.work.tree, self.work.undone if fixing else tuple(pending)
         self._later = tuple(filter(self._can_wait, pending))
         self._draft(pending, [unit for unit in pending if unit not in self._later], everything, fixing)
-        settled = self._repair(everything)
+        # A correction's unit describes a mend, which is not enough to write the code afresh from.
+        settled = self._repair(everything, sampling=len(_code(everything)) == 1 and not (fixing and units))
         self._draft(pending, self._later, everything, fixing)
         return settled
 
@@ -115,13 +116,13 @@ class Coder:
                 return tree
         return None
 
-    def _repair(self, units: list[Unit]) -> bool:
+    def _repair(self, units: list[Unit], *, sampling: bool) -> bool:
         assert self.tree and self.undone is not None
         later = tuple(unit for unit in self.undone if unit in self._later)
         best = current = self._tried(self.tree, tuple(unit for unit in self.undone if unit not in later))
         failed = {self._gist(best.tree, units)} if best.scored.report.tests.red else set()
         deadline = time.monotonic() + MAX_REPAIR_SECONDS
-        rounds, stale = list(self._rounds(units)), False
+        rounds, stale = list(self._rounds(SAMPLING if sampling else REPAIRING)), False
         for number, (rung, fresh) in enumerate([*rounds, (rounds[-1][0], False)], 1):
             if stale and fresh:  # the samples have begun to repeat
                 continue
@@ -174,13 +175,13 @@ class Coder:
             {unit.file: (base.root / unit.file).read_bytes() if base.has(unit.file) else None}
         )
 
-    def _rounds(self, units: list[Unit]) -> Iterator[tuple[int, bool]]:
+    def _rounds(self, local: Sequence[str]) -> Iterator[tuple[int, bool]]:
         """The rung of each, and whether it starts afresh. A dear model gets one try where a cheap one gets several."""
         router = self.run.models.router
         paid = 0
         for rung in range(len(router.routing.routes[Role.CODE].ladder)):
             if router.is_local(Role.CODE, rung):
-                yield from ((rung, kind == "fresh") for kind in (SAMPLING if len(_code(units)) == 1 else REPAIRING))
+                yield from ((rung, kind == "fresh") for kind in local)
             else:
                 paid += 1
                 yield from [(rung, False)] * (2 if paid == 1 else 1)
@@ -232,7 +233,10 @@ class Coder:
             before = run.worktree.read(unit.file)
             return run.worktree.write({unit.file: run.tidied(unit.file, before, merge.remove(before, unit.remove))})
         written = report is not None and unit not in (self.undone or ())
-        brief = Brief(run, self.design, self.work, unit, units, report, run.models.router.room(role, rung), written)
+        router = run.models.router
+        # Recorded, since it decides what a reply may rewrite, and a replay has no model to ask.
+        room = run.ledger.step(f"room/{router.model(role, rung)}", partial(router.room, role, rung), int)
+        brief = Brief(run, self.design, self.work, unit, units, report, room, written)
         prompt = replace(brief.prompt(), temperature=heat)
         try:
             data = run.models.ask(key, role, prompt, brief.read, rung=rung, tries=tries)
