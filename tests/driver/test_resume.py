@@ -164,7 +164,9 @@ def test_a_resume_that_is_stopped_early_takes_nothing_back(loopdev, repo, server
     script.answers["judge"] = Reply("bad key", status=401)
     first = loopdev("--budget", 2, "--json", FEATURE).json
     repo.git("gc", "--quiet", "--prune=now")
-    monkeypatch.setattr("loopdev.driver.stages.code.Coder._repair", lambda *args: os.kill(os.getpid(), signal.SIGINT))
+    monkeypatch.setattr(
+        "loopdev.driver.stages.code.Coder._repair", lambda *_, **__: os.kill(os.getpid(), signal.SIGINT)
+    )
     second = loopdev("resume", "--json").json
     assert (first["outcome"], second["outcome"]) == ("not_verified", "interrupted")
     assert [second[key] for key in ("commit", "best_iteration", "score")] == [first["commit"], 2, first["score"]]
