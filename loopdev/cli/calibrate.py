@@ -56,6 +56,8 @@ def calibrate(
         output.table(rows, numbers_from=1)
         for name, ended in calibration.stopped.items():
             output.say(f"{name} did not finish: {ended.reason}")
+        if outcome is Outcome.INTERRUPTED:
+            output.say("It was interrupted. What it had measured is kept.")
         output.say(f"Spent {dollars(calibration.spent)}. The runs are in {calibration.folder}")
         output.say('To see the routing that follows, type: loopdev --dry-run --budget 2.00 "feature"')
     raise typer.Exit(outcome.exit_code)

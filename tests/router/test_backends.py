@@ -222,6 +222,8 @@ def test_another_providers_thinking_cache_and_empty_account():
         ("    return 1\n```", "def f():\n    return 1\n"),
         ("def f():\n    return 2\n", "def f():\n    return 2\n"),
         ("Sure:\n```python\ndef g():\n    return 3", "def g():\n    return 3\n"),
+        ("So:\n~~~python\ndef g():\n    return 3\n~~~", "def g():\n    return 3\n"),
+        ("1. So:\n   ```python\n   def g():\n       return 3\n   ```", "def g():\n    return 3\n"),
         ("```\ndef g():\n    return 3\n```\nThat is all.", "def g():\n    return 3\n"),
     ],
 )

@@ -183,8 +183,8 @@ def _whole(lead: str, text: str) -> str:
     """The reply from its start, whether the model went on from `lead` or began anew."""
     if not text.strip():
         return text
-    if re.search(r"(?m)\A\s*```|^```.*\n\s*\S", text):
-        return text + _CLOSING * (len(re.findall(r"(?m)^```", text)) % 2)
+    if re.search(r"(?m)\A\s*```|^ {0,3}(?:```|~~~).*\n\s*\S|^</think", text):
+        return text + _CLOSING * (len(re.findall(r"(?m)(?:^ {0,3}|</think>)```", text)) % 2)
     start, _, indent = lead.rpartition("\n")
     if re.match(r"\s*^(?:async def|def|class|from|import|@)", text, re.MULTILINE):  # anew, and with no fence
         lead = lead.partition("\n")[0] + "\n"
