@@ -47,6 +47,7 @@ def test_files_that_nest_too_deep(loopdev):
     ],
     ids=["brackets", "operators", "fewer operators", "attributes", "too long", "fences"],
 )
+@pytest.mark.slow
 def test_a_reply_past_a_limit_is_only_rejected(quick_run, repo, reply):
     ran = quick_run(script=Script(code=[reply, fenced(RIGHT)]))
     assert (ran.code, repo.git("show", f"{ran.json['branch']}:src/shop/discount.py")) == (0, RIGHT)

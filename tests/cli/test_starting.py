@@ -40,6 +40,7 @@ def test_doctor_on_a_sound_machine_audits_loopdevs_own_packages(loopdev, repo, s
     assert {"bandit", "claude-agent-sdk"} < osv.asked
 
 
+@pytest.mark.slow
 def test_doctor_gives_a_command_for_each_thing_that_is_wrong(loopdev, repo, monkeypatch):
     monkeypatch.setenv("LOOPDEV_OSV_URL", "http://127.0.0.1:1")
     monkeypatch.setenv("LOOPDEV_SANDBOX", "false")

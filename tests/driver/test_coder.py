@@ -42,7 +42,8 @@ def small_window(server, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("planned", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("planned", [False, True])
+@pytest.mark.slow
 def test_a_file_of_5000_lines_is_edited_in_a_small_window(loopdev, quick_run, repo, server, small_window, planned):
     def file(code):
         return FILLER + code.replace(":\n", f":\n{DOCSTRING}", 1)
@@ -94,6 +95,7 @@ def test_words_come_last_so_that_each_local_model_is_loaded_once(loopdev, repo, 
     assert not any("much to say" in prompt for prompt in server.answer.prompts["code"])
 
 
+@pytest.mark.slow
 def test_a_missing_import_costs_no_request_and_the_same_mistake_no_second_test_run(quick_run, repo):
     again = OFF_BY_ONE.replace("    return", "    # now it is right\n    return")
     script = Script(
@@ -140,6 +142,7 @@ def test_a_plan_is_not_sent_what_the_design_passed_over_nor_a_review_what_it_has
     assert "cannot be" in second and "Word it." in second
 
 
+@pytest.mark.slow
 def test_the_history_has_who_solved_what(quick_run, server, isolated):
     ran = quick_run("--budget", 1, script=Script(code=lambda request: fenced(WRONG if request.local else RIGHT)))
     (episode,) = json.loads(Path(isolated, f".local/share/loopdev/history/{ran.json['run']}.json").read_text())[

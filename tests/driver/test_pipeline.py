@@ -71,6 +71,7 @@ def test_the_default_pipeline_ends_on_a_reviewed_branch(go, repo, server):
     ],
     ids=["right on the third try", "nonsense twice", "chatter", "a draft in its thinking"],
 )
+@pytest.mark.slow
 def test_a_local_coder_that_gets_there_ends_ready(go, repo, replies):
     script = Script(code=replies)
     ran = go(script, *MINIMAL, *GIVEN)
@@ -150,6 +151,7 @@ def test_findings_of_the_review_and_the_judge_become_units(go, repo):
     assert "REVISE on C1" in script.prompts["correct"][1]
 
 
+@pytest.mark.slow
 def test_a_tree_is_reviewed_once(go):
     flaw = {"lens": "security", "severity": "HIGH", "file": FILE, "quote": "if total < 0:", "problem": "Unsafe."}
     script = Script(review={"findings": [flaw]}, writer="no")
@@ -227,6 +229,7 @@ def test_a_plan_cannot_reach_outside_or_touch_settings(go):
     assert (ran.code, script.asked["plan"], script.asked["code"]) == (3, 3, 0)
 
 
+@pytest.mark.slow
 def test_a_dependency_is_declared_by_the_driver_and_must_be_audited(go, repo):
     script = Script(plan={**Script().answers["plan"], "dependencies": ["packaging>=22"]})
     ran = go(script, *MINIMAL)
@@ -234,6 +237,7 @@ def test_a_dependency_is_declared_by_the_driver_and_must_be_audited(go, repo):
     assert (ran.code, ran.json["iterations"], "advisory service" in ran.json["reason"]) == (3, 1, True)
 
 
+@pytest.mark.slow
 def test_a_large_project_is_located_and_a_stage_may_look_things_up_twice(go, repo):
     filler = "".join(
         f'def helper_{n}(value):\n    """Helper {n}."""\n    return value + {n}\n\n\n' for n in range(2500)

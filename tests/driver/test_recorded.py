@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.repo import Repo
 from tests.support.script import stage_of
 from tests.support.standin import Reply
@@ -16,6 +18,7 @@ FEATURE = (
 )
 
 
+@pytest.mark.slow
 def test_the_recorded_run_still_ends_ready(loopdev, server, tmp_path, monkeypatch):
     repo = Repo.create(tmp_path / "tab", json.loads((RECORDED / "project.json").read_text()))
     monkeypatch.chdir(repo.root)

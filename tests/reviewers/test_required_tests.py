@@ -92,7 +92,7 @@ def test_results_cannot_be_changed_without_mending_the_code(check, files, expect
         "import os\nos._exit(0)\n",
         "raise SystemExit(0)\n",
         "import unittest\nraise unittest.SkipTest\n",
-        "while True:\n    pass\n",
+        pytest.param("while True:\n    pass\n", marks=pytest.mark.slow),
     ],
 )
 def test_tests_that_never_ran_have_failed(check, monkeypatch, code):
@@ -169,6 +169,7 @@ def test_flaky():
     )
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_only_after_another_is_not_flaky(check):
     late = "import shop\ndef test_late():\n    assert not hasattr(shop, 'dirty')\n"
     ran = check({"src/shop/discount.py": f"import shop\nshop.dirty = 1\n{RIGHT}"}, base={"tests/test_late.py": late})
