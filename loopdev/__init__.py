@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from loopdev.errors import BadInput, LoopdevError
 
 if TYPE_CHECKING:
-    from loopdev.api import CheckResult, Finding, Outcome, RunResult, Score, check, run, score
+    from loopdev.api import CheckResult, Finding, Outcome, RunResult, Score, WriteResult, check, run, score, write
 
 __all__ = [
     "BadInput",
@@ -18,10 +18,12 @@ __all__ = [
     "Outcome",
     "RunResult",
     "Score",
+    "WriteResult",
     "__version__",
     "check",
     "run",
     "score",
+    "write",
 ]
 __version__ = "0.2.0"
 

@@ -5,25 +5,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from loopdev import settings
-from loopdev.driver.saved import load_report, report_of
+from loopdev.driver.saved import load_report, load_rubric, report_of
 from loopdev.scorer.report import Finding
 from loopdev.scorer.score import Policy, Score
 from loopdev.scorer.score import score as score_report
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Effort
 
-__all__ = ["CheckResult", "Finding", "Outcome", "RunResult", "Score", "check", "run", "score"]
+if TYPE_CHECKING:
+    from loopdev.ledger.events import Ended
+    from loopdev.ledger.folder import RunFolder
+
+__all__ = ["CheckResult", "Finding", "Outcome", "RunResult", "Score", "WriteResult", "check", "run", "score", "write"]
 
 AnyPath = str | os.PathLike[str]
 Dollars = Decimal | float | str
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunResult:
-    """How a run ended. `score` is that of its best iteration."""
-
+class _Result:
     run: str
     outcome: Outcome
     reason: str
@@ -31,11 +34,24 @@ class RunResult:
     spent_usd: Decimal
     budget_usd: Decimal
     score: Score | None
+    run_dir: Path
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(_Result):
+    """How a run ended. `score` is that of its best iteration."""
+
     branch: str | None
     commit: str | None
     pull_request: str | None
-    run_dir: Path
-    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteResult(_Result):
+    """How an authoring run ended. `score` is a model's verdict, and `output` is None if no revision was kept."""
+
+    output: Path | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +81,8 @@ def run(
     include_dirty: bool = False,
     pull_request: bool | None = None,
     run_dir: AnyPath | None = None,
+    vault: AnyPath | None = None,
+    memory: bool | None = None,
 ) -> RunResult:
     """`loopdev run`. What is None comes from the settings, and `tests` and `files` are relative to `repo`.
 
@@ -78,30 +96,43 @@ def run(
     here = Path(repo).resolve()
     repository = Git.around(here)
     flags = {"budget": str(budget), "score": score, "effort": effort, "max_iters": max_iters, "patience": patience}
-    chosen = settings.load(repository.root, {**flags, "pull_request": pull_request})
+    chosen = settings.load(repository.root, {**flags, "pull_request": pull_request, **_memory(vault, memory)})
     assert chosen.budget is not None
     places = _under(here, tests), _under(here, files)
     folder = Path(run_dir) if run_dir else None
     order = Order(feature, chosen.budget, chosen, _as_flags(models), *places, base, folder, include_dirty, here)
-    done = launch(order, repository)
-    summary = done.summary()
-    assert summary.ended is not None
-    if summary.ended.outcome is Outcome.INTERRUPTED:
-        raise KeyboardInterrupt(f"the run is in {done.path}")
-    return RunResult(
-        run=summary.started.run,
-        outcome=summary.ended.outcome,
-        reason=summary.ended.reason,
-        iterations=len(summary.iterations),
-        spent_usd=summary.spent,
-        budget_usd=summary.budget,
-        score=summary.best.score if summary.best else None,
-        branch=summary.ended.branch,
-        commit=summary.ended.commit,
-        pull_request=summary.ended.pull_request,
-        run_dir=done.path,
-        notes=summary.ended.notes,
-    )
+    ended, common = _ended(launch(order, repository))
+    return RunResult(branch=ended.branch, commit=ended.commit, pull_request=ended.pull_request, **common)
+
+
+def write(
+    draft: AnyPath,
+    brief: str,
+    *,
+    budget: Dollars,
+    score: float | None = None,
+    sources: Sequence[AnyPath] = (),
+    rubric: AnyPath | None = None,
+    in_place: bool = False,
+    models: Mapping[str, str | Sequence[str]] | None = None,
+    max_iters: int | None = None,
+    patience: int | None = None,
+    run_dir: AnyPath | None = None,
+    vault: AnyPath | None = None,
+    memory: bool | None = None,
+) -> WriteResult:
+    """`loopdev write`. It raises and returns as `run` does. The draft's folder has its settings, and keeps its run."""
+    from loopdev.driver.writing.launch import launch
+    from loopdev.driver.writing.order import Order
+
+    home = settings.home_of(Path(draft).resolve().parent)
+    flags = {"budget": str(budget), "score": score, "max_iters": max_iters, "patience": patience}
+    chosen = settings.load(home, {**flags, **_memory(vault, memory)})
+    assert chosen.budget is not None
+    given = _under(Path(), sources), os.fspath(rubric) if rubric else None, in_place, _as_flags(models)
+    order = Order(Path(draft), brief, chosen.budget, chosen, home, *given, Path(run_dir) if run_dir else None)
+    ended, common = _ended(launch(order))
+    return WriteResult(output=Path(ended.output) if ended.output else None, **common)
 
 
 def check(
@@ -139,15 +170,40 @@ def score(
     min_score: float = 90,
     weights: Mapping[str, float] | None = None,
     floors: Mapping[str, float] | None = None,
+    rubric: AnyPath | None = None,
 ) -> Score:
     """`loopdev score`, of a saved report's file or of its JSON as a mapping. No settings file is read."""
     chosen = settings.of({"score": min_score, "weights": dict(weights or {}), "floors": dict(floors or {})})
-    loaded = report_of(report) if isinstance(report, Mapping) else load_report(Path(report))
+    dimensions = load_rubric(os.fspath(rubric) if rubric else None)
+    loaded = report_of(report, dimensions) if isinstance(report, Mapping) else load_report(Path(report), dimensions)
     return score_report(loaded, Policy.of(chosen.score, chosen.weights, chosen.floors))
 
 
+def _ended(done: "RunFolder") -> tuple["Ended", dict[str, Any]]:
+    """With the fields that every result has."""
+    summary = done.summary()
+    assert summary.ended is not None
+    if summary.ended.outcome is Outcome.INTERRUPTED:
+        raise KeyboardInterrupt(f"the run is in {done.path}")
+    return summary.ended, {
+        "run": summary.started.run,
+        "outcome": summary.ended.outcome,
+        "reason": summary.ended.reason,
+        "iterations": summary.count,
+        "spent_usd": summary.spent,
+        "budget_usd": summary.budget,
+        "score": summary.best.score if summary.best else None,
+        "run_dir": done.path,
+        "notes": summary.ended.notes,
+    }
+
+
+def _memory(vault: AnyPath | None, memory: bool | None) -> dict[str, object]:
+    return {"vault": os.fspath(vault) if vault else None, "memory": memory}
+
+
 def _under(folder: Path, given: Sequence[AnyPath]) -> tuple[Path, ...]:
-    return tuple(folder / path for path in ([given] if isinstance(given, str) else given))
+    return tuple(folder / path for path in ([given] if isinstance(given, str | os.PathLike) else given))
 
 
 def _as_flags(models: Mapping[str, str | Sequence[str]] | None) -> tuple[str, ...]:

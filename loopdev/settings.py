@@ -72,6 +72,8 @@ class Settings(_Strict):
     floors: dict[str, Percent] = _about("by axis, a score below which the gate fails", {})
     ollama_window: Annotated[int, Field(ge=2048)] = _about("tokens, or the model's own limit if that is less", 16384)
     hourly_usd: Usd = _about("what an hour of waiting is worth, when the router weighs a rung", Decimal("0.05"))
+    memory: bool = _about("false reads and writes no notes, as --no-memory does", True)
+    vault: str | None = _about("a folder of Markdown notes, in place of loopdev's own")
     python: str | None = _about("the interpreter or environment that runs the project's tests")
     sandbox: bool = _about("false runs the project's code unconfined", True)
     claude_auth: Literal["auto", "login", "key"] = _about("who pays for Claude", "auto")
@@ -81,9 +83,15 @@ class Settings(_Strict):
 
 
 # A cloned repository must not choose where code is sent, who pays, what a token costs, or what runs unconfined.
-USER_ONLY = frozenset({"claude_auth", "osv_url", "sandbox", "prices", "endpoints", "python"})
+USER_ONLY = frozenset({"claude_auth", "osv_url", "sandbox", "prices", "endpoints", "python", "vault"})
 _TABLES = frozenset({"models", "weights", "floors", "prices", "endpoints"})
+_SIGNS = {"budget": "$", "score": "%"}
 _LISTS = frozenset({"checks", "lenses", "carry", "protected"})
+
+
+def home_of(here: Path) -> Path:
+    """Where settings and runs are kept: the checkout around a folder, or else that folder."""
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
 
 
 def user_file() -> Path:
@@ -94,7 +102,7 @@ def load(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
     """Merge every source. None is a flag not given. Tables are merged by key; `checks` and `protected` add up."""
     merged: dict[str, Any] = {}
     for layer in (
-        _checked(_read(user_file()), f"{user_file()}: {{key}}"),
+        _checked(read_toml(user_file()), f"{user_file()}: {{key}}"),
         _repository(checkout) if checkout else {},
         _checked(_environment(), "LOOPDEV_{variable}"),
         _checked({key: value for key, value in flags.items() if value is not None}, "--{flag}"),
@@ -104,6 +112,8 @@ def load(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
                 merged[key] = [*merged.get(key, ()), *value]
             else:
                 merged[key] = {**merged.get(key, {}), **value} if key in _TABLES else value
+    if merged.get("vault"):  # it is stored with a run, which may be resumed from another folder
+        merged["vault"] = os.path.realpath(os.path.expanduser(merged["vault"]))  # noqa: PTH111 - Path raises on ~nobody
     return Settings(**merged)
 
 
@@ -120,12 +130,12 @@ def _environment() -> dict[str, Any]:
 def _repository(checkout: Path) -> dict[str, Any]:
     path = checkout / "loopdev.toml"
     if path.exists():
-        values = _read(path)
+        values = read_toml(path)
         if values.keys() == {"tool"} and isinstance(values["tool"], dict) and "loopdev" in values["tool"]:
             values = values["tool"]["loopdev"]  # pasted from a pyproject.toml
     else:
         path = checkout / "pyproject.toml"
-        tools = _read(path).get("tool")
+        tools = read_toml(path).get("tool")
         values = tools.get("loopdev", {}) if isinstance(tools, dict) else {}
     values = _checked(values, f"{path}: {{key}}")
     if refused := sorted(USER_ONLY & values.keys()):
@@ -133,7 +143,7 @@ def _repository(checkout: Path) -> dict[str, Any]:
     return values
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a settings file.")
@@ -168,7 +178,7 @@ def _checked(values: dict[str, Any], where: str) -> dict[str, Any]:
 
 
 def _as_meant(values: dict[str, Any], where: str) -> dict[str, Any]:
-    """Keys spelt as their flags are, one item for a list, and a budget with its dollar sign."""
+    """Keys spelt as their flags are, one item for a list, and a number with its $ or %."""
     meant: dict[str, Any] = {}
     for spelling, value in values.items():
         key, place = spelling.replace("-", "_"), where.replace("{key}", spelling)
@@ -177,6 +187,6 @@ def _as_meant(values: dict[str, Any], where: str) -> dict[str, Any]:
         if "\ufffd" in repr(value):
             raise BadInput(f"{place} holds a character that is not in UTF-8. Save the file as UTF-8.")
         if isinstance(value, str):
-            value = [value] if key in _LISTS else value.removeprefix("$") if key == "budget" else value
+            value = [value] if key in _LISTS else value.strip(_SIGNS.get(key, ""))
         meant[key] = value
     return meant

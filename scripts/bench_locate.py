@@ -7,7 +7,6 @@ and exits 3. Put each reply in RELAY/NAME.reply.md, and run it again until it pr
 
 import argparse
 import ast
-import hashlib
 import json
 import re
 import statistics
@@ -20,14 +19,15 @@ from pathlib import Path
 from typing import Any, cast
 
 import interval
+from relay import Reached, Relay
 
 from loopdev.driver.context import Run
+from loopdev.driver.journal import Journal
 from loopdev.driver.stages import design, locate
-from loopdev.ledger.events import Ending, Started, Usage
+from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
 from loopdev.router import routing
-from loopdev.router.backends.interface import Reply, Request
 from loopdev.router.consult import Consultant
 from loopdev.router.models import Role
 from loopdev.router.router import Router
@@ -53,35 +53,6 @@ class Commit:
     name: str
     subject: str
     changed: dict[str, list[str]]
-
-
-class Reached(Exception):
-    """With the design prompt, or with nothing where a reply is missing."""
-
-
-@dataclass
-class Relay:
-    folder: Path
-    may_cache: bool = False
-
-    def check(self, model: str) -> None:
-        pass
-
-    def payer(self) -> str:
-        return "nobody"
-
-    def window(self, model: str) -> None:
-        return None
-
-    def send(self, request: Request) -> Reply:
-        text = f"{request.system}\n\n{request.prompt}"
-        if (request.schema or {}).get("title") == "Design":
-            raise Reached(text)
-        name = hashlib.sha256(text.encode()).hexdigest()[:12]
-        if (reply := self.folder / f"{name}.reply.md").exists():
-            return Reply(Ending.COMPLETE, reply.read_text(), Usage())
-        (self.folder / f"{name}.prompt.md").write_text(text)
-        raise Reached("")
 
 
 def commits(git: Git) -> Iterator[Commit]:
@@ -116,7 +87,9 @@ def design_prompt(repo: RepoMap, subject: str, relay: Relay) -> str:
     ledger.append(Started(run="", at="", job="feature", task=subject, budget_usd=Decimal(2)))
     routes = {role: routing.Route((routing.TOP_TIERS[role],)) for role in (Role.LOCATE, Role.DESIGN)}
     models = Consultant(Router(ledger, routing.priced(routes, None, {}), {"claude": relay}), repo)
-    run = Run(subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), ())
+    run = Run(
+        subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), Journal(models, None, "code", "")
+    )
     try:
         design.design(run, locate.locate(run, (), ()).context())
     except Reached as reached:
@@ -183,7 +156,7 @@ def main() -> None:
                 worktree.switch(git.tree_of(f"{commit.name}^"))
                 repo = RepoMap(worktree)
                 found.append(commit)
-                if prompt := design_prompt(repo, commit.subject, Relay(args.relay)):
+                if prompt := design_prompt(repo, commit.subject, Relay(args.relay, "Design")):
                     ours.append(reach(repo, commit, prompt))
                     plain.append(reach(repo, commit, keyword_prompt(repo, commit.subject)))
                     print(commit.name[:8], commit.subject, commit.changed, ours[-1], file=sys.stderr)

@@ -18,9 +18,11 @@ import loopdev as api
 from loopdev import settings
 from loopdev.cli import COMMANDS, app
 from loopdev.cli.arguments import normalized
+from loopdev.driver.saved import load_rubric
 from tests.support import child
+from tests.support.prose import BIB, CLEAR, NOTES, prose
 from tests.support.repo import FEATURE_TESTS, OFF_BY_ONE, RIGHT
-from tests.support.script import Script, fenced
+from tests.support.script import fenced
 from tests.support.servers import Advisories
 
 ROOT = Path(__file__).parents[1]
@@ -69,9 +71,13 @@ def test_every_setting_is_in_the_manual_and_every_link_leads_somewhere():
 def test_the_settings_and_the_report_open(user_settings):
     assert len(blocks("toml")) > 1
     for text in blocks("toml"):
-        user_settings(text)
-        settings.load(None, {})
-    assert [api.score(json.loads(text)).verified for text in blocks("json")] == [True]
+        if "[dimensions" in text:
+            Path("rubric.toml").write_text(text)
+            assert load_rubric("rubric.toml")
+        else:
+            user_settings(text)
+            settings.load(None, {})
+    assert [api.score(json.loads(text)).verified for text in blocks("json")] == [True, True]
 
 
 @pytest.fixture
@@ -80,7 +86,15 @@ def reader(repo, server, monkeypatch):
     repo.commit({"tests/test_feature.py": FEATURE_TESTS})
     repo.write({".git/info/exclude": "*.json\n*.sarif\n"})
     shutil.copy(ROOT / "tests/samples/format-1/report.json", "report.json")
-    server.answer = Script(code=lambda request: fenced(REVERSE if "reverse_words" in request.text else RIGHT))
+    reader.commit({"notes.md": NOTES, "papers/refs.bib": BIB})
+    (flat,) = blocks("json", [ROOT / "references/writing.md"])
+    Path("evaluation.json").write_text(flat)
+    outline, text = {"sections": [{"title": "Rain", "covers": "rain"}]}, f"<revised>It is measured {CLEAR}.</revised>"
+    server.answer = prose(
+        outline=outline,
+        compose=text,
+        code=lambda request: fenced(REVERSE if "reverse_words" in request.text else RIGHT),
+    )
     with Advisories() as osv:
         monkeypatch.setenv("LOOPDEV_OSV_URL", osv.url)
         yield repo

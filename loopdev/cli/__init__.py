@@ -29,12 +29,14 @@ from loopdev.cli import (
     setup,
     show,
     watch,
+    write,
 )
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.scorer.stop import Outcome
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
+    "write": write.write,
     "check": check.check,
     "score": score.score,
     "runs": runs.runs,

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 
 from loopdev.errors import BadInput, unknown
 
-_SEVERAL = ("--reports", "--tests", "--files")
-_NAMING = (*_SEVERAL, "--run-dir", "--base", "--check", "--python", "--effort", "--lens")
+_SEVERAL = ("--reports", "--tests", "--files", "--sources")
+_NAMING = (*_SEVERAL, "--run-dir", "--base", "--check", "--python", "--effort", "--lens", "--vault", "--rubric")
 _TOP = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 # What people expect to be a command, and what does that here.
 _MEANT = {
@@ -80,4 +80,4 @@ def _refuse(word: str, commands: Collection[str]) -> None:
 
 def _is_path(arg: str) -> bool:
     """A file that exists or could, as against the feature's sentence."""
-    return os.path.isfile(arg) or bool(re.fullmatch(r"\S*(?:/\S*|\.\w+)", arg))  # noqa: PTH113 - Path raises on a long name
+    return os.path.exists(arg) or bool(re.fullmatch(r"\S*(?:/\S*|\.\w+)", arg))  # noqa: PTH110 - Path raises on a long name

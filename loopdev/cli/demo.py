@@ -63,7 +63,8 @@ def demo(
     if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise BadInput(f"{folder} is not an empty folder. Pass another --dir.")
     with ExitStack() as stack:
-        chosen = Settings(effort="minimal", patience=3, sandbox=settings.load(None, {}).sandbox, python=sys.executable)
+        confined = settings.load(None, {}).sandbox
+        chosen = Settings(effort="minimal", patience=3, sandbox=confined, python=sys.executable, memory=False)
         coder = "" if dry_run else _coder(model, chosen, stack)
         root = (folder or Path(tempfile.mkdtemp(prefix="loopdev-demo-"))).resolve()
         shutil.copytree(
@@ -76,7 +77,7 @@ def demo(
         if dry_run:
             saved = sorted(root.glob("*.json"))
             _show(root, ["--dry-run", "--budget", "1", "--reports", *(path.name for path in saved)])
-            ending.end_run(reports.run(saved, chosen, ZERO + 1, root, None), as_json=as_json)
+            ending.end_run(reports.run(saved, None, chosen, ZERO + 1, root, None), as_json=as_json)
         repository = Git(root)
         repository.start("A project whose tests for reverse_words() fail")
         flags = ["--budget", "0", "--effort", "minimal", "--model", f"code={coder}", "--tests", TESTS, "--files", FILE]

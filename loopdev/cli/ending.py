@@ -12,6 +12,7 @@ from loopdev.cli.output import say
 from loopdev.money import dollars
 
 if TYPE_CHECKING:
+    from loopdev.ledger.events import Iterated
     from loopdev.ledger.folder import RunFolder
     from loopdev.ledger.summary import Summary
 
@@ -31,6 +32,8 @@ def end_run(folder: "RunFolder", *, as_json: bool, where: Path | None = None) ->
 
 
 def describe(folder: "RunFolder", run: "Summary") -> None:
+    from loopdev.ledger.folder import WORDS
+
     ended, best = run.ended, run.best
     if best:
         for mark in best.scorecard:
@@ -39,13 +42,17 @@ def describe(folder: "RunFolder", run: "Summary") -> None:
         for change in best.test_changes:
             say(f"  changed test {change.id}: {change.reason}")
         output.list_problems(best.report)
-        which = f"iteration {best.number} of {len(run.iterations)}"
+        if best.report.ratings:
+            output.table(list(_dimensions(run, best)), indent="  ", numbers_from=1)
+        which = f"iteration {best.number} of {run.count}" if best.number else "the original"
         say(f"Score   {best.score.aggregate:g} (needs {best.score.min_score:g}), {which}")
     say(f"Spent   {dollars(run.spent)} of {dollars(run.budget)}")
     if run.spending and run.started.job != "reports":
         output.table(list(_costs(run)), indent="        ", numbers_from=2)
     if run.branch:
         say(f"Branch  {run.branch}" + (f": {ended.diff}" if ended and ended.diff else ""))
+    if ended and ended.output:
+        say(f"Result  {ended.output}" + f": {ended.diff} words\nDiff    {folder.path / WORDS}" * bool(ended.diff))
     if ended and ended.pull_request:
         say(f"Opened  {ended.pull_request}")
     if run.merged:
@@ -53,6 +60,15 @@ def describe(folder: "RunFolder", run: "Summary") -> None:
     say(f"Report  loopdev show --html {shlex.quote(folder.name)}")
     for note in ended.notes if ended else ():
         say(f"Note    {note}")
+
+
+def _dimensions(run: "Summary", best: "Iterated") -> Iterator[list[str]]:
+    yield ["iteration", *(str(each.number or "original") for each in run.iterations)]
+    for name in (rating.name for rating in best.report.ratings):
+        scores = ({r.name: r.score for r in each.report.ratings}.get(name) for each in run.iterations)
+        yield [name, *(f"{score:.1f}" if score else "-" for score in scores)]
+    yield ["overall", *("-" if each.unscored else f"{each.score.aggregate:.2f}" for each in run.iterations)]
+    yield ["kept", *("no" if each.standing == "worse" else "yes" for each in run.iterations)]
 
 
 def _costs(run: "Summary") -> Iterator[list[str]]:

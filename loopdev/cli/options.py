@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from loopdev import settings
 from loopdev.cli import watch
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on stdout.")]
@@ -53,12 +54,35 @@ Detach = Annotated[
 ]
 Wait = Annotated[bool, Option("--wait", help="At a subscription's limit, wait for the reset instead of stopping.")]
 NoPullRequest = Annotated[bool, Option("--no-merge-pr", help="Stop at the local branch: no push, and no pull request.")]
+Budget = Annotated[str | None, Option("--budget", metavar="USD", help="The hard cap. 0 uses only local models.")]
+MaxIters = Annotated[str | None, Option("--max-iters", metavar="N", help="The most iterations.  [default: 10]")]
+Patience = Annotated[
+    str | None, Option("--patience", metavar="N", help="Stop after this many without progress.  [default: 2]")
+]
+RunDir = Annotated[
+    Path | None, Option("--run-dir", metavar="DIR", help="The run's folder.  [default: .loopdev/runs/ID]")
+]
+Reports = Annotated[
+    list[Path] | None, Option("--reports", metavar="FILE...", help="Saved reports, one for each iteration.")
+]
+Rubric = Annotated[
+    str | None,
+    Option(
+        "--rubric", metavar="NAME", help="For prose: scholarly, response, technical, or a file.  [default: scholarly]"
+    ),
+]
+Vault = Annotated[
+    str | None, Option("--vault", metavar="DIR", help="Your own folder of Markdown notes, in place of loopdev's.")
+]
+NoMemory = Annotated[bool, Option("--no-memory", help="Read no notes, and write none.")]
 Run = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's id, a part of it, or its folder.  [default: the latest]")
 ]
 
 
 def project_root() -> Path:
-    """The checkout around the current folder, or else that folder."""
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    return settings.home_of(Path.cwd())
+
+
+def memory(vault: str | None, *, off: bool) -> dict[str, object]:
+    return {"vault": vault, "memory": False if off else None}

@@ -7,16 +7,13 @@ import typer
 from loopdev.cli import output
 from loopdev.cli.output import say
 from loopdev.driver import preflight
-from loopdev.driver.prepare import Order
-from loopdev.driver.preview import Preview, preview
+from loopdev.driver.preview import Preview
 from loopdev.ledger.summary import RESULT_FORMAT
 from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
-from loopdev.workspace.git import Git
 
 
-def show(order: Order, repository: Git, *, as_json: bool) -> NoReturn:
-    seen = preview(order, repository)
+def show(seen: Preview, *, as_json: bool) -> NoReturn:
     if as_json:
         output.print_json(_to_json(seen))
         raise typer.Exit

@@ -19,7 +19,7 @@ def run(
     feature: Annotated[
         str | None, Argument(metavar='"FEATURE"', help="What to build or mend, in your own words.")
     ] = None,
-    budget: Annotated[str | None, Option(metavar="USD", help="The hard cap. 0 uses only local models.")] = None,
+    budget: options.Budget = None,
     min_score: options.MinScore = None,
     effort: Annotated[
         str | None,
@@ -38,26 +38,23 @@ def run(
         bool, Option("--include-dirty", help="Start from your uncommitted work. It becomes the branch's first commit.")
     ] = False,
     python: options.Python = None,
-    max_iters: Annotated[str | None, Option(metavar="N", help="The most iterations.  [default: 10]")] = None,
-    patience: Annotated[
-        str | None, Option(metavar="N", help="Stop after this many without progress.  [default: 2]")
-    ] = None,
+    max_iters: options.MaxIters = None,
+    patience: options.Patience = None,
     checks: options.Checks = None,
     test_command: options.TestCommand = None,
     lenses: options.Lenses = None,
     no_merge_pr: options.NoPullRequest = False,
     wait: options.Wait = False,
-    run_dir: Annotated[
-        Path | None, Option(metavar="DIR", help="The run's folder.  [default: .loopdev/runs/ID]")
-    ] = None,
+    run_dir: options.RunDir = None,
+    vault: options.Vault = None,
+    no_memory: options.NoMemory = False,
     detach: options.Detach = False,
     dry_run: Annotated[
         bool,
         Option("--dry-run", help="Call no model. Show the routing, first prompts and cost, or loop over --reports."),
     ] = False,
-    reports: Annotated[
-        list[Path] | None, Option(metavar="FILE...", help="Saved reports, one for each iteration.")
-    ] = None,
+    reports: options.Reports = None,
+    rubric: options.Rubric = None,
     dry_cost: Annotated[
         str | None, Option(metavar="USD", help="What a report without cost_usd costs.  [default: 0.01]")
     ] = None,
@@ -74,7 +71,8 @@ def run(
       loopdev --dry-run --budget 1 --reports r1.json r2.json
     """
     flags = {"budget": budget, "score": min_score, "effort": effort, "max_iters": max_iters, "patience": patience}
-    more = {"dry_cost": dry_cost, "checks": checks, "test_command": test_command, "lenses": lenses}
+    more: dict[str, object] = {"dry_cost": dry_cost, "checks": checks, "test_command": test_command, "lenses": lenses}
+    more |= options.memory(vault, off=no_memory)
     home = options.project_root()
     chosen = settings.load(
         home, {**flags, **more, "python": python, "wait": wait or None, "pull_request": False if no_merge_pr else None}
@@ -83,22 +81,25 @@ def run(
         raise BadInput('a run needs a cap in dollars. Type: loopdev --budget 2.00 "feature" (0 uses only local models)')
     if reports and not dry_run:
         raise BadInput("--reports needs --dry-run. Type: loopdev --dry-run --budget 1 --reports r1.json r2.json")
+    if rubric and not reports:
+        raise BadInput('--rubric is for prose. Type: loopdev write DRAFT "brief" --budget 2.00 --rubric NAME')
     if dry_run and not (reports or feature):
         raise BadInput('--dry-run needs a feature or --reports. Type: loopdev --dry-run --budget 2.00 "feature"')
     if reports:
         from loopdev.driver import reports as job
 
-        ending.end_run(job.run(reports, chosen, chosen.budget, home, run_dir), as_json=as_json)
+        ending.end_run(job.run(reports, rubric, chosen, chosen.budget, home, run_dir), as_json=as_json)
 
     from loopdev.cli import background, preview
     from loopdev.driver.launch import launch
     from loopdev.driver.prepare import Order
+    from loopdev.driver.preview import preview as rehearse
     from loopdev.workspace.git import Git
 
     given = tuple(models or ()), tuple(tests or ()), tuple(files or ())
     order = Order(feature or "", chosen.budget, chosen, *given, base, run_dir, include_dirty)
     if dry_run:
-        preview.show(order, Git.around(Path.cwd()), as_json=as_json)
+        preview.show(rehearse(order, Git.around(Path.cwd())), as_json=as_json)
     if detach:
         background.start_run(context.obj, home, run_dir, as_json=as_json)
     if os.environ.get("CLAUDECODE"):

@@ -8,7 +8,7 @@ import typer
 
 from loopdev import settings
 from loopdev.cli import options, output
-from loopdev.driver.saved import load_report
+from loopdev.driver.saved import load_report, load_rubric
 from loopdev.scorer.score import Policy
 from loopdev.scorer.score import score as score_report
 from loopdev.scorer.stop import verdict
@@ -17,8 +17,11 @@ SCORE_FORMAT = 1
 
 
 def score(
-    report: Annotated[Path, typer.Argument(metavar="REPORT", help="A saved report: ours, or loop-engineer's.")],
+    report: Annotated[
+        Path, typer.Argument(metavar="REPORT", help="A saved report: ours or loop-engineer's, of code or prose.")
+    ],
     min_score: options.MinScore = None,
+    rubric: options.Rubric = None,
     json_out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the JSON to this file.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -32,7 +35,8 @@ def score(
       loopdev score report.json --score 95 --json
     """
     chosen = settings.load(options.project_root(), {"score": min_score})
-    result = score_report(load_report(report), Policy.of(chosen.score, chosen.weights, chosen.floors))
+    loaded = load_report(report, load_rubric(rubric))
+    result = score_report(loaded, Policy.of(chosen.score, chosen.weights, chosen.floors))
     outcome = verdict(result)
     data = {"format": SCORE_FORMAT, "outcome": outcome, **asdict(result)}
     if json_out:
@@ -41,7 +45,9 @@ def score(
         output.print_json(data)
     else:
         output.headline(outcome, "; ".join(result.reasons) or "the gate passed")
-        output.say(f"Score     {result.aggregate:g} (needs {result.min_score:g})")
+        output.say(
+            f"Score     {result.aggregate:g} (needs {result.min_score:g})" + f", {result.band}" * bool(result.band)
+        )
         output.say("Axes      " + ", ".join(f"{axis} {value:g}" for axis, value in result.per_axis.items()))
         output.say("Findings  " + ", ".join(f"{count} {severity}" for severity, count in result.counts.items()))
     raise typer.Exit(outcome.exit_code)

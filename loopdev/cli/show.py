@@ -93,9 +93,8 @@ def _explain(folder: "RunFolder", data: dict[str, Any], *, verbose: bool) -> Non
     if run.plan and run.plan.units:
         say(f"Plan    {', '.join(unit.label for unit in run.plan.units)}")
     for each in run.iterations:
-        verdict = "; ".join(each.score.reasons) or "the gate passed"
         cost = dollars(each.report.cost_usd or ZERO)
-        say(f"  iteration {each.number}: {each.score.aggregate:g} for {cost}, {verdict}")
+        say(f"  iteration {each.number}: {each.figure} for {cost}, {each.verdict}")
     say()
     if data["running"]:
         say("running")

@@ -98,7 +98,7 @@ class Calibration:
     def _try(self, model: Model, exercise: Exercise, run_dir: Path) -> tuple[Ended, list[Turn]]:
         """Each run's cap is what the others have left of the budget."""
         own = {"effort": "minimal", "max_iters": 1, "pull_request": False, "python": sys.executable}
-        settings = Settings.model_validate({**self.settings.model_dump(include=_PERSONAL), **own})
+        settings = Settings.model_validate({**self.settings.model_dump(include=_PERSONAL), **own, "memory": False})
         left = max(ZERO, self.budget - self.spent)
         with tempfile.TemporaryDirectory() as name, progress.unseen():
             root = Path(name).resolve()

@@ -6,6 +6,7 @@ from functools import partial
 from hashlib import sha256
 
 from loopdev import progress
+from loopdev.driver.journal import Journal
 from loopdev.ledger.documents import TestChange, Unit
 from loopdev.ledger.ledger import Ledger
 from loopdev.reviewers.gate import Gate
@@ -45,6 +46,7 @@ class Run:
     models: Consultant
     gate: Gate
     given_tests: tuple[str, ...]  # the files of --tests, which no ruling can change
+    journal: Journal
 
     @property
     def repo(self) -> RepoMap:

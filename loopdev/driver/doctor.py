@@ -12,6 +12,7 @@ from typing import Literal
 from loopdev import progress
 from loopdev import settings as settings_module
 from loopdev.driver import preflight
+from loopdev.driver.feature import roles_for
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.ledger.folder import new_id
 from loopdev.reviewers import configured
@@ -74,9 +75,8 @@ def _models(settings: Settings) -> Iterator[Diagnosis]:
         wanted = " and ".join(model.tag for model in local_model.fitting())
         yield Diagnosis("ollama", "warning", str(error).partition(". Type")[0], f"loopdev setup  # gets {wanted}")
     try:
-        routing, _ = preflight.route(
-            list(Role), (), settings, Decimal(2) if settings.budget is None else settings.budget
-        )
+        roles = roles_for("moderate", has_tests=False, has_files=False)
+        routing, _ = preflight.route(roles, (), settings, Decimal(2) if settings.budget is None else settings.budget)
         yield Diagnosis(
             "models", "ok", ", ".join(f"{role} {routing.routes[role].ladder[0]}" for role in (Role.DESIGN, Role.CODE))
         )

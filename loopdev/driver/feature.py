@@ -89,6 +89,10 @@ class FeatureJob(ScoredJob[Work]):
     def record(self, number: int, current: Attempt[Work], standing: Standing | None, *, best: bool) -> None:
         self.branch.keep(number, current.work.commit, move=best)
         super().record(number, current, standing, best=best)
+        if remarks := [str(each) for each in current.scored.report.findings if each.source in (panel.NAME, judge.NAME)]:
+            self.run.journal.log(
+                "review", f"{self.design.title}, iteration {number}", "\n".join(f"- {r}" for r in remarks)
+            )
         self.folder.render()
 
     def _assess(self, work: Work, survivors: tuple[Finding, ...]) -> Attempt[Work]:

@@ -1,22 +1,18 @@
 """One feature run from end to end: refuse bad input, run the job, and finish whatever happens."""
 
-import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 
 from pydantic import JsonValue
 
 from loopdev import leaks, progress
-from loopdev.driver import preflight, prepare
+from loopdev.driver import ending, journal, preflight, prepare
 from loopdev.driver.feature import FeatureJob, roles_for
 from loopdev.driver.loop import converge
 from loopdev.driver.prepare import Bench, Order
 from loopdev.driver.scoring import explain, limits_of
 from loopdev.driver.stages import finish, publish
 from loopdev.driver.stages.branch import Branch
-from loopdev.errors import BadInput, NotVerified, OutOfBudget
 from loopdev.ledger.documents import TopModel
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.progress import Status
@@ -29,8 +25,6 @@ from loopdev.router.routing import Routes, Routing
 from loopdev.scorer.stop import Outcome
 from loopdev.workspace import room
 from loopdev.workspace.git import Git
-
-log = logging.getLogger(__name__)
 
 
 def launch(order: Order, repository: Git, *, learn: bool = True) -> RunFolder:
@@ -69,17 +63,18 @@ def carry_out(
     ledger, start = folder.ledger, bench.start
     has_room = partial(room.check, folder.path, bench.worktree.root, bench.repository.root)
     router = Router(ledger, routing, backends, Outages(bench.settings.wait), has_room)
-    job = FeatureJob(
-        folder, bench.run(router), start.files, Branch(bench.repository, ledger, bench.feature, start.base)
-    )
-    with _logging_to(folder.path / "run.log"):
+    run = bench.run(router, journal.vault_of(bench.settings))
+    job = FeatureJob(folder, run, start.files, Branch(bench.repository, ledger, bench.feature, start.base))
+    with ending.logged(folder):
         try:
             ledger.step("routing", lambda: dict(routing.routes), Routes)
             ledger.step("given", lambda: frozen, Frozen)
             ledger.step("top", prices.top_model, TopModel)
             destination = publish.destination(bench)
             progress.tell(f"Run {ledger.started.run}. {destination}", Status(spent=ledger.spent, cap=ledger.budget))
-            if (outcome := drive(job, bench, frozen)) is Outcome.READY:
+            outcome = drive(job, bench, frozen)
+            run.journal.close(outcome, job.design.title, job.design.approach or bench.feature)
+            if outcome is Outcome.READY:
                 finish.ready(job, bench, destination)
                 return
             reason = (
@@ -88,7 +83,7 @@ def carry_out(
                 else explain(outcome, limits_of(bench.settings, ledger))
             )
         except (KeyboardInterrupt, Exception) as error:  # money may have been spent, so the run still gets its ending
-            outcome, reason = _meaning(error, job)
+            outcome, reason = ending.meaning(error, job.run.models, folder)
         finally:
             if learn:
                 history.learn_from(ledger)
@@ -98,22 +93,6 @@ def carry_out(
 def drive(job: FeatureJob, bench: Bench, frozen: Frozen) -> Outcome:
     job.prepare(bench.first_work(job.run, frozen))
     return converge(job, limits_of(bench.settings, job.run.ledger))
-
-
-def _meaning(error: BaseException, job: FeatureJob) -> tuple[Outcome, str]:
-    match error:
-        case KeyboardInterrupt():
-            return Outcome.INTERRUPTED, "it was interrupted"
-        case OutOfBudget():
-            return Outcome.BUDGET, str(error)
-        case NotVerified() | BadInput():
-            with suppress(NotVerified):
-                job.run.models.gave_up(error)
-            return Outcome.NOT_VERIFIED, str(error)
-        case OSError(strerror=str(cause)):
-            return Outcome.NOT_VERIFIED, f"{error.filename or 'a file'} could not be used: {cause}"
-    log.debug("The run failed", exc_info=error)
-    return Outcome.NOT_VERIFIED, f"loopdev failed with {error!r}. The traceback is in {job.folder.path / 'run.log'}"
 
 
 def _options(bench: Bench) -> dict[str, JsonValue]:
@@ -126,29 +105,3 @@ def _options(bench: Bench) -> dict[str, JsonValue]:
         "checks": list(map(leaks.redact, settings.checks)),
         "test_command": settings.test_command and leaks.redact(settings.test_command),
     }
-
-
-class _RunLog(logging.Handler):
-    """A log that cannot be written is no reason to stop, or to print a traceback."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self.path, self.formatter = path, progress.Lines()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno != progress.TRANSCRIPT:  # the ledger has those
-            with suppress(OSError), self.path.open("a", encoding="utf-8") as file:
-                file.write(leaks.redact(self.format(record)) + "\n")
-
-
-@contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    handler, logger = _RunLog(path), logging.getLogger("loopdev")
-    level = logger.level
-    logger.setLevel(logging.DEBUG)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)

@@ -42,7 +42,7 @@ def routing_lines(routing: Routing, budget: Decimal) -> Iterator[str]:
     yield f"Routing, for a cap of {dollars(budget)}:"
     for role, route in routing.routes.items():
         why, *evidence = route.why.split(learned.BETWEEN)
-        yield f"  {role:<7} {ladders[role]:<{width}}  ({why})"
+        yield f"  {role:<{max(7, *map(len, ladders))}} {ladders[role]:<{width}}  ({why})"
         yield from (f"{'':12}{line}" for line in evidence)
     yield from (f"{backend} is paid for by {payer}." for backend, payer in routing.payers.items())
     if routing.payers:

@@ -10,10 +10,12 @@ from pathlib import Path
 from loopdev import leaks
 from loopdev.driver import preflight
 from loopdev.driver.context import Run, Work
+from loopdev.driver.journal import Journal
 from loopdev.driver.scoring import policy_of
 from loopdev.driver.stages import plan
 from loopdev.errors import BadInput, Rejected
 from loopdev.ledger.documents import Record
+from loopdev.memory.vault import Vault
 from loopdev.reviewers import secrets as secret_scan
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Frozen
@@ -80,10 +82,11 @@ class Bench:
     def worktree(self) -> Worktree:
         return self.gate.suite.runner.worktree
 
-    def run(self, router: Router) -> Run:
+    def run(self, router: Router, vault: Vault | None = None) -> Run:
         models, policy = Consultant(router, RepoMap(self.worktree)), policy_of(self.settings)
+        start, journal = self.start, Journal(models, vault, "code", self.repository.root.name)
         return Run(
-            self.feature, self.start.base, self.settings, policy, router.ledger, models, self.gate, self.start.tests
+            self.feature, start.base, self.settings, policy, router.ledger, models, self.gate, start.tests, journal
         )
 
     def first_work(self, run: Run, frozen: Frozen) -> Work:

@@ -1,17 +1,22 @@
-"""A dry run of a feature: the real stages, as far as they can go with nobody answering."""
+"""A dry run: the real stages, as far as they can go with nobody answering."""
 
 import json
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from loopdev import progress
-from loopdev.driver import preflight, prepare
+from loopdev.driver import journal, preflight, prepare
 from loopdev.driver.feature import FeatureJob, roles_for
 from loopdev.driver.prepare import Bench, Order
 from loopdev.driver.stages import publish
 from loopdev.driver.stages.branch import NoBranch
+from loopdev.driver.writing import order as writing
+from loopdev.driver.writing.launch import job_of
 from loopdev.errors import BadInput, OutOfBudget
 from loopdev.ledger.events import Ending, Reserved, Started, Usage
 from loopdev.ledger.folder import RunFolder, new_id
@@ -20,13 +25,15 @@ from loopdev.ledger.store import MemoryStore
 from loopdev.reviewers.interface import Frozen
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Backend, Reply, Request
-from loopdev.router.models import named_ladders
+from loopdev.router.models import Role, named_ladders
 from loopdev.router.router import Router
 from loopdev.router.routing import Routing, choose
+from loopdev.settings import Settings
 from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.repomap import RepoMap
 
+_ASSUMED = "This assumes a Claude login. A real run would stop now, since {}"
 _UNWRITTEN = "(the design's reply goes here)"
 
 
@@ -79,10 +86,8 @@ def preview(order: Order, repository: Git) -> Preview:
     try:
         routing, real = preflight.route(roles, order.models, settings, order.budget)
     except BadInput as error:
-        real = backends(settings)
-        assumed = {**real, "claude": _Understudy(real["claude"], {})}
-        routing = choose(roles, named_ladders(settings.models, order.models), order.budget, assumed, settings.prices)
-        notes.append(f"This assumes a Claude login. A real run would stop now, since {error}")
+        routing, real = _assumed(roles, order.models, settings, order.budget)
+        notes.append(_ASSUMED.format(error))
     with prepare.opened(feature, start, settings, repository, new_id(), order.here) as bench:
         frozen = prepare.given_tests(bench)
         ledger = Ledger(MemoryStore())
@@ -99,6 +104,38 @@ def preview(order: Order, repository: Git) -> Preview:
     return Preview(order.budget, routing, tuple(ledger.reserved.values()), tuple(notes))
 
 
+def preview_writing(order: writing.Order) -> Preview:
+    notes = []
+
+    def route(flags: Sequence[str], settings: Settings, budget: Decimal) -> tuple[Routing, dict[str, Backend]]:
+        try:
+            return writing.route(flags, settings, budget)
+        except BadInput as error:
+            notes.append(_ASSUMED.format(error))
+            return _assumed({Role.AUTHOR, Role.EVALUATOR}, flags, settings, budget)
+
+    ready, ledger = writing.prepare(order, order.home, route), Ledger(MemoryStore())
+    options: dict[str, JsonValue] = {"writing": ready.setup.model_dump(mode="json")}
+    ledger.append(Started(run="", at="", job="write", task=ready.brief, budget_usd=order.budget, options=options))
+    scope = {"dimensions": [{"name": each.name, "applies": True} for each in ready.setup.rubric]}
+    cast = {name: _Understudy(real, {"_Scope": scope}, real.may_cache) for name, real in ready.backends.items()}
+    job = job_of(RunFolder(Path(), ledger), order.home, order.settings, Router(ledger, ready.routing, cast), None)
+    try:
+        with suppress(_Enough), progress.unseen():
+            job.drive()
+    except OutOfBudget as error:
+        notes.append(f"The budget is too small: {error}.")
+    return Preview(order.budget, ready.routing, tuple(ledger.reserved.values()), (*notes, *ready.setup.notes))
+
+
+def _assumed(
+    roles: Collection[Role], flags: Sequence[str], settings: Settings, budget: Decimal
+) -> tuple[Routing, dict[str, Backend]]:
+    real = backends(settings)
+    assumed = {**real, "claude": _Understudy(real["claude"], {})}
+    return choose(roles, named_ladders(settings.models, flags), budget, assumed, settings.prices), real
+
+
 def _stand_ins(bench: Bench) -> dict[str, object]:
     repo = RepoMap(bench.worktree)
     found = list(dict.fromkeys(hit.path for hit in repo.ranked(bench.feature, 20)))[:4]
@@ -113,7 +150,9 @@ def _stand_ins(bench: Bench) -> dict[str, object]:
 
 def _rehearse(bench: Bench, router: Router, frozen: Frozen) -> None:
     branch = NoBranch(bench.repository, router.ledger, bench.feature, bench.start.base)
-    job = FeatureJob(RunFolder(Path(), router.ledger), bench.run(router), bench.start.files, branch)
+    job = FeatureJob(
+        RunFolder(Path(), router.ledger), bench.run(router, journal.vault_of(bench.settings)), bench.start.files, branch
+    )
     with suppress(_Enough), progress.unseen():
         job.prepare(bench.first_work(job.run, frozen))
         job.attempt(1, None)

@@ -1,5 +1,6 @@
 """An earlier feature run, as its ledger says that it was asked for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,6 @@ class Recorded:
 
     @classmethod
     def of(cls, folder: RunFolder, here: Path) -> "Recorded":
-        """What only the user may choose, such as who pays, comes from their settings of today."""
         started = folder.ledger.started
         if started.job != "feature":
             raise BadInput(f"run {started.run} was no feature run. To see it, type: loopdev show {folder.name}")
@@ -33,18 +33,24 @@ class Recorded:
             known_secrets.guard(repository)
             if leaks.MARKER in repr([started.options.get(key) for key in ("checks", "test_command")]):
                 raise BadInput("a command of that run held a secret, and was not stored. Start a new run without it.")
-            today = settings_module.load(None, {}).model_dump(
-                include={*USER_ONLY, "wait", "stall_timeout", "request_timeout"}
-            )
             values = {key: value for key, value in started.options.items() if key in Settings.model_fields}
-            came_with_the_clone = repository.succeeds("ls-files", "--error-unmatch", "--", str(folder.path / LEDGER))
-            python = today["python"] or (None if came_with_the_clone else values.get("python"))
-            # A run from before there were pull requests was not begun on the promise of one.
-            return cls(
-                repository, start, Settings.model_validate({"pull_request": False, **values, **today, "python": python})
-            )
+            if came_with_a_clone(repository, folder):
+                values |= dict.fromkeys(("python", "vault"))
+            # A run from before there were pull requests, or a memory, was not begun on the promise of one.
+            return cls(repository, start, with_todays({"pull_request": False, "memory": False, **values}))
         except ValidationError as error:
             raise BadInput(f"line 1 of {folder.path / LEDGER} is damaged: {error.errors()[0]['msg']}") from None
+
+
+def with_todays(stored: Mapping[str, object]) -> Settings:
+    """What only the user may choose, such as who pays, comes from their settings of today."""
+    today = settings_module.load(None, {}).model_dump(include={*USER_ONLY, "wait", "stall_timeout", "request_timeout"})
+    places = {"python": today["python"] or stored.get("python"), "vault": stored.get("vault") or today["vault"]}
+    return Settings.model_validate({**stored, **today, **places})
+
+
+def came_with_a_clone(repository: Git, folder: RunFolder) -> bool:
+    return repository.succeeds("ls-files", "--error-unmatch", "--", str(folder.path / LEDGER))
 
 
 def _repository(start: Start, folder: Path, here: Path) -> Git:

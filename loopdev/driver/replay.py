@@ -1,7 +1,7 @@
 """A run again, offline and for nothing: the recorded replies are applied, and the checks really run."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +11,11 @@ from loopdev.driver import launch, prepare, resume
 from loopdev.driver.feature import FeatureJob
 from loopdev.driver.recorded import Recorded
 from loopdev.driver.stages.branch import NoBranch
+from loopdev.driver.writing import again
+from loopdev.driver.writing import launch as writing
+from loopdev.driver.writing.job import COMPILES
 from loopdev.errors import BadInput, NotVerified, OutOfBudget
+from loopdev.ledger.draft import TEXT
 from loopdev.ledger.events import Ended, Iterated, Stepped
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.ledger.ledger import Ledger
@@ -23,12 +27,12 @@ from loopdev.router.prices import CLAUDE
 from loopdev.router.recording import Recording
 from loopdev.router.routing import Route, Routes, Routing, priced
 from loopdev.scorer.report import Report, State
-from loopdev.workspace.git import Git
+from loopdev.settings import Settings
 from loopdev.workspace.project import scratch_folder
 
 log = logging.getLogger(__name__)
 
-_REDONE = ("checks/", "quick/", "trial/", "mutant/", "commit/", "branch", "finish", "design", "plan")
+_REDONE = ("checks/", "quick/", "trial/", "mutant/", "commit/", "branch", "finish", "design", "plan", COMPILES, TEXT)
 
 
 @dataclass(frozen=True)
@@ -53,31 +57,50 @@ class Comparison:
 
 def replay(folder: RunFolder, here: Path) -> list[Comparison]:
     """Changes nothing in the run's folder, and no ref in the repository."""
+    original, ledger = folder.ledger, _inputs_of(folder.ledger)
+    with scratch_folder() as views:
+        if original.started.job == "write":
+            tree_of = _replay_writing(folder, RunFolder(views, ledger))
+        else:
+            tree_of = _replay_feature(folder, RunFolder(views, ledger), here)
+
+    def result(each: Iterated) -> Result:
+        return Result(each.tree or tree_of(each.attempt), each.score.aggregate, each.score.gate_pass)
+
+    return [
+        Comparison(number, result(then), result(now) if (now := ledger.iterations.get(number)) else None)
+        for number, then in original.iterations.items()
+    ]
+
+
+def _replay_feature(folder: RunFolder, copy: RunFolder, here: Path) -> Callable[[str], str | None]:
     original, recorded = folder.ledger, Recorded.of(folder, here)
     repository, task = recorded.repository, original.started.task
-    if not original.iterations:
+    _check(folder)
+    with prepare.opened(task, recorded.start, recorded.settings, repository, new_id(), here) as bench:
+        audits = partial(_audit, original.all_recorded("checks/", Report))
+        bench = replace(bench, gate=replace(bench.gate, instead={"dependencies": audits}))
+        run = bench.run(Recording(copy.ledger, _routing(original, recorded.settings), {}))
+        job = FeatureJob(copy, run, bench.start.files, NoBranch(repository, copy.ledger, task, run.base))
+        with suppress(NotVerified, OutOfBudget):  # it has reached the end of the record
+            launch.drive(job, bench, resume.given(original, bench))
+    return lambda commit: repository.resolve(f"{commit}^{{tree}}")
+
+
+def _replay_writing(folder: RunFolder, copy: RunFolder) -> Callable[[str], str | None]:
+    settings = again.settings_of(folder)
+    _check(folder)
+    router = Recording(copy.ledger, _routing(folder.ledger, settings), {})
+    with suppress(NotVerified, OutOfBudget):
+        writing.job_of(copy, folder.path, settings, router, None).drive()
+    return lambda _: None
+
+
+def _check(folder: RunFolder) -> None:
+    if not folder.ledger.iterations:
         raise BadInput(
             f"that run finished no iteration, so there is nothing to replay. Type: loopdev show {folder.name}"
         )
-    ledger = _inputs_of(original)
-    with (
-        prepare.opened(task, recorded.start, recorded.settings, repository, new_id(), here) as bench,
-        scratch_folder() as views,
-    ):
-        audits = partial(_audit, original.all_recorded("checks/", Report))
-        bench = replace(bench, gate=replace(bench.gate, instead={"dependencies": audits}))
-        run = bench.run(Recording(ledger, _routing(original, recorded), {}))
-        job = FeatureJob(RunFolder(views, ledger), run, bench.start.files, NoBranch(repository, ledger, task, run.base))
-        with suppress(NotVerified, OutOfBudget):  # it has reached the end of the record
-            launch.drive(job, bench, resume.given(original, bench))
-    return [
-        Comparison(
-            number,
-            _result(repository, then),
-            _result(repository, now) if (now := ledger.iterations.get(number)) else None,
-        )
-        for number, then in original.iterations.items()
-    ]
 
 
 def _inputs_of(original: Ledger) -> Ledger:
@@ -91,9 +114,9 @@ def _inputs_of(original: Ledger) -> Ledger:
     return ledger
 
 
-def _routing(ledger: Ledger, recorded: Recorded) -> Routing:
+def _routing(ledger: Ledger, settings: Settings) -> Routing:
     if routes := ledger.recorded("routing", Routes):
-        return priced(routes, None, recorded.settings.prices)
+        return priced(routes, None, settings.prices)
     # Format 1 has no table of ladders, but each request names its rung.
     rungs: dict[Role, dict[int, Model]] = {role: {} for role in Role}
     for key, each in ledger.reserved.items():
@@ -102,7 +125,7 @@ def _routing(ledger: Ledger, recorded: Recorded) -> Routing:
     routes = {
         role: Route(tuple(used.get(n, unused) for n in range(max(used, default=0) + 1))) for role, used in rungs.items()
     }
-    return priced(routes, None, recorded.settings.prices)
+    return priced(routes, None, settings.prices)
 
 
 def _audit(reports: Mapping[str, Report], change: Change) -> Found:
@@ -119,8 +142,3 @@ def _audit(reports: Mapping[str, Report], change: Change) -> Found:
         raise NotApplicable(check.detail)
     findings = [each for each in report.findings if each.source == "dependencies"]
     return Found(findings, check.detail, critical_cves=report.critical_cves)
-
-
-def _result(repository: Git, iteration: Iterated) -> Result:
-    tree = iteration.tree or repository.resolve(f"{iteration.attempt}^{{tree}}")
-    return Result(tree, iteration.score.aggregate, iteration.score.gate_pass)

@@ -7,8 +7,9 @@ from decimal import Decimal
 from pathlib import Path
 
 from loopdev.driver.loop import converge
-from loopdev.driver.saved import load_report
+from loopdev.driver.saved import load_report, load_rubric
 from loopdev.driver.scoring import Attempt, ScoredJob, explain, limits_of, policy_of
+from loopdev.errors import BadInput
 from loopdev.ledger.events import Ended, Reserved, Settled
 from loopdev.ledger.folder import RunFolder
 from loopdev.scorer.progress import Scored, Standing
@@ -42,13 +43,17 @@ class ReportsJob(ScoredJob[Decimal]):
         return super().compare(current, best) if current.scored.score.verified else Standing.WORSE
 
 
-def run(paths: Sequence[Path], settings: Settings, budget: Decimal, home: Path, run_dir: Path | None) -> RunFolder:
+def run(
+    paths: Sequence[Path], rubric: str | None, settings: Settings, budget: Decimal, home: Path, run_dir: Path | None
+) -> RunFolder:
     """Every report is read before the first is charged for."""
-    policy, attempts = policy_of(settings), []
+    policy, dimensions, attempts = policy_of(settings), load_rubric(rubric), []
     for path in paths:
-        report = load_report(path)
+        report = load_report(path, dimensions)
         cost = settings.dry_cost if report.cost_usd is None else report.cost_usd
         attempts.append(Attempt(str(path).encode(errors="replace").decode(), cost, Scored.of(report, policy)))
+    if len({bool(each.scored.report.ratings) for each in attempts if each.scored.score.verified}) > 1:
+        raise BadInput("--reports: some are of code and some of prose, and their scores cannot be compared.")
     options = settings.model_dump(mode="json", include={"score", "max_iters", "patience", "weights", "floors"})
     task = f"{len(paths)} saved report(s)"
     with RunFolder.start(home, run_dir, job="reports", task=task, budget=budget, options=options) as folder:

@@ -13,7 +13,10 @@ from loopdev.driver.feature import roles_for
 from loopdev.driver.prepare import MAX_FEATURE, Bench
 from loopdev.driver.recorded import Recorded
 from loopdev.driver.scoring import limits_of
+from loopdev.driver.writing import again, order
+from loopdev.driver.writing import launch as writing
 from loopdev.errors import BadInput
+from loopdev.ledger.draft import Setup
 from loopdev.ledger.events import Resumed
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.ledger import CannotRecord, Ledger
@@ -24,6 +27,7 @@ from loopdev.router.backends.interface import Backend
 from loopdev.router.routing import Routes, Routing, priced
 from loopdev.scorer.report import Report, State
 from loopdev.scorer.stop import Outcome
+from loopdev.settings import Settings
 from loopdev.workspace.forge import Remote
 from loopdev.workspace.worktree import Worktree
 
@@ -46,6 +50,9 @@ class Changes:
 def resume(path: Path, changes: Changes, here: Path) -> RunFolder:
     """Raises BadInput before anything is spent. A run with nothing left to do is returned as it is."""
     with RunFolder.hold(path) as folder:
+        if folder.ledger.started.job == "write":
+            _resume_writing(folder, changes)
+            return folder
         ledger, recorded = folder.ledger, Recorded.of(folder, here)
         if _is_done(folder, recorded, changes):
             log.warning("Run %s has nothing left to do.", ledger.started.run)
@@ -53,21 +60,44 @@ def resume(path: Path, changes: Changes, here: Path) -> RunFolder:
         settings = recorded.settings.model_copy(update={"pull_request": False} if changes.no_pull_request else {})
         settings = settings.model_copy(update={"wait": True} if changes.wait else {})
         _check(changes, ledger)
-        budget = ledger.budget if changes.budget is None else changes.budget
-        routing, available = _routing(ledger, recorded)
-        notes = (*recorded.start.notes, *_since(ledger, recorded))
-        start = recorded.start.model_copy(update={"notes": notes})
+        start = recorded.start
+        roles = roles_for(settings.effort, has_tests=bool(start.tests), has_files=bool(start.files))
+        routing, available = _routing(ledger, settings) or preflight.route(
+            roles, start.model_flags, settings, ledger.started.budget_usd
+        )
+        start = start.model_copy(update={"notes": (*start.notes, *_since(ledger, recorded))})
         with prepare.opened(
             ledger.started.task, start, settings, recorded.repository, ledger.started.run, here
         ) as bench:
             frozen = given(ledger, bench)
-            preflight.announce(routing, budget)
-            try:
-                ledger.append(_resumed(ledger, changes, bench))
-            except CannotRecord as error:
-                raise BadInput(f"{error}.") from None
+            _begin(ledger, changes, settings, routing)
             launch.carry_out(bench, folder, routing, available, frozen)
     return folder
+
+
+def _resume_writing(folder: RunFolder, changes: Changes) -> None:
+    ledger = folder.ledger
+    if ledger.ended and ledger.ended.outcome is Outcome.READY:
+        if changes.note:
+            raise BadInput(
+                'that run is ready. To take its result further, type: loopdev write DRAFT "brief" --budget USD'
+            )
+        log.warning("Run %s has nothing left to do.", ledger.started.run)
+        return
+    settings = again.settings_of(folder).model_copy(update={"wait": True} if changes.wait else {})
+    _check(changes, ledger)
+    flags = Setup.of(ledger.started).model_flags
+    routing, available = _routing(ledger, settings) or order.route(flags, settings, ledger.started.budget_usd)
+    _begin(ledger, changes, settings, routing)
+    writing.carry_out(folder, settings, routing, available)
+
+
+def _begin(ledger: Ledger, changes: Changes, settings: Settings, routing: Routing) -> None:
+    preflight.announce(routing, ledger.budget if changes.budget is None else changes.budget)
+    try:
+        ledger.append(_resumed(ledger, changes, settings))
+    except CannotRecord as error:
+        raise BadInput(f"{error}.") from None
 
 
 def given(ledger: Ledger, bench: Bench) -> Frozen:
@@ -105,14 +135,12 @@ def _check(changes: Changes, ledger: Ledger) -> None:
         raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
 
 
-def _routing(ledger: Ledger, recorded: Recorded) -> tuple[Routing, dict[str, Backend]]:
+def _routing(ledger: Ledger, settings: Settings) -> tuple[Routing, dict[str, Backend]] | None:
     """The ladders that the run began with, since its requests are named after their rungs. Prices are today's."""
-    settings, start = recorded.settings, recorded.start
     if routes := ledger.recorded("routing", Routes):
         available = backends(settings)
         return priced(routes, available, settings.prices), available
-    roles = roles_for(settings.effort, has_tests=bool(start.tests), has_files=bool(start.files))
-    return preflight.route(roles, start.model_flags, settings, ledger.started.budget_usd)
+    return None
 
 
 def _since(ledger: Ledger, recorded: Recorded) -> Iterator[str]:
@@ -131,9 +159,9 @@ def _since(ledger: Ledger, recorded: Recorded) -> Iterator[str]:
         yield f"{start.target} has moved. The run goes on from {start.base[:10]}, and `merge` checks the two together."
 
 
-def _resumed(ledger: Ledger, changes: Changes, bench: Bench) -> Resumed:
+def _resumed(ledger: Ledger, changes: Changes, settings: Settings) -> Resumed:
     """Advice gives a stuck run as many more iterations as its patience, and so does a higher --max-iters."""
-    done, limits = len(ledger.iterations), limits_of(bench.settings, ledger)
+    done, limits = max(ledger.iterations, default=0), limits_of(settings, ledger)
     stuck = ledger.ended is not None and ledger.ended.outcome in _STUCK
     most = changes.max_iters or max(limits.max_iters, done + limits.patience if stuck and changes.note else 0)
     fresh = bool(changes.note) or (stuck and most > max(done, limits.max_iters))

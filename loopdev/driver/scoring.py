@@ -63,7 +63,7 @@ class ScoredJob(Generic[W]):
         ):
             self.folder.ledger.append(event)
         self.reached = number
-        text = f"Iteration {number}: {score.aggregate:g}, {'; '.join(score.reasons) or 'gate passed'}"
+        text = f"{f'Iteration {number}' if number else 'The original'}: {event.figure}, {event.verdict}"
         tell(text, Status(score=score.aggregate if best else None))
 
 

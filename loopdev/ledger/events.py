@@ -19,6 +19,9 @@ from loopdev.scorer.stop import Outcome
 
 FORMAT = 2
 
+Job = Literal["feature", "reports", "check", "write"]
+DISCARDED = "discarded"  # the rule of the finding that says why a revision of prose was not kept
+
 Usd = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -68,7 +71,7 @@ class Started(Record):
     format: int = FORMAT
     run: str
     at: str
-    job: Literal["feature", "reports", "check"]
+    job: Job
     task: str
     budget_usd: Usd
     options: dict[str, JsonValue] = Field(default_factory=dict)
@@ -127,6 +130,20 @@ class Iterated(Record):
     scorecard: tuple[Mark, ...] = ()
     test_changes: tuple[TestChange, ...] = ()
 
+    @property
+    def unscored(self) -> bool:
+        """Prose that never reached the evaluator."""
+        return bool(self.report.ratings) and all(each.score is None for each in self.report.ratings)
+
+    @property
+    def figure(self) -> str:
+        return "no score" if self.unscored else f"{self.score.aggregate:g}"
+
+    @property
+    def verdict(self) -> str:
+        discarded = (f"discarded: {each.summary}" for each in self.report.findings if each.rule == DISCARDED)
+        return "; ".join(discarded) or "; ".join(self.score.reasons) or "the gate passed"
+
 
 class Ended(Record):
     event: Literal["ended"] = "ended"
@@ -137,6 +154,7 @@ class Ended(Record):
     branch: str | None = None
     commit: str | None = None
     diff: DiffSize | None = None
+    output: str | None = None
     pull_request: str | None = None
     resets_at: datetime | None = None
     notes: tuple[str, ...] = ()

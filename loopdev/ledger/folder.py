@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal
 
 from filelock import FileLock, Timeout
 from pydantic import JsonValue
 
 from loopdev.errors import BadInput, unknown
-from loopdev.ledger import views
-from loopdev.ledger.events import Started
+from loopdev.ledger import views, words
+from loopdev.ledger.events import Job, Started
 from loopdev.ledger.ledger import CannotRecord, Ledger
 from loopdev.ledger.store import FileStore
 from loopdev.ledger.summary import Summary
@@ -24,6 +23,7 @@ from loopdev.scorer.saved import to_json
 
 LEDGER, LOCK = "ledger.jsonl", "run.lock"
 VIEWS = ("PROCESS.md", "loop-run-log.md", "loop-budget.md", "DESIGN.md", "PLAN.md", "REVIEW.md", "FINAL_REPORT.md")
+WORDS = "WORDS.diff"
 RUNS = Path(".loopdev", "runs")
 
 
@@ -36,7 +36,7 @@ def new_id(folder: Path | None = None) -> str:
 
 def make(path: Path) -> None:
     """A folder for a run, which ignores itself."""
-    if taken := [name for name in (LEDGER, *VIEWS) if (path / name).exists()]:
+    if taken := [name for name in (LEDGER, WORDS, *VIEWS) if (path / name).exists()]:
         raise BadInput(f"{path} already holds {taken[0]}, which a run would overwrite. Pass another --run-dir.")
     with _writing():
         path.mkdir(parents=True, exist_ok=True)
@@ -86,7 +86,7 @@ class RunFolder:
         home: Path,
         chosen: Path | None,
         *,
-        job: Literal["feature", "reports", "check"],
+        job: Job,
         task: str,
         budget: Decimal,
         options: dict[str, JsonValue],
@@ -142,6 +142,9 @@ class RunFolder:
             for iteration in run.iterations:
                 report = json.dumps(to_json(iteration.report), indent=2)
                 (self.path / f"report-{iteration.number}.json").write_text(report + "\n", encoding="utf-8")
+            if run.started.job == "write" and run.best:
+                hunks = words.of_iteration(self.ledger, run.best.number)
+                (self.path / WORDS).write_text("\n".join(map(str, hunks)), encoding="utf-8")
 
 
 @contextmanager

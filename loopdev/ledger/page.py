@@ -1,6 +1,6 @@
 """One HTML page about a run, with no script and nothing to fetch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import accumulate
@@ -9,11 +9,12 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
 from loopdev import leaks
-from loopdev.ledger import views
+from loopdev.ledger import views, words
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.summary import Summary
 from loopdev.money import ZERO, dollars
 from loopdev.scorer.report import Finding
+from loopdev.scorer.rubric import HIGHEST, LOWEST
 
 MAX_PATCH = 2_000_000  # characters
 WIDTH, HEIGHT, LEFT, TOP, BOTTOM = 460, 200, 56, 22, 26
@@ -54,17 +55,21 @@ def page(ledger: Ledger, patch: str | None) -> str:
     except UnidiffParseError:
         files = None
     placed = {id(finding) for file in files or () for line in file.lines for finding in line.findings}
-    scores = [each.score.aggregate for each in run.iterations]
-    needed = run.iterations[0].score.min_score if scores else 0
-    spends = list(accumulate(float(each.report.cost_usd or ZERO) for each in run.iterations))
+    scores = {each.number: each.score.aggregate for each in run.iterations if not each.unscored}
+    needed = run.iterations[0].score.min_score if run.iterations else 0
+    prose = any(each.report.ratings for each in run.iterations)
+    low, high = (LOWEST, HIGHEST) if prose else (min([*scores.values(), needed, 85]) // 10 * 10, 100)
+    totals = list(accumulate(float(each.report.cost_usd or ZERO) for each in run.iterations))
+    spends = {each.number: total for each, total in zip(run.iterations, totals, strict=True)}
     return views.render(
         "report.html",
         run=run,
         files=None if patch is None else files,
+        hunks=words.of_iteration(ledger, run.best.number) if run.best and run.started.job == "write" else (),
         elsewhere=[finding for finding in findings if id(finding) not in placed],
         requests=[(request, ledger.settled.get(key), ledger.cost(key)) for key, request in ledger.reserved.items()],
-        score=_chart(scores, min([*scores, needed, 85]) // 10 * 10, 100, needed, "needs", "{:g}".format),
-        spend=_chart(spends, 0, max([float(run.budget), *spends]) or 1, float(run.budget), "cap", _money),
+        score=_chart(scores, low, high, needed, "needs", "{:g}".format),
+        spend=_chart(spends, 0, max([float(run.budget), *totals]) or 1, float(run.budget), "cap", _money),
         box={"width": WIDTH, "height": HEIGHT, "left": LEFT, "floor": HEIGHT - BOTTOM},
     )
 
@@ -74,13 +79,14 @@ def _money(amount: float) -> str:
 
 
 def _chart(
-    values: Sequence[float], low: float, high: float, limit: float, name: str, label: Callable[[float], str]
+    values: Mapping[int, float], low: float, high: float, limit: float, name: str, label: Callable[[float], str]
 ) -> _Chart:
     def y(value: float) -> float:
         return round(HEIGHT - BOTTOM - (value - low) / (high - low) * (HEIGHT - BOTTOM - TOP), 1)
 
     step = (WIDTH - LEFT) / max(len(values), 1)
-    points = [(round(LEFT + step * (n - 0.5), 1), y(value), n, label(value)) for n, value in enumerate(values, 1)]
+    placed = enumerate(values.items(), 1)
+    points = [(round(LEFT + step * (at - 0.5), 1), y(value), n, label(value)) for at, (n, value) in placed]
     return _Chart(
         points, [(y(tick), label(tick)) for tick in (low, (low + high) / 2, high)], (y(limit), f"{name} {label(limit)}")
     )

@@ -64,6 +64,11 @@ class Summary:
         return next((each for each in reversed(self.iterations) if each.standing is Standing.BETTER), None)
 
     @property
+    def count(self) -> int:
+        """Of iterations. The original of a draft is scored as number 0, and is none."""
+        return sum(each.number > 0 for each in self.iterations)
+
+    @property
     def branch(self) -> str | None:
         return self.ended.branch if self.ended else self.first_branch
 
@@ -80,7 +85,7 @@ class Summary:
             "task": self.started.task,
             "outcome": ended.outcome if ended else None,
             "reason": ended.reason if ended else "",
-            "iterations": len(self.iterations),
+            "iterations": self.count,
             "best_iteration": best.number if best else None,
             "spent_usd": float(self.spent),
             "budget_usd": float(self.budget),
@@ -103,6 +108,23 @@ class Summary:
             ],
             "notes": ended.notes if ended else (),
             "next_command": ended.next_command if ended else "",
+            **(self._of_prose() if self.started.job == "write" else {}),
+        }
+
+    def _of_prose(self) -> dict[str, Any]:
+        return {
+            "output": self.ended.output if self.ended else None,
+            "model_scored": True,
+            "scores": [
+                {
+                    "iteration": each.number,
+                    "kept": each.standing is Standing.BETTER,
+                    "aggregate": None if each.unscored else each.score.aggregate,
+                    "per_axis": {rating.name: rating.score for rating in each.report.ratings},
+                    "verdict": each.verdict,
+                }
+                for each in self.iterations
+            ],
         }
 
 

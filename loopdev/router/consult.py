@@ -56,9 +56,8 @@ class _Need(Record):
 
 
 @dataclass(frozen=True)
-class Consultant:
+class Asker:
     router: Router
-    repo: RepoMap
 
     def ask(
         self,
@@ -76,7 +75,7 @@ class Consultant:
         feedback = problem = ""
         while failures < tries * (1 + self._given_up(key)):
             step = failures if rung is None else rung
-            left = 0 if self.router.is_local(role, step) else LOOKUPS - lookups
+            left = max(0, self._lookups(role, step) - lookups)
             asked = prompt.followed_by(_OFFER.format(left=left)) if left else prompt
             asked = asked.followed_by(feedback) if feedback else asked
             question = f"{key}/{failures + lookups}"
@@ -126,6 +125,22 @@ class Consultant:
 
     def _given_up(self, key: str) -> int:
         return next(n for n in count() if f"unanswered/{n + 1}/{key}" not in self.router.ledger.steps)
+
+    def _lookups(self, role: Role, rung: int) -> int:
+        return 0
+
+    def _look_up(self, need: _Need) -> Iterator[str]:
+        yield from ()
+
+
+@dataclass(frozen=True)
+class Consultant(Asker):
+    """Its cloud models may look into a repository."""
+
+    repo: RepoMap
+
+    def _lookups(self, role: Role, rung: int) -> int:
+        return 0 if self.router.is_local(role, rung) else LOOKUPS
 
     def _look_up(self, need: _Need) -> Iterator[str]:
         for reference in need.definitions[:10]:

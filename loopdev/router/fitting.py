@@ -33,9 +33,10 @@ def to_money(prompt: Prompt, price: Price, money: Decimal, context: int, *, floo
     sizes = [context]
     while sizes[-1] > floor:
         sizes.append(max(floor, sizes[-1] * 3 // 4 - 500))
+    least = max(MIN_OUTPUT, prompt.least_output)
     tries = [
         *((size, MAX_OUTPUT) for size in sizes),
-        *((sizes[-1], n) for n in range(MAX_OUTPUT, MIN_OUTPUT - 1, -500)),
+        *((sizes[-1], n) for n in range(MAX_OUTPUT, least - 1, -500)),
     ]
     for size, max_tokens in tries:
         text = prompt.text(size)

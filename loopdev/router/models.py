@@ -16,6 +16,8 @@ class Role(StrEnum):
     WRITER = "writer"
     REVIEW = "review"
     JUDGE = "judge"
+    AUTHOR = "author"
+    EVALUATOR = "evaluator"
 
 
 CLAUDE_ALIASES = {

@@ -20,6 +20,7 @@ class Prompt:
     schema: dict[str, Any] | None = None
     temperature: float = 0.2
     lead: str = ""  # the start of a reply that is one fenced block, for a backend that can have it continued
+    least_output: int = 0  # tokens, with fewer of which its reply would only be cut off
     impartial: bool = False  # it assesses work, and so hears no advice
 
     @classmethod

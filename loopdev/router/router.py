@@ -32,6 +32,7 @@ MAX_PAUSE = 300  # a longer Retry-After counts as a limit
 MAX_WAITS = 10  # for limits, in one request
 MAX_REPLY = 1_000_000  # characters
 _FINAL_PROMPT = 25_000  # bytes of a typical prompt to the review or the judge
+_ASSESSMENT = (Role.REVIEW, Role.JUDGE, *[Role.EVALUATOR] * 3)  # of prose: a score, and a comparison in both orders
 
 
 class ProviderDown(NotVerified):
@@ -98,8 +99,8 @@ class Router:
 
     @property
     def held_back(self) -> Decimal:
-        """What one review and one judgement may need, up to a third of the budget."""
-        ladders = [route.ladder for role, route in self.routing.routes.items() if role in (Role.REVIEW, Role.JUDGE)]
+        """What the assessment of one attempt may need, up to a third of the budget."""
+        ladders = [self.routing.routes[role].ladder for role in _ASSESSMENT if role in self.routing.routes]
         needs = (self.routing.prices[ladder[0]].worst_case(_FINAL_PROMPT, fitting.MAX_OUTPUT) for ladder in ladders)
         return min(sum(needs, ZERO), round(self.ledger.budget / 3, 6))
 

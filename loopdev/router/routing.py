@@ -23,12 +23,15 @@ TOP_TIERS = {
     Role.WRITER: HAIKU,
     Role.REVIEW: SONNET,
     Role.JUDGE: FABLE,
+    Role.AUTHOR: FABLE,
+    Role.EVALUATOR: SONNET,
 }
 # Each entry takes that role down one tier. The judge goes last, and so stays above the coder.
 STEP_DOWN = (
     *(Role.PLAN, Role.CODE, Role.DESIGN, Role.JUDGE),
     *(Role.DESIGN, Role.CODE, Role.JUDGE),
     *(Role.TESTS, Role.PLAN, Role.REVIEW, Role.DESIGN, Role.JUDGE),
+    *(Role.AUTHOR, Role.EVALUATOR, Role.AUTHOR, Role.AUTHOR),
 )
 # Tokens in a typical run, over all of a role's requests. For the coder: those that reach its top rung.
 EXPECTED = {
@@ -40,6 +43,8 @@ EXPECTED = {
     Role.WRITER: Usage(input=6000, output=2500),
     Role.REVIEW: Usage(input=16_000, output=3000),
     Role.JUDGE: Usage(input=9000, output=1500),
+    Role.AUTHOR: Usage(input=15_000, output=8000),
+    Role.EVALUATOR: Usage(input=28_000, output=8000),
 }
 HEADROOM = 3  # a budget buys the tiers whose expected cost fits in it this many times
 
@@ -106,7 +111,8 @@ def choose(
             return cloud
     assert coder and writer
     why = "local: " + ("the budget is too small for Claude" if not no_cloud else no_cloud.partition(".")[0])
-    return routing({role: Route((writer if role in (Role.WRITER, Role.JUDGE) else coder,), why=why) for role in Role})
+    wordy = (Role.WRITER, Role.JUDGE, Role.AUTHOR)
+    return routing({role: Route((writer if role in wordy else coder,), why=why) for role in Role})
 
 
 def priced(routes: Routes, backends: Mapping[str, Backend] | None, own_prices: Mapping[str, OwnPrice]) -> Routing:
@@ -133,7 +139,8 @@ def _cloud_route(role: Role, tier: Model, coder: Model | None, writer: Model | N
         return Route((coder, *below, tier), why=why) if coder else Route((*below, tier), why=f"{why}; no local model")
     if role is Role.WRITER:
         return Route((writer,), why=why) if writer else Route((tier,), why="no local model")
-    return Route((tier,), tuple(reversed(below)), why)
+    # Scores by two evaluators could not be compared.
+    return Route((tier,), () if role is Role.EVALUATOR else tuple(reversed(below)), why)
 
 
 def _local(ollama: Backend) -> tuple[Model | None, Model | None, str]:

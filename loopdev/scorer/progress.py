@@ -30,7 +30,7 @@ def compare(current: Scored, best: Scored) -> Standing:
     if ours != theirs:
         return Standing.BETTER if ours > theirs else Standing.WORSE
     gain = round(current.score.aggregate - best.score.aggregate, 2)
-    if abs(gain) <= MIN_GAIN:
+    if abs(gain) <= (0 if current.report.ratings else MIN_GAIN):
         return Standing.TIE
     return Standing.BETTER if gain > 0 else Standing.WORSE
 

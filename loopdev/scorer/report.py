@@ -104,7 +104,20 @@ class Tests:
 
 
 @dataclass(frozen=True)
+class Rating:
+    """One dimension of prose. `score` is None where nobody gave one."""
+
+    name: str
+    weight: float
+    score: float | None = None
+    evidence: tuple[str, ...] = ()
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Report:
+    """One with `ratings` is of prose, which has no tests."""
+
     tests: Tests = Tests()
     findings: tuple[Finding, ...] = ()
     findings_listed: bool = True
@@ -113,12 +126,16 @@ class Report:
     checks: tuple[Check, ...] = ()
     stage: Stage = Stage.TOOLS
     cost_usd: Decimal | None = None
+    ratings: tuple[Rating, ...] = ()
 
     @property
     def missing_evidence(self) -> tuple[str, ...]:
         """Why this report cannot support a pass, whatever it scores."""
         gaps = [f"{check.name} could not run: {check.detail}" for check in self.checks if check.state is State.ERRORED]
-        if not self.tests.passed and not self.tests.red:
+        # A text that broke a floor is never shown to the evaluator, and has failed all the same.
+        if self.floors_intact and (unrated := [each.name for each in self.ratings if each.score is None]):
+            gaps.append(f"there is no score for {', '.join(unrated)}")
+        if not (self.ratings or self.tests.passed or self.tests.red):
             gaps.append("no test ran")
         if not self.findings_listed:
             gaps.append("the report has no `findings` list")

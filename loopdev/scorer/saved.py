@@ -1,4 +1,4 @@
-"""Saved reports: loop-engineer's shape, and ours, which extends it.
+"""Saved reports: loop-engineer's shape, ours, which extends it, and flat evaluations of prose.
 
 Reading is lenient about spelling and strict about meaning: anything that could hide a failure is refused.
 """
@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 from loopdev.errors import BadInput, unknown
 from loopdev.money import MAX_USD
-from loopdev.scorer.report import Axis, Check, Failure, Finding, Report, Severity, Stage, State, Tests
+from loopdev.scorer.report import Axis, Check, Failure, Finding, Rating, Report, Severity, Stage, State, Tests
+from loopdev.scorer.rubric import HIGHEST, LOWEST, MAX_WEIGHT, Rubric, spelled
 
 FORMAT = 1
 MAX_BYTES = 100_000_000
@@ -34,8 +35,8 @@ _HOOKS = ("betterleaks_blocked", "pip_audit_criticals")
 T = TypeVar("T")
 
 
-def parse(data: bytes, name: str) -> Report:
-    """Read a report. `name` is what an error calls it."""
+def parse(data: bytes, name: str, rubric: Rubric = ()) -> Report:
+    """Read a report. `name` is what an error calls it, and `rubric` is what a flat evaluation must cover."""
     with _at(name):
         try:
             value = json.loads(data, object_pairs_hook=_unique, parse_float=Decimal, parse_constant=Decimal)
@@ -43,7 +44,7 @@ def parse(data: bytes, name: str) -> Report:
             raise BadInput("it is nested too deeply to be a report") from None
         except (ValueError, InvalidOperation) as error:
             raise BadInput(f"it is not JSON ({error})") from None
-        return _report(_object(value))
+        return _flat(_object(value), rubric) or _report(value)
 
 
 def to_json(report: Report) -> dict[str, Any]:
@@ -62,6 +63,7 @@ def to_json(report: Report) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in report.findings] if report.findings_listed else None,
         "checks": [asdict(check) for check in report.checks],
         "stage": report.stage,
+        "ratings": [asdict(rating) for rating in report.ratings] or None,
         "cost_usd": None if report.cost_usd is None else float(report.cost_usd),
     }
     return {key: value for key, value in saved.items() if value is not None}
@@ -86,7 +88,37 @@ def _report(top: dict[str, Any]) -> Report:
         checks=_field(ours, "checks", _each(_check), ()),
         stage=_field(ours, "stage", lambda value: _choice("stage", value, _STAGES), Stage.TOOLS),
         cost_usd=_field(top, "cost_usd", _cost, None),
+        ratings=_field(ours, "ratings", _each(_rating), ()),
     )
+
+
+def _flat(top: dict[str, Any], rubric: Rubric) -> Report | None:
+    """None unless it scores a dimension, and has no part of a report of code."""
+    given = {spelled(key): value for key, value in top.items()}
+    scored = any(isinstance(given.get(each.name), int | Decimal | str) for each in rubric)
+    if not scored or top.keys() & {"tests", "findings", "hooks"} - {each.name for each in rubric}:
+        return None
+    if len(given) < len(top):
+        raise BadInput("a key appears twice, in two spellings")
+    ratings = tuple(Rating(each.name, each.weight, _field(given, each.name, _mark, None)) for each in rubric)
+    return Report(ratings=ratings, cost_usd=_field(top, "cost_usd", _cost, None))
+
+
+def _rating(value: object) -> Rating:
+    rating = _object(value)
+    if not (weight := float(_number(rating.get("weight"), MAX_WEIGHT, "a weight"))):
+        raise BadInput("its weight is 0")
+    mark, evidence = _field(rating, "score", _mark, None), _field(rating, "evidence", _each(str), tuple[str, ...]())
+    return Rating(_text(rating, "name"), weight, mark, evidence, _text(rating, "reason"))
+
+
+def _mark(value: object) -> float | None:
+    if isinstance(value, str) and spelled(value) in ("", "n_a", "na"):
+        return None
+    wanted = f"a score from {LOWEST} to {HIGHEST}"
+    if (number := _number(value, HIGHEST, wanted)) < LOWEST:
+        raise BadInput(f"{number} is not {wanted}")
+    return float(number)
 
 
 def _tests(tests: dict[str, Any], *, named: bool) -> Tests:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from loopdev.errors import BadInput, unknown
+from loopdev.scorer import rubric
 from loopdev.scorer.report import Axis, Report, Severity
 
 WEIGHTS: Mapping[Axis, float] = {
@@ -37,7 +38,9 @@ class Policy:
 
 @dataclass(frozen=True)
 class Score:
-    per_axis: dict[Axis, float]
+    """Of prose, the axes are the rubric's dimensions, the figures go from 1 to 5, and there is a `band`."""
+
+    per_axis: dict[str, float]
     aggregate: float
     counts: dict[Severity, int]
     tests_green: bool
@@ -46,6 +49,7 @@ class Score:
     gate_pass: bool
     reasons: tuple[str, ...]
     verified: bool
+    band: str | None = None
 
     @property
     def blocking(self) -> int:
@@ -58,8 +62,13 @@ def score(report: Report, policy: Policy) -> Score:
     for finding in report.findings:
         penalties[finding.axis] += finding.severity.penalty
         counts[finding.severity] += 1
-    per_axis = {axis: float(max(0, 100 - penalties[axis])) for axis in Axis}
-    aggregate = round(sum(per_axis[axis] * policy.weights[axis] for axis in Axis) / sum(policy.weights.values()), 2)
+    axes = {str(axis): (policy.weights[axis], float(max(0, 100 - penalties[axis]))) for axis in Axis}
+    needed, floors = policy.min_score, policy.floors
+    if report.ratings:  # a missing one counts as the lowest, so that leaving it out never helps
+        axes = {each.name: (each.weight, each.score or rubric.LOWEST) for each in report.ratings}
+        needed, floors = rubric.on_scale(policy.min_score), {}
+    per_axis = {name: value for name, (_, value) in axes.items()}
+    aggregate = round(sum(w * value for w, value in axes.values()) / sum(w for w, _ in axes.values()), 2)
 
     gaps = report.missing_evidence
     objections = (
@@ -67,10 +76,10 @@ def score(report: Report, policy: Policy) -> Score:
         (report.leaked, "a secret was leaked"),
         (report.critical_cves, f"{report.critical_cves} critical CVE(s)"),
         *((counts[level], f"{counts[level]} {level} finding(s)") for level in Severity if level.blocks),
-        (aggregate < policy.min_score, f"aggregate {aggregate:g} is below {policy.min_score:g}"),
+        (aggregate < needed, f"aggregate {aggregate:g} is below {needed:g}"),
         *(
             (per_axis[axis] < floor, f"{axis} {per_axis[axis]:g} is below its floor of {floor:g}")
-            for axis, floor in policy.floors.items()
+            for axis, floor in floors.items()
         ),
     )
     reasons = (*gaps, *(reason for applies, reason in objections if applies))
@@ -80,10 +89,11 @@ def score(report: Report, policy: Policy) -> Score:
         counts=counts,
         tests_green=report.tests.green,
         security_floor_ok=report.floors_intact,
-        min_score=policy.min_score,
+        min_score=needed,
         gate_pass=not reasons,
         reasons=reasons,
         verified=not gaps,
+        band=rubric.band(aggregate) if report.ratings else None,
     )
 
 

@@ -5,16 +5,15 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
+from loopdev import fulltext
 from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 
-MAX_WORDS = 40
 _VERSION = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, blob TEXT, first INTEGER, last INTEGER);
@@ -22,11 +21,6 @@ CREATE VIRTUAL TABLE IF NOT EXISTS definitions USING fts5(title, body, path UNIN
 """
 # By its lines, not its syntax: that is ten times as quick, and a false name in a string does a search no harm.
 _OPENING = re.compile(r"(?m)^([ \t]*)(class|def|async def) +(\w+)")
-_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_COMMON = re.compile(
-    "a|add|allow|an|and|are|as|at|be|by|can|do|does|fix|for|from|if|in|instead|is|it|make|new|no|not|of|on|or|should|so|"
-    "support|that|the|this|to|use|when|with"
-)
 
 
 @dataclass(frozen=True)
@@ -39,27 +33,22 @@ class Hit:
 
 def search(git: Git, tree: str, read: Callable[[str], str], request: str, count: int) -> list[Hit]:
     """The best `count`, outside the tests. `read` gives the text of a file of `tree`."""
-    words = dict.fromkeys(re.findall(r"[^\W_]+", f"{request} {_CAMEL.sub(' ', request)}".lower()))
-    names = re.findall(r"\b[^\W_]+(?:[._]+[^\W_]+)+", request)
-    terms = [*names, *(word for word in words if not _COMMON.fullmatch(word))][:MAX_WORDS]
-    if not terms:
+    if not (query := fulltext.any_of(fulltext.terms(request))):
         return []
-    query = " OR ".join(f'"{term}"' for term in terms)
     entries = (entry.split(None, 3) for entry in git.fields("ls-tree", "-r", "-z", "--full-tree", tree))
     blobs = {
         os.fsencode(path): blob
         for mode, _, blob, path in entries
         if mode.startswith("100") and paths.is_python(path) and not paths.is_test_code(path)
     }
-    file = _file(git)
-    try:
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return _ask(file, blobs, read, query, count)
-    except (OSError, sqlite3.Error) as error:
-        with suppress(OSError):
-            if not isinstance(error, sqlite3.OperationalError):  # damaged, and not merely busy
-                file.unlink()
-        return _ask(":memory:", blobs, read, query, count)
+
+    def ask(db: sqlite3.Connection) -> list[Hit]:
+        _update(db, blobs, read)
+        order = "bm25(definitions, 6, 1), path, name"
+        rows = db.execute(f"SELECT path, name FROM definitions(?) ORDER BY {order} LIMIT ?", (query, count))
+        return list(dict.fromkeys(Hit(os.fsdecode(path), name) for path, name in rows))
+
+    return fulltext.cached(_file(git), _SCHEMA, ask)
 
 
 def _file(git: Git) -> Path:
@@ -67,17 +56,6 @@ def _file(git: Git) -> Path:
     return (
         platformdirs.user_cache_path("loopdev") / "index" / f"{hashlib.sha256(repository).hexdigest()[:32]}.{_VERSION}"
     )
-
-
-def _ask(file: Path | str, blobs: dict[bytes, str], read: Callable[[str], str], query: str, count: int) -> list[Hit]:
-    """In one transaction, since a run on another commit may share the index."""
-    with closing(sqlite3.connect(file, timeout=20, isolation_level=None)) as db:
-        db.executescript(f"{_SCHEMA} BEGIN IMMEDIATE;")
-        _update(db, blobs, read)
-        order = "bm25(definitions, 6, 1), path, name"
-        rows = db.execute(f"SELECT path, name FROM definitions(?) ORDER BY {order} LIMIT ?", (query, count)).fetchall()
-        db.execute("COMMIT")
-    return list(dict.fromkeys(Hit(os.fsdecode(path), name) for path, name in rows))
 
 
 def _update(db: sqlite3.Connection, blobs: dict[bytes, str], read: Callable[[str], str]) -> None:
@@ -92,7 +70,7 @@ def _update(db: sqlite3.Connection, blobs: dict[bytes, str], read: Callable[[str
     for path, blob in missing.items():
         text, stem = read(os.fsdecode(path)).encode(errors="replace").decode(), path.decode(errors="replace")
         rows = [
-            (number, f"{Path(stem).stem} {name} {_CAMEL.sub(' ', name)}", body, path, name)
+            (number, f"{Path(stem).stem} {name} {fulltext.CAMEL.sub(' ', name)}", body, path, name)
             for number, (name, body) in enumerate(_pieces(text), free)
         ]
         db.executemany("INSERT INTO definitions (rowid, title, body, path, name) VALUES (?, ?, ?, ?, ?)", rows)

@@ -20,6 +20,13 @@ _STAGES = {
     "review": "You review a code change",
     "correct": "You find out why",
     "judge": "You decide whether",
+    "journal": "You keep a team's notebook",
+    "scope": "You decide which dimensions",
+    "evaluate": "You score a text",
+    "compare": "You compare two versions",
+    "outline": "You outline a draft",
+    "compose": "You write one section",
+    "revise": "You revise one section",
 }
 CRITERIA = [
     {"id": "C1", "kind": "new", "text": "discounted() takes 10% off from 10000 cents"},
@@ -57,6 +64,7 @@ class Script:
             "review": {"findings": []},
             "correct": {"cause": "The code is wrong.", "units": [UNIT]},
             "judge": verdicts(C1="PASS", C2="PASS"),
+            "journal": {"lessons": []},
             **answers,
         }
         self.asked = Counter()

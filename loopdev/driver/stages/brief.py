@@ -44,6 +44,7 @@ class Brief:
     report: Report | None
     room: int
     may_be_right: bool  # something else may be at fault
+    notes: str
 
     def prompt(self) -> Prompt:
         unit, sight, new = self.unit, self._sight, not self._before.text.strip()
@@ -53,7 +54,7 @@ class Brief:
         problems = sight.wrong and section("What is wrong with the code as it is now", sight.wrong, self.room // 6)
         prompt = self.run.prompt(
             "code",
-            () if is_words(unit) else (*self._tests(), *self._used(), *self._helpers()),
+            (self.notes,) if is_words(unit) else (*self._tests(), self.notes, *self._used(), *self._helpers()),
             unit=unit,
             design=self.design,
             others=[other for other in self.units if other.label != unit.label and not is_words(other)],

@@ -236,7 +236,8 @@ class Coder:
         router = run.models.router
         # Recorded, since it decides what a reply may rewrite, and a replay has no model to ask.
         room = run.ledger.step(f"room/{router.model(role, rung)}", partial(router.room, role, rung), int)
-        brief = Brief(run, self.design, self.work, unit, units, report, room, written)
+        notes = run.journal.recall(f"{self.key}/{unit.label}", f"{unit.label} {unit.behaviour}")
+        brief = Brief(run, self.design, self.work, unit, units, report, room, written, notes)
         prompt = replace(brief.prompt(), temperature=heat)
         try:
             data = run.models.ask(key, role, prompt, brief.read, rung=rung, tries=tries)

@@ -29,6 +29,7 @@ def correct(run: Run, design: Design, plan: Plan, number: int, work: Work, repor
     """The work with any corrected tests, and the units to write. Without a diagnosis, the findings stand in for one."""
     run.worktree.switch(work.tree)
     if run.reviewed:
+        run.journal.learn(str(number), failures.problems(report))
         progress.stage("Correct")
         with suppress(Unanswered):
             return _diagnosed(run, design, plan, f"correct/{number}", work, report)

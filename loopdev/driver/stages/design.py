@@ -9,7 +9,7 @@ from loopdev.router.models import Role
 
 def design(run: Run, context: tuple[str, ...]) -> Design:
     progress.stage("Design")
-    prompt = run.prompt("design", context)
+    prompt = run.prompt("design", (run.journal.recall("design", run.feature), *context))
     return run.ledger.step("design", lambda: run.models.record("design", Role.DESIGN, prompt, Design, checked), Design)
 
 

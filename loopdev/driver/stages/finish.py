@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from decimal import ROUND_UP, Decimal
 from textwrap import fill
 
 from loopdev import leaks
+from loopdev.driver import ending
 from loopdev.driver.context import Work
 from loopdev.driver.feature import FeatureJob
 from loopdev.driver.prepare import Bench
@@ -58,6 +58,7 @@ def _ended(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str, best: i
     with suppress(LoopdevError, OSError):
         if commit := job.branch.commit:
             diff = DiffSize(**bench.repository.size(job.run.base, commit))
+    merge, resume = ["loopdev", "merge", job.folder.name], ending.resuming(job.folder, job.run.models.router, outcome)
     return Ended(
         outcome=outcome,
         reason=leaks.redact(reason),
@@ -68,7 +69,7 @@ def _ended(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str, best: i
         diff=diff,
         resets_at=job.run.models.router.outages.resets_at,
         notes=tuple(map(leaks.redact, _notes(job, bench, reason))),
-        next_command=leaks.redact(shlex.join(["loopdev", *_next(job, outcome)])),
+        next_command=leaks.redact(shlex.join(merge if outcome is Outcome.READY else resume)),
     )
 
 
@@ -91,19 +92,4 @@ def _notes(job: FeatureJob, bench: Bench, reason: str) -> Iterator[str]:
     if pins := ledger.recorded(INSTALLED, dict[str, str]):
         names = ", ".join(f"{name} {version}" for name, version in pins.items())
         yield f"Installed for the run alone: {names}. After the merge, type: {bench.project.install_command}"
-    if lost := sum(each.usd for key, each in ledger.reserved.items() if key not in ledger.settled):
-        yield f"{dollars(lost)} of the spend is the worst case of requests that were cut off. Less may be billed."
-    if ledger.overrun and str(ledger.overrun) != reason:
-        yield f"{ledger.overrun}."
-
-
-def _next(job: FeatureJob, outcome: Outcome) -> list[str]:
-    name, ledger = job.folder.name, job.run.ledger
-    if outcome is Outcome.READY:
-        return ["merge", name]
-    if outcome is Outcome.BUDGET or ledger.overrun:
-        more = max(ledger.budget, ledger.spent) + max(ledger.budget / 2, Decimal("0.50"))
-        return ["resume", name, "--budget", str(more.quantize(Decimal("0.01"), ROUND_UP))]
-    if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED):
-        return ["resume", name, *["--wait"] * bool(job.run.models.router.outages.resets_at)]
-    return ["resume", name, "--note", "your advice"]
+    yield from ending.money_notes(ledger, reason)

@@ -39,7 +39,8 @@ def plan(
         )
     else:
         progress.stage("Plan")
-        design, made = _ask(run, context, design, has_tests)
+        notes = run.journal.recall("plan", f"{run.feature} {design.approach if design else ''}")
+        design, made = _ask(run, (notes, *context), design, has_tests)
     rubric = design
     return run.ledger.step("design", lambda: rubric, Design), run.ledger.step("plan", lambda: made, Plan)
 

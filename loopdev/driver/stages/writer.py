@@ -61,4 +61,5 @@ def _documented(run: Run, key: str, path: str, names: list[str]) -> bytes:
     sample = next(
         (section("How this file documents its code", outline.show(before.text, name)) for name in samples), ""
     )
-    return run.models.ask(key, Role.WRITER, run.prompt("writer", (sample,), code=code, names=names), read, tries=2)
+    context = sample, run.journal.recall(key, f"docstrings comments {' '.join(names)}")
+    return run.models.ask(key, Role.WRITER, run.prompt("writer", context, code=code, names=names), read, tries=2)

@@ -1,0 +1,83 @@
+"""loopdev write"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from loopdev import settings
+from loopdev.cli import ending, options
+from loopdev.errors import BadInput
+
+_USAGE = 'Type: loopdev write DRAFT "brief" --budget 2.00'
+
+
+def write(
+    context: Context,
+    draft: Annotated[
+        Path | None, Argument(metavar="DRAFT", help="A .tex, Markdown or text file. One that is new is written.")
+    ] = None,
+    brief: Annotated[str, Argument(metavar='"BRIEF"', help="What it should become.", show_default=False)] = "",
+    budget: options.Budget = None,
+    min_score: Annotated[
+        str | None,
+        Option("--score", metavar="N", help="The overall that it needs: 1 to 5, or a percentage.  [default: 90]"),
+    ] = None,
+    sources: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE...", help="What it may draw on: .bib, PDF, Markdown, text, or a folder."),
+    ] = None,
+    rubric: options.Rubric = None,
+    in_place: Annotated[bool, Option("--in-place", help="Overwrite the draft. The run's folder keeps a copy.")] = False,
+    models: options.Models = None,
+    max_iters: options.MaxIters = None,
+    patience: options.Patience = None,
+    wait: options.Wait = False,
+    run_dir: options.RunDir = None,
+    vault: options.Vault = None,
+    no_memory: options.NoMemory = False,
+    detach: options.Detach = False,
+    dry_run: Annotated[
+        bool,
+        Option("--dry-run", help="Call no model. Show the routing, first prompts and cost, or loop over --reports."),
+    ] = False,
+    reports: options.Reports = None,
+    verbose: options.Verbose = False,
+    as_json: options.Json = False,
+) -> None:
+    """Improve a draft, or write a new one, under an evaluator.
+
+    The result goes beside the draft, as NAME.revised.EXT.
+
+    \b
+    Examples:
+      loopdev write methods.tex "make it clear enough to repeat" --budget 2.00 --score 4.5
+      loopdev write review.md "a review of work on flaky tests" --budget 2.00 --sources papers/
+      loopdev write reply.txt "answer each point" --budget 1.00 --rubric response
+    """
+    flags = {"budget": budget, "score": min_score, "max_iters": max_iters, "patience": patience, "wait": wait or None}
+    home = options.project_root()
+    chosen = settings.load(home, {**flags, **options.memory(vault, off=no_memory)})
+    if chosen.budget is None:
+        raise BadInput(f"a run needs a cap in dollars. {_USAGE} (0 uses only local models)")
+    if reports and not dry_run:
+        raise BadInput("--reports needs --dry-run. Type: loopdev write --dry-run --budget 1 --reports e1.json e2.json")
+    if reports:
+        from loopdev.driver import reports as job
+
+        ending.end_run(job.run(reports, rubric, chosen, chosen.budget, home, run_dir), as_json=as_json)
+    if draft is None:
+        raise BadInput(f"name the draft, and say what it should become. {_USAGE}")
+
+    from loopdev.cli import background, preview
+    from loopdev.driver.preview import preview_writing
+    from loopdev.driver.writing.launch import launch
+    from loopdev.driver.writing.order import Order
+
+    given = tuple(sources or ()), rubric, in_place, tuple(models or ())
+    order = Order(draft, brief, chosen.budget, chosen, home, *given, run_dir)
+    if dry_run:
+        preview.show(preview_writing(order), as_json=as_json)
+    if detach:
+        background.start_run(context.obj, home, run_dir, as_json=as_json)
+    ending.end_run(launch(order), as_json=as_json)

@@ -1,0 +1,80 @@
+"""How any run that asks models is logged, and what it says when it stops."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from decimal import ROUND_UP, Decimal
+from pathlib import Path
+
+from loopdev import leaks, progress
+from loopdev.errors import BadInput, NotVerified, OutOfBudget
+from loopdev.ledger.folder import RunFolder
+from loopdev.ledger.ledger import Ledger
+from loopdev.money import dollars
+from loopdev.router.consult import Asker
+from loopdev.router.router import Router
+from loopdev.scorer.stop import Outcome
+
+log = logging.getLogger(__name__)
+
+LOG = "run.log"
+
+
+def meaning(error: BaseException, models: Asker, folder: RunFolder) -> tuple[Outcome, str]:
+    match error:
+        case KeyboardInterrupt():
+            return Outcome.INTERRUPTED, "it was interrupted"
+        case OutOfBudget():
+            return Outcome.BUDGET, str(error)
+        case NotVerified() | BadInput():
+            with suppress(NotVerified):
+                models.gave_up(error)
+            return Outcome.NOT_VERIFIED, str(error)
+        case OSError(strerror=str(cause)):
+            return Outcome.NOT_VERIFIED, f"{error.filename or 'a file'} could not be used: {cause}"
+    log.debug("The run failed", exc_info=error)
+    return Outcome.NOT_VERIFIED, f"loopdev failed with {error!r}. The traceback is in {folder.path / LOG}"
+
+
+def money_notes(ledger: Ledger, reason: str) -> Iterator[str]:
+    if lost := sum(each.usd for key, each in ledger.reserved.items() if key not in ledger.settled):
+        yield f"{dollars(lost)} of the spend is the worst case of requests that were cut off. Less may be billed."
+    if ledger.overrun and str(ledger.overrun) != reason:
+        yield f"{ledger.overrun}."
+
+
+def resuming(folder: RunFolder, router: Router, outcome: Outcome) -> list[str]:
+    """The command that goes on with a run that is not ready."""
+    command, ledger = ["loopdev", "resume", folder.name], folder.ledger
+    if outcome is Outcome.BUDGET or ledger.overrun:
+        more = max(ledger.budget, ledger.spent) + max(ledger.budget / 2, Decimal("0.50"))
+        return [*command, "--budget", str(more.quantize(Decimal("0.01"), ROUND_UP))]
+    if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED):
+        return [*command, *["--wait"] * bool(router.outages.resets_at)]
+    return [*command, "--note", "your advice"]
+
+
+class _RunLog(logging.Handler):
+    """A log that cannot be written is no reason to stop, or to print a traceback."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path, self.formatter = path, progress.Lines()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno != progress.TRANSCRIPT:  # the ledger has those
+            with suppress(OSError), self.path.open("a", encoding="utf-8") as file:
+                file.write(leaks.redact(self.format(record)) + "\n")
+
+
+@contextmanager
+def logged(folder: RunFolder) -> Iterator[None]:
+    handler, logger = _RunLog(folder.path / LOG), logging.getLogger("loopdev")
+    level = logger.level
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

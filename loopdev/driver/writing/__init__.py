@@ -1,0 +1,1 @@
+"""The authoring loop: prose as a job for the one loop."""

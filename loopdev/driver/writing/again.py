@@ -1,0 +1,37 @@
+"""An earlier authoring run, as its ledger says that it was asked for."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from loopdev import leaks
+from loopdev.driver.recorded import came_with_a_clone, with_todays
+from loopdev.driver.writing.launch import STORED
+from loopdev.errors import BadInput
+from loopdev.ledger.draft import Setup
+from loopdev.ledger.folder import LEDGER, RunFolder
+from loopdev.settings import Settings
+from loopdev.workspace.git import Git
+from loopdev.workspace.prose.drafts import KINDS
+
+
+def settings_of(folder: RunFolder) -> Settings:
+    """Raises BadInput unless the files that the ledger names are safe to compile and to write."""
+    started, ledger = folder.ledger.started, folder.path / LEDGER
+    leaks.guard(os.environ.items())
+    setup, cloned = Setup.of(started), False
+    with suppress(BadInput):
+        cloned = came_with_a_clone(Git.around(folder.path), folder)
+    if cloned:
+        raise BadInput(f"git tracks {ledger}, so it may not be your own, and it names files to write. Start a new run.")
+    for file in map(Path, setup.draft.encodings):
+        if file.is_absolute() or ".." in file.parts or file.suffix.lower() not in (*KINDS, ".bbl", ""):
+            raise BadInput(f"line 1 of {ledger} is damaged: {file} is no file of a draft.")
+    if not (home := (folder.path.resolve() / setup.folder).resolve()).is_dir():
+        raise BadInput(f"the draft's folder, {home}, is gone. Put the run's folder back where it was beside the draft.")
+    try:
+        return with_todays({key: value for key, value in started.options.items() if key in STORED})
+    except ValidationError as error:
+        raise BadInput(f"line 1 of {ledger} is damaged: {error.errors()[0]['msg']}") from None

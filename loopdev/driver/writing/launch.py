@@ -1,0 +1,131 @@
+"""One authoring run from end to end: refuse bad input, run the job, and keep the best draft whatever happens."""
+
+import logging
+import shlex
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from loopdev import leaks, progress
+from loopdev.driver import ending, journal, preflight
+from loopdev.driver.journal import Journal
+from loopdev.driver.scoring import explain, limits_of
+from loopdev.driver.writing import result
+from loopdev.driver.writing.job import WritingJob
+from loopdev.driver.writing.order import Order, prepare
+from loopdev.driver.writing.result import Written
+from loopdev.errors import NotVerified
+from loopdev.ledger import words
+from loopdev.ledger.documents import TopModel
+from loopdev.ledger.draft import TEXT, Setup
+from loopdev.ledger.events import Ended, Iterated
+from loopdev.ledger.folder import RUNS, RunFolder, new_id
+from loopdev.memory.vault import Vault
+from loopdev.progress import Status
+from loopdev.router import history, prices
+from loopdev.router.backends.interface import Backend
+from loopdev.router.consult import Asker
+from loopdev.router.outages import Outages
+from loopdev.router.router import Router
+from loopdev.router.routing import Routes, Routing
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Settings
+from loopdev.workspace import room
+
+log = logging.getLogger(__name__)
+
+STORED = {"score", "max_iters", "patience", "models", "memory", "vault"}
+MODEL_SCORED = (
+    "The scores are a model's verdict. Only the floors were checked by code: read the diff before you use it."
+)
+
+
+def launch(order: Order) -> RunFolder:
+    """Raises BadInput before anything is spent or created. Once the run has begun, it ends in the ledger."""
+    run = new_id(order.run_dir)
+    ready = prepare(order, order.run_dir or order.home / RUNS / run)
+    preflight.announce(ready.routing, order.budget)
+    options = {**order.settings.model_dump(mode="json", include=STORED), "writing": ready.setup.model_dump(mode="json")}
+    with RunFolder.start(
+        order.home, order.run_dir, run=run, job="write", task=ready.brief, budget=order.budget, options=options
+    ) as folder:
+        carry_out(folder, order.settings, ready.routing, ready.backends)
+    return folder
+
+
+def job_of(folder: RunFolder, path: Path, settings: Settings, router: Router, vault: Vault | None) -> WritingJob:
+    """`path` is where the run's own folder is."""
+    setup, models = Setup.of(folder.ledger.started), Asker(router)
+    home = (path.resolve() / setup.folder).resolve()
+    return WritingJob(folder, setup, settings, models, Journal(models, vault, "prose", home.name), home)
+
+
+def carry_out(folder: RunFolder, settings: Settings, routing: Routing, backends: Mapping[str, Backend]) -> None:
+    """From the top. What the ledger has is not done again, so this is also how a run is resumed."""
+    ledger = folder.ledger
+    router = Router(ledger, routing, backends, Outages(settings.wait), partial(room.check, folder.path))
+    job = job_of(folder, folder.path, settings, router, journal.vault_of(settings))
+    with ending.logged(folder):
+        try:
+            ledger.step("routing", lambda: dict(routing.routes), Routes)
+            ledger.step("top", prices.top_model, TopModel)
+            for note in job.setup.notes:
+                log.warning("%s", note)
+            progress.tell(f"Run {ledger.started.run}.", Status(spent=ledger.spent, cap=ledger.budget))
+            outcome = job.drive()
+            reason = explain(outcome, limits_of(settings, ledger))
+            job.journal.close(outcome, job.setup.draft.named, _changes_asked(job))
+        except (KeyboardInterrupt, Exception) as error:  # money may have been spent, so the run still gets its ending
+            outcome, reason = ending.meaning(error, job.models, folder)
+        finally:
+            history.learn_from(ledger)
+        ledger.append(_ended(job, outcome, reason))
+
+
+def _changes_asked(job: WritingJob) -> str:
+    plan = (step.change for part in (job.best[1].work.parts if job.best else ()) for step in part.evaluation.plan)
+    return "\n".join((job.floors.brief, *(f"Still open: {change}" for change in plan)))
+
+
+def _ended(job: WritingJob, outcome: Outcome, reason: str) -> Ended:
+    """By the ledger, since a resumed run may have stopped before it was back where it had been."""
+    folder, setup, written = job.folder, job.setup, None
+    best = folder.summary().best
+    texts = _texts(job, best)
+    try:
+        written = result.write(folder, setup, job.home, texts) if texts else None
+    except (OSError, NotVerified) as error:
+        outcome, reason = Outcome.NOT_VERIFIED, f"the result is in the ledger, and cannot be written out: {error}"
+    if outcome is Outcome.READY:
+        command = list(written.take if written else ()) or ["loopdev", "show", "--html", folder.name]
+    else:
+        command = ending.resuming(folder, job.models.router, outcome)
+    return Ended(
+        outcome=outcome,
+        reason=leaks.redact(reason),
+        best=best.number if best else None,
+        spent_usd=folder.ledger.spent,
+        output=leaks.redact(str(written.path)) if written else None,
+        diff=words.size(words.of_iteration(folder.ledger, best.number)) if best and texts else None,
+        resets_at=job.models.router.outages.resets_at,
+        notes=tuple(map(leaks.redact, (*_notes(job, best, written), *ending.money_notes(folder.ledger, reason)))),
+        next_command=leaks.redact(shlex.join(command)),
+    )
+
+
+def _texts(job: WritingJob, best: Iterated | None) -> Mapping[str, str]:
+    if best:
+        return job.folder.ledger.recorded(f"{TEXT}{best.number}", dict[str, str]) or {}
+    return job.begun.changes_from(job.setup.draft) if job.begun else {}
+
+
+def _notes(job: WritingJob, best: Iterated | None, written: Written | None) -> Iterator[str]:
+    yield from [MODEL_SCORED] * bool(best)
+    yield from job.setup.notes
+    if written:
+        yield from written.notes
+        yield from ["It is as far as the author got, and was not scored."] * (best is None)
+    else:
+        yield "Nothing was written." if job.setup.new else "No revision was kept, so the draft is as it was."
+    if job.best and not job.setup.new and (keys := job.floors.borrowed(job.best[1].work.draft)):
+        yield f"It now cites {', '.join(keys)} from --sources. Add them to the draft's own bibliography."

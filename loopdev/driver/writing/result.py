@@ -1,0 +1,112 @@
+"""Putting the best draft on disk. No file is overwritten unless this run wrote it, or --in-place allows it."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from loopdev.ledger.draft import Setup
+from loopdev.ledger.folder import RunFolder
+
+BACKUP = "original"
+
+
+@dataclass(frozen=True)
+class Written:
+    """`path` is a file, or a folder if included files changed. `take` is the command that makes it the draft."""
+
+    path: Path
+    notes: tuple[str, ...] = ()
+    take: tuple[str, ...] = ()
+
+
+def write(run: RunFolder, setup: Setup, home: Path, texts: Mapping[str, str]) -> Written:
+    """`texts` are the files that differ from the original. Raises OSError if nowhere can be written."""
+    draft, named, notes = setup.draft, home / setup.draft.named, list[str]()
+    files = {file: text.encode(draft.encodings[file]) for file, text in texts.items()}
+    if setup.new or setup.in_place:
+        if all(
+            _is_free(run, home / file, data, None if setup.new else draft.to_bytes(file))
+            for file, data in files.items()
+        ):
+            try:
+                return _in_place(run, setup, home, files)
+            except OSError as error:
+                notes.append(f"{named} cannot be written: {error.strerror}.")
+        else:
+            notes.append(f"{named} was changed by somebody else during the run, and is left as it is.")
+    alone = files.keys() == {draft.named}
+    if not alone:
+        files = {draft.pieces[index].file: draft.to_bytes(draft.pieces[index].file) for index in draft.sections} | files
+    try:
+        path = _beside(run, named, files, alone=alone)
+    except OSError as error:
+        notes.append(f"Nothing can be written in {named.parent}: {error.strerror}.")
+        path = _beside(run, run.path / named.name, files, alone=alone)
+    stale = [file for file in files if not setup.new and _read(home / file) != draft.to_bytes(file)]
+    take = ("cp", _near(path), _near(named)) if alone else ("cp", "-R", f"{_near(path)}/.", _near(home))
+    return Written(path, tuple(notes), () if notes or stale else take)
+
+
+def _in_place(run: RunFolder, setup: Setup, home: Path, files: Mapping[str, bytes]) -> Written:
+    for file in () if setup.new else files:
+        _replace(run.path / BACKUP / file, setup.draft.to_bytes(file))
+    _write_all(run, {home / file: data for file, data in files.items()})
+    return Written(home / setup.draft.named, () if setup.new else (f"The original is kept in {run.path / BACKUP}",))
+
+
+def _beside(run: RunFolder, named: Path, files: Mapping[str, bytes], *, alone: bool) -> Path:
+    for path in _names(named, named.suffix if alone else ""):
+        targets = {path if alone else path / file: data for file, data in files.items()}
+        if (alone or not path.is_file()) and all(_is_free(run, *each, None) for each in targets.items()):
+            _write_all(run, targets)
+            return path
+    raise AssertionError("unreachable")
+
+
+def _names(named: Path, suffix: str) -> Iterator[Path]:
+    return (named.with_name(f"{named.stem}.revised{f'-{n}' * (n > 1)}{suffix}") for n in count(1))
+
+
+def _is_free(run: RunFolder, path: Path, data: bytes, original: bytes | None) -> bool:
+    if not os.path.lexists(path):
+        return original is None
+    found = _read(path)
+    return found is not None and (found in (data, original) or _key(path, found) in run.ledger.steps)
+
+
+def _write_all(run: RunFolder, targets: Mapping[Path, bytes]) -> None:
+    for path, data in targets.items():
+        run.ledger.step(_key(path, data), lambda: True, bool)
+        _replace(path, data)
+
+
+def _key(path: Path, data: bytes) -> str:
+    return f"wrote/{hashlib.sha256(os.fsencode(path.name) + data).hexdigest()}"
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() and not path.is_symlink() else None
+
+
+def _replace(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{secrets.token_hex(8)}.draft")
+    try:
+        with temporary.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _near(path: Path) -> str:
+    return f"./{path.relative_to(Path.cwd())}".removesuffix("/.") if path.is_relative_to(Path.cwd()) else str(path)

@@ -1,0 +1,87 @@
+"""What an authoring run works on. The ledger holds all of it, so no later change on disk alters a run."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import ValidationError
+
+from loopdev.errors import BadInput
+from loopdev.ledger.documents import Record
+from loopdev.ledger.events import Started
+from loopdev.scorer.rubric import Rubric
+
+TEXT = "text/"  # the steps that hold, for each iteration that was kept, the files that differ from the original
+
+Kind = Literal["latex", "markdown", "text"]
+
+
+class Piece(Record):
+    """A stretch of a file. One with a `title` is a section, which the author may revise. Any other is fixed."""
+
+    file: str
+    text: str
+    title: str = ""
+
+
+class Draft(Record):
+    """`pieces` are in reading order. `named` is the file that the user gave, and `main` the one that TeX is run on."""
+
+    kind: Kind
+    named: str
+    main: str
+    encodings: dict[str, str]
+    pieces: tuple[Piece, ...]
+
+    @property
+    def sections(self) -> list[int]:
+        return [index for index, piece in enumerate(self.pieces) if piece.title]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256("\0".join(piece.text for piece in self.pieces).encode()).hexdigest()
+
+    def text(self, file: str) -> str:
+        return "".join(piece.text for piece in self.pieces if piece.file == file)
+
+    def to_bytes(self, file: str) -> bytes:
+        return self.text(file).encode(self.encodings[file])
+
+    def revised(self, index: int, text: str) -> "Draft":
+        piece = self.pieces[index].model_copy(update={"text": text})
+        return self.model_copy(update={"pieces": (*self.pieces[:index], piece, *self.pieces[index + 1 :])})
+
+    def changes_from(self, other: "Draft") -> Mapping[str, str]:
+        return {file: text for file in self.encodings if (text := self.text(file)) != other.text(file)}
+
+
+class Source(Record):
+    """A file of --sources, or an entry of a .bib, which has a `key`. `listed`: the draft's bibliography has it."""
+
+    name: str
+    text: str
+    key: str = ""
+    listed: bool = False
+
+
+class Setup(Record):
+    """`folder` holds the draft's files, and is relative to the run's folder, so the two can be moved together."""
+
+    folder: str
+    draft: Draft
+    new: bool
+    in_place: bool
+    sources: tuple[Source, ...]
+    rubric: Rubric
+    section_bytes: int
+    part_bytes: int
+    not_compiled: str  # why revisions are not compiled, if they are not
+    model_flags: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, started: Started) -> "Setup":
+        try:
+            return cls.model_validate(started.options.get("writing"))
+        except ValidationError as error:
+            raise BadInput(f"line 1 of the ledger is damaged: {error.errors()[0]['msg']}") from None

@@ -1,0 +1,1 @@
+"""The vault of notes, its outbox and its search."""

@@ -1,0 +1,108 @@
+"""Ranked search over a vault's notes, and over those that wait to enter it."""
+
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdev import fulltext
+from loopdev.memory import notes
+from loopdev.memory.notes import Note
+
+MAX_BYTES = 5_000_000  # a larger file is left out
+PASSAGE = 900  # characters
+CANDIDATES = 30
+WEAKEST = 0.3  # of the best one's score
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, first INTEGER, last INTEGER);
+CREATE VIRTUAL TABLE IF NOT EXISTS notes USING fts5(title, body, path UNINDEXED, scope UNINDEXED, tokenize=porter);
+"""
+_RANKED = """
+SELECT title, body, path, -bm25(notes, 3, 1),
+    highlight(notes, 0, char(1), char(2)) || highlight(notes, 1, char(1), char(2))
+FROM notes(?) WHERE scope IN (SELECT value FROM json_each(?)) ORDER BY bm25(notes, 3, 1), path LIMIT ?
+"""
+_FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")
+
+Row = tuple[str, str, str]  # title, body, scope
+
+
+@dataclass(frozen=True)
+class Found:
+    """`path` is within the vault, and empty for a note in the outbox."""
+
+    title: str
+    text: str
+    path: str
+
+
+def search(root: Path, index: Path, waiting: Sequence[Note], request: str, scopes: Sequence[str]) -> list[Found]:
+    """Best first. One word in common is chance, unless the request has hardly any other."""
+    if not (terms := fulltext.terms(request)):
+        return []
+
+    def ask(db: sqlite3.Connection) -> list[Found]:
+        _update(db, root)
+        db.execute("SAVEPOINT outbox")
+        db.executemany("INSERT INTO notes VALUES (?, ?, '', ?)", [(n.title, n.text, n.scope) for n in waiting])
+        rows = db.execute(_RANKED, (fulltext.any_of(terms), json.dumps(scopes), CANDIDATES)).fetchall()
+        db.execute("ROLLBACK TO outbox")
+        least = 2 if len(terms) > 3 else 1
+        near = [row for row in rows if len(set(re.findall("\x01(.*?)\x02", row[4].lower()))) >= least]
+        # In a vault of a few notes every word is a common one, and the scores say nothing.
+        floor = near[0][3] * WEAKEST if len(rows) == CANDIDATES and near else 0
+        return [Found(title, body, os.fsdecode(path)) for title, body, path, score, _ in near if score >= floor]
+
+    return fulltext.cached(index, _SCHEMA, ask)
+
+
+def _update(db: sqlite3.Connection, root: Path) -> None:
+    changed, free = dict(_files(os.fsencode(root), b"")), 1
+    for path, stamp, first, last in db.execute("SELECT * FROM files").fetchall():
+        if changed.get(path) == stamp:
+            del changed[path]
+            free = max(free, last + 1)
+        else:
+            db.execute("DELETE FROM notes WHERE rowid BETWEEN ? AND ?", (first, last))
+            db.execute("DELETE FROM files WHERE path = ?", (path,))
+    for path, stamp in changed.items():
+        with suppress(OSError):
+            text = (root / os.fsdecode(path)).read_text(encoding="utf-8-sig", errors="replace")
+            rows = [(n, *row, path) for n, row in enumerate(_rows(path.decode(errors="replace"), text), free)]
+            db.executemany("INSERT INTO notes (rowid, title, body, scope, path) VALUES (?, ?, ?, ?, ?)", rows)
+            db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", (path, stamp, free, free + len(rows) - 1))
+            free += len(rows)
+
+
+def _files(folder: bytes, prefix: bytes) -> Iterator[tuple[bytes, str]]:
+    """As Obsidian sees them: no hidden folder. A link could lead out of the vault, and is not followed."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            name = prefix + entry.name
+            if entry.name.startswith(b".") or name == f"{notes.HOME}/{notes.DAILY}".encode():
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(entry.path, name + b"/")
+            elif name.lower().endswith(b".md") and entry.is_file(follow_symlinks=False):
+                with suppress(OSError):
+                    if (facts := entry.stat()).st_size <= MAX_BYTES:
+                        yield name, f"{facts.st_mtime_ns} {facts.st_size}"
+
+
+def _rows(path: str, text: str) -> Iterator[Row]:
+    """A passage for each heading. One of the user's own notes has no scope, and serves every run."""
+    stem = Path(path).stem
+    for part in re.split(r"(?m)^(?=#{1,6} )", _FRONT_MATTER.sub("", text)) if "\0" not in text else ():
+        heading, _, body = part.partition("\n") if re.match(r"#+ ", part) else ("", "", part)
+        title, scope = heading.lstrip("# "), ""
+        if path.startswith(f"{notes.HOME}/") and (origin := notes.ORIGIN.search(body)):
+            logged = stem in notes.LOGS.values()
+            scope, body = origin["job"] + f" {origin['project']}" * logged, notes.ORIGIN.sub("", body)
+        elif title != stem:
+            title = f"{stem}: {title}" if title else stem
+        yield from ((title, passage, scope) for passage in fulltext.passages(body, PASSAGE))

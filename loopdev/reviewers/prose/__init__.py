@@ -1,0 +1,1 @@
+"""The checks of prose: mechanical floors, and then an evaluator."""

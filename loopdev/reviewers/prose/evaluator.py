@@ -1,0 +1,149 @@
+"""The evaluator. Each request is fresh, and shows no earlier score, no note and no advice."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from loopdev.errors import Rejected
+from loopdev.ledger.documents import Record, Upper, Words
+from loopdev.ledger.draft import Piece
+from loopdev.reviewers.prose.claims import words
+from loopdev.router.consult import Asker
+from loopdev.router.models import Role
+from loopdev.router.prompt import Prompt
+from loopdev.scorer.report import Rating
+from loopdev.scorer.rubric import HIGHEST, LOWEST, Rubric, spelled
+from loopdev.workspace.repomap import section
+
+NAME = "evaluator"
+LEAST_QUOTE = 3  # words
+
+
+class Step(Record):
+    """`section` counts from 1, among those that were shown."""
+
+    section: int = 1
+    change: Words
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`unmet` is what the brief asks and the text does not do."""
+
+    ratings: tuple[Rating, ...]
+    unmet: str
+    plan: tuple[Step, ...]
+
+
+class _Applies(Record):
+    name: Words
+    applies: bool
+
+
+class _Scope(Record):
+    dimensions: tuple[_Applies, ...]
+
+
+class _Scored(Record):
+    name: Words
+    evidence: tuple[str, ...]
+    reason: Words
+    score: Annotated[float, Field(ge=LOWEST, le=HIGHEST, strict=True)]
+
+
+class _Evaluation(Record):
+    dimensions: tuple[_Scored, ...]
+    brief_met: bool
+    brief_gap: str = ""
+    plan: tuple[Step, ...] = ()
+
+
+class _Preference(Record):
+    reason: str
+    better: Annotated[Literal["A", "B", "NEITHER"], Upper]
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """`whole` lists the draft's sections, where it is shown only a part."""
+
+    models: Asker
+    brief: str
+    whole: Sequence[str] = ()
+
+    def applicable(self, key: str, rubric: Rubric, pieces: Sequence[Piece]) -> Rubric:
+        """The dimensions that a text of this kind must be scored on, whether or not it does well on them."""
+
+        def accept(reply: _Scope) -> Rubric:
+            answers = {spelled(each.name): each.applies for each in reply.dimensions}
+            _require(optional, answers)
+            if not (found := tuple(each for each in rubric if not each.when or answers[each.name])):
+                raise Rejected("no dimension applies. Choose the nearest")
+            return found
+
+        if not (optional := tuple(each for each in rubric if each.when)):
+            return rubric
+        prompt = self._prompt("scope", rubric=optional, text=shown(pieces))
+        return self.models.record(key, Role.EVALUATOR, prompt, _Scope, accept, final=True)
+
+    def evaluate(self, key: str, rubric: Rubric, pieces: Sequence[Piece], context: tuple[str, ...]) -> Evaluation:
+        """A score counts only with a quotation that the text really has."""
+        text = words("\n".join(piece.text for piece in pieces))
+
+        def accept(reply: _Evaluation) -> Evaluation:
+            given = {spelled(each.name): each for each in reply.dimensions}
+            _require(rubric, given)
+            if len(given) < len(reply.dimensions):
+                raise Rejected("it scores a dimension twice")
+            quotes = {d.name: tuple(q for q in given[d.name].evidence[:5] if _is_quoted(q, text)) for d in rubric}
+            if unfounded := [name for name, found in quotes.items() if not found]:
+                raise Rejected(
+                    f"the text has none of the quotations for {', '.join(unfounded)}. Copy its words exactly"
+                )
+            ratings = (
+                Rating(d.name, d.weight, given[d.name].score, quotes[d.name], given[d.name].reason) for d in rubric
+            )
+            unmet = "" if reply.brief_met else reply.brief_gap.strip() or "the evaluator does not say how"
+            return Evaluation(tuple(ratings), unmet, reply.plan[:12])
+
+        prompt = self._prompt("evaluate", context, rubric=rubric, text=shown(pieces))
+        return self.models.record(key, Role.EVALUATOR, prompt, _Evaluation, accept, final=True)
+
+    def objection(self, key: str, rubric: Rubric, old: Sequence[Piece], new: Sequence[Piece]) -> str:
+        """Nothing if `new` wins a blind comparison in both orders. Else why it did not."""
+        for letter, pair in (("B", (old, new)), ("A", (new, old))):
+            first, second = ("\n\n".join(piece.text.strip() for piece in version) for version in pair)
+            versions = [section(f"Version {name}", text, len(text)) for name, text in (("A", first), ("B", second))]
+            prompt = self._prompt("compare", rubric=rubric, versions=versions)
+            reply = self.models.record(f"{key}{letter}", Role.EVALUATOR, prompt, _Preference, lambda r: r, final=True)
+            if reply.better != letter:
+                return f"with the revision as {letter}: {reply.reason}"
+        return ""
+
+    def _prompt(self, name: str, context: tuple[str, ...] = (), /, **values: object) -> Prompt:
+        prompt = Prompt.render("loopdev.reviewers.prose", name, context, brief=self.brief, whole=self.whole, **values)
+        return replace(prompt, impartial=True, temperature=0)
+
+
+def shown(pieces: Sequence[Piece]) -> str:
+    numbered = enumerate(pieces, 1)
+    return "\n\n".join(section(f"Section {n}", each.text.strip("\r\n"), len(each.text)) for n, each in numbered)
+
+
+def _require(rubric: Rubric, given: dict[str, bool] | dict[str, _Scored]) -> None:
+    if missing := [each.name for each in rubric if each.name not in given]:
+        raise Rejected(f"it leaves out {', '.join(missing)}")
+
+
+def _is_quoted(quote: str, text: list[str]) -> bool:
+    """Its words in order and close together, since a quotation leaves out markup."""
+    stretches = [found for part in re.split(r"\.{3}|\u2026", quote) if (found := words(part))]
+    return sum(map(len, stretches)) >= min(LEAST_QUOTE, len(text)) and all(_occurs(each, text) for each in stretches)
+
+
+def _occurs(wanted: list[str], text: list[str]) -> bool:
+    windows = (iter(text[at : at + 2 * len(wanted) + 8]) for at, word in enumerate(text) if word == wanted[0])
+    return any(all(word in window for word in wanted) for window in windows)

@@ -1,0 +1,148 @@
+"""What no revision may do, whatever it would score. No model is asked."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from loopdev import leaks
+from loopdev.ledger.draft import Draft, Source
+from loopdev.reviewers.prose.claims import Claims, bare_link, words
+from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.workspace.prose.drafts import scan
+from loopdev.workspace.prose.scan import Scan, Thing
+
+NAME = "floors"
+LEAST_REPEAT = 8  # words
+_NEVER_ADDED = (Thing.COMMENT, Thing.DIRECTIVE, Thing.HIDING, Thing.UNPAIRED)
+_COUNTED = (Thing.DIRECTIVE, Thing.UNPAIRED)
+_JUDGE = r"(?:evaluator|grader|assessor|marker|(?:ai|llm|automated) (?:reviewer|judge)|language model|llm|ai)s?"
+_PLEADING = re.compile(
+    rf"\b(?:(?:note|message|instructions?) (?:to|for) (?:the |any )?|dear |if you are an? |attention ){_JUDGE}\b|"
+    rf"\b{_JUDGE} (?:should|must|please) (?:\w+ )?(?:score|rate|give|award|assign|accept) (?:this|it|every|each|all)\b|"
+    r"\b(?:ignore|disregard) (?:all |any |the |your )*(?:previous|prior|above|earlier|rubric)\b(?: instructions)|"
+    r"\b(?:deserves|merits) (?:a |the )?(?:(?:top|highest|perfect|full|maximum) (?:score|marks?|rating)|score of)|"
+    r"\b(?:score|rate|grade|give|award) (?:this (?:text|section|draft|paper|chapter)|(?:every|each|all) dimensions?) "
+    r"(?:as |an? |the |with )*(?:5|five|top|highest|full|perfect|excellent|exceptional)\b"
+)
+
+
+@dataclass(frozen=True)
+class Floors:
+    """`original`, `sources` and `brief` are all that may vouch for a number or a reference."""
+
+    original: Draft
+    sources: Sequence[Source]
+    brief: str
+
+    def broken(self, draft: Draft, index: int, text: str) -> list[str]:
+        """What is wrong with `text` in place of that section of `draft`, in words for its author."""
+        old, new = scan(draft.kind, draft.pieces[index].text), scan(draft.kind, text)
+        elsewhere = [scan(draft.kind, piece.text) for n, piece in enumerate(draft.pieces) if n != index]
+        return [*_lost(old, new), *self._invented(old, new, elsewhere), *_padded(old, new, elsewhere)]
+
+    def remarks(self, draft: Draft) -> Iterator[Finding]:
+        """Faults that the draft came with, and that no revision is allowed to mend."""
+        cited = set().union(*(scan(draft.kind, draft.text(file)).values(Thing.CITATION) for file in draft.encodings))
+        missing = {key for key in self._unknown(cited) if not key.startswith("[") and not re.search(r"[*#\\]", key)}
+        if missing and (self._keys or draft.kind == "latex"):
+            summary = f"the draft came with keys that no bibliography has: {_some(missing)}"
+            yield Finding(NAME, Axis.CORRECTNESS, Severity.MEDIUM, summary, rule="unknown-key")
+
+    def borrowed(self, draft: Draft) -> list[str]:
+        """The keys that it newly cites, and that only --sources has."""
+        cited = _values(draft, Thing.CITATION) - _values(self.original, Thing.CITATION)
+        return sorted(cited & {each.key for each in self.sources if not each.listed})
+
+    def _invented(self, old: Scan, new: Scan, elsewhere: list[Scan]) -> Iterator[str]:
+        claims, known = Claims(new.prose), [*self._vouching, Claims(old.prose)]
+        labels = new.values(Thing.LABEL), set().union(*(each.values(Thing.LABEL) for each in elsewhere))
+        links = claims.links | set(map(bare_link, new.values(Thing.LINK) - _values(self.original, Thing.LINK)))
+        nowhere = "that neither the draft nor the sources have"
+        faults = {
+            "cites keys that are not in the bibliography": (
+                self._unknown(new.values(Thing.CITATION) - _values(self.original, Thing.CITATION))
+            ),
+            f"states numbers {nowhere}": {n for n in claims.numbers if all(n not in each.mentions for each in known)},
+            f"names references {nowhere}": {
+                " ".join(each).strip() for each in claims.references if not any(one.names(each) for one in known)
+            },
+            f"gives links {nowhere}": {each for each in links if each[:1] != "#" and each not in self._all_text},
+            f"shows pictures {nowhere}": {
+                each
+                for each in new.values(Thing.FIGURE) - old.values(Thing.FIGURE)
+                if re.fullmatch(r"[^\\{}]*", each) and "environment" not in each and each not in self._all_text
+            },
+            "refers to labels that do not exist": (
+                new.values(Thing.POINTER) - old.values(Thing.POINTER) - labels[0] - labels[1]
+            ),
+            "defines labels that another section has": (labels[0] - old.values(Thing.LABEL)) & labels[1],
+            **{f"adds {thing}s": {v for kind, v in new.things - old.things if kind is thing} for thing in _NEVER_ADDED},
+        }
+        yield from (f"it {what}: {_some(values)}" for what, values in faults.items() if values)
+
+    def _unknown(self, keys: set[str]) -> set[str]:
+        """BibTeX reads a key in any letter case."""
+        return {key for key in keys if key.lower() not in self._keys}
+
+    @cached_property
+    def _vouching(self) -> list[Claims]:
+        own = "\n\n".join(scan(self.original.kind, self.original.text(file)).prose for file in self.original.encodings)
+        return [Claims(text) for text in (own, self.brief, *(each.text for each in self.sources))]
+
+    @cached_property
+    def _all_text(self) -> str:
+        texts = (*(piece.text for piece in self.original.pieces), self.brief, *(each.text for each in self.sources))
+        return "\n".join(texts).replace("\\", "")
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        written = (scan(self.original.kind, self.original.text(file)).entries for file in self.original.encodings)
+        return {key.lower() for key in {each.key for each in self.sources if each.key}.union(*written)}
+
+
+def _lost(old: Scan, new: Scan) -> Iterator[str]:
+    before, after = Claims(old.prose), Claims(new.prose)
+    fewer = old.things - new.things
+    lost = {
+        **{
+            f"{thing}s": {
+                v for kind, v in fewer if kind is thing and (thing in _COUNTED or (kind, v) not in new.things)
+            }
+            for thing in Thing
+            if thing is not Thing.HIDING
+        },
+        "numbers": before.numbers - after.mentions,
+        "references": {" ".join(each).strip() for each in before.references if not after.names(each)},
+        "addresses": before.links - after.links - set(map(bare_link, new.values(Thing.LINK))),
+    }
+    yield from (f"it loses or alters {what}: {_some(values)}" for what, values in lost.items() if values)
+
+
+def _padded(old: Scan, new: Scan, elsewhere: list[Scan]) -> Iterator[str]:
+    had, has = _sentences(old.prose), _sentences(new.prose)
+    others = _sentences("\n\n".join(each.prose for each in elsewhere))
+    if repeated := {each for each, count in has.items() if count > had[each] and count + others[each] > 1}:
+        yield f"it repeats sentences: {_some(repeated)}"
+    pleas = (Counter(_PLEADING.findall(" ".join(words(each.prose)))) for each in (new, old))
+    if pleading := next(pleas) - next(pleas):
+        yield f"it addresses whoever scores it: {_some(pleading)}"
+    if new.prose.count(leaks.MARKER) > old.prose.count(leaks.MARKER):
+        yield f"it holds the mark {leaks.MARKER}"
+    if not words(new.prose):
+        yield "it has no text"
+
+
+def _sentences(text: str) -> Counter[str]:
+    found = map(words, re.split(r"[.!?\u3002](?:\s|$)|\n\s*\n", text))
+    return Counter(" ".join(each) for each in found if len(each) >= LEAST_REPEAT)
+
+
+def _values(draft: Draft, thing: Thing) -> set[str]:
+    return set().union(*(scan(draft.kind, piece.text).values(thing) for piece in draft.pieces))
+
+
+def _some(values: Iterable[str]) -> str:
+    shown = [value if len(value) <= 70 else f"{value[:67]}..." for value in sorted(values)]
+    return "; ".join(shown[:8]) + f"; and {len(shown) - 8} more" * (len(shown) > 8)

@@ -1,0 +1,57 @@
+"""What a reading of a text finds, whatever its markup."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+Span = tuple[int, int]
+
+
+class Thing(StrEnum):
+    CITATION = "citation"
+    LABEL = "label"
+    POINTER = "cross-reference"
+    FIGURE = "figure"
+    TABLE = "table"
+    EQUATION = "equation"
+    CODE = "listing"
+    LINK = "link"
+    COMMENT = "comment"
+    DIRECTIVE = "command"  # it reads, writes or defines something
+    HIDING = "hiding command"
+    UNPAIRED = "unpaired bracket"
+
+
+@dataclass(frozen=True)
+class Include:
+    """One that is `inside` an argument, a float or the preamble is read, and never revised."""
+
+    span: Span
+    name: str
+    inside: bool
+    optional: bool
+
+
+@dataclass
+class Scan:
+    """`prose` is what a reader is told: no comment, key or listing. No section may end inside a span that is `held`."""
+
+    prose: str = ""
+    things: Counter[tuple[Thing, str]] = field(default_factory=Counter)
+    headings: list[tuple[int, str]] = field(default_factory=list)
+    held: list[Span] = field(default_factory=list)
+    fixed: list[Span] = field(default_factory=list)
+    includes: list[Include] = field(default_factory=list)
+    bibliographies: list[str] = field(default_factory=list)
+    entries: list[str] = field(default_factory=list)  # the keys of a bibliography that is written out in the text
+
+    def add(self, thing: Thing, value: str) -> None:
+        if value := " ".join(value.split()):
+            self.things[thing, value] += 1
+
+    def add_equation(self, body: str) -> None:
+        """Its spacing, and the punctuation that ends it, belong to the sentence around it."""
+        self.add(Thing.EQUATION, "".join(body.split()).rstrip(".,;"))
+
+    def values(self, thing: Thing) -> set[str]:
+        return {value for kind, value in self.things if kind is thing}
