@@ -179,7 +179,7 @@ def test_the_shell_completes_commands_and_flags(monkeypatch):
 def test_the_schemas_fit_what_is_written_and_refuse_what_is_not(loopdev, quick_run):
     reports, keys = (jsonschema.Draft202012Validator(loopdev("schema", kind).json) for kind in ("report", "settings"))
     ours = json.loads(Path(quick_run().json["run_dir"], "report-1.json").read_text())
-    assert ours.keys() == reports.schema["properties"].keys()
+    assert ours.keys() == reports.schema["properties"].keys() - {"ratings"}  # which only prose has
     for report in (ours, *(json.loads(file.read_text()) for file in (EXAMPLES / "reports").iterdir())):
         reports.validate(report)
     assert not reports.is_valid({**ours, "findings": [{"severity": "grave"}]})

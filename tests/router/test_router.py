@@ -168,8 +168,12 @@ def test_secrets_reach_neither_the_provider_nor_the_ledger():
     assert token not in provider.requests[0].prompt + b"".join(store.lines()).decode()
 
 
-def ladders(budget, *flags):
-    routing = choose(list(Role), named_ladders({}, flags), Decimal(budget), backends(Settings()), {})
+PROSE = {Role.AUTHOR, Role.EVALUATOR}
+CODE = set(Role) - PROSE
+
+
+def ladders(budget, *flags, roles=CODE):
+    routing = choose(roles, named_ladders({}, flags), Decimal(budget), backends(Settings()), {})
     return {str(role): route.ladder for role, route in routing.routes.items()}
 
 
@@ -197,6 +201,11 @@ def test_a_smaller_budget_steps_down_and_keeps_the_judge_above_the_coder(server)
         assert now != previous
         assert now["judge"][0] not in now["code"]
         previous = now
+
+
+def test_the_author_is_the_top_model_and_the_evaluator_a_cheaper_one(server):
+    assert ladders(2, roles=PROSE) == {"author": (FABLE,), "evaluator": (SONNET,)}
+    assert ladders("0.05", roles=PROSE) == {"author": (HAIKU,), "evaluator": (HAIKU,)}
 
 
 def test_a_budget_of_zero_is_all_local_and_a_missing_default_gives_way(server):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 import loopdev as api
@@ -35,7 +36,9 @@ def test_a_draft_is_revised_until_it_scores_and_the_original_stays(write, loopde
     assert not any("as read" in prompt or "Say how" in prompt for prompt in script.prompts["evaluate"])
     assert "Say how." in script.prompts["revise"][0]
     assert "methodology       3.0   4.0   5.0" in loopdev("show").out
-    assert loopdev("score", Path(ran.json["run_dir"], "report-1.json"), "--json").json["aggregate"] == 4
+    report = Path(ran.json["run_dir"], "report-1.json")
+    assert loopdev("score", report, "--json").json["aggregate"] == 4
+    jsonschema.validate(json.loads(report.read_text()), loopdev("schema", "report").json)
     subprocess.run(shlex.split(ran.json["next_command"]), check=True)
     assert CLEAR in Path("notes.md").read_text()
 
