@@ -191,6 +191,15 @@ def test_a_long_chapter_is_revised_section_by_section(write):
     assert [each["aggregate"] for each in ran.json["scores"]] == pytest.approx([3, 3.5, 4, 4.5, 5], abs=0.03)
 
 
+def test_the_models_see_the_entries_that_the_text_cites_however_long_the_bibliography(write):
+    other = "@book{{other{0}, title = {{A clear method to repeat, {0}}}, abstract = {{An uncited method.}}}}\n"
+    cited = "@book{rain, title = {Drops}, abstract = {A cited method.}}"
+    Path("refs.bib").write_text("".join(map(other.format, range(300))) + cited)
+    assert write(script := prose()).code == 0
+    assert "rain:  (), Drops" in script.prompts["revise"][0]
+    assert all("A cited method" in each and "uncited" not in each for each in script.prompts["evaluate"])
+
+
 def test_a_new_review_is_written_from_the_brief_and_its_sources(write):
     Path("papers").mkdir()
     Path("papers/soil.txt").write_text("Soil and Rain. Vega, 2021.\n\nErosion rose by 14% on bare slopes.")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from loopdev.errors import Rejected
 from loopdev.ledger.draft import Draft, Piece, Source
 from loopdev.reviewers.prose.floors import Floors
-from loopdev.workspace.prose import drafts, sections, sources
+from loopdev.workspace.prose import drafts, files, sections, sources
 from tests.support.prose import BIB, PAPER
 
 PAGE = """---
@@ -41,6 +41,7 @@ gauge --read
 2. Okafor, 2019.
 """
 SOIL = Source(name="soil.txt", text="Soil and Rain. Vega, 2021. Erosion rose by 14% on bare slopes.")
+WESTERN = ["café", "It\u2019s here.", "Müller measured it.", "We paid £5 and €7.", "Résumé: été à Paris, déjà vu."]
 LONG = "The gauges stood by the gate of every farm all year."
 
 
@@ -75,6 +76,7 @@ def broken(name, text, old, new):
         ("12 farms", r"12 farms, or 12\% of all", "sources have: 12%"),
         ("12 farms", "12 farms ($p<.05$)", "sources have: 0.05"),
         ("37.5", "37", "numbers: 37.5%"),
+        ("12 farms", "-12 farms", "sources have: -12"),
         ("(Okafor, 2019)", "in 2019", "references: Okafor 2019"),
         ("others", r"M\"oller (2004)", "sources have: Moller 2004"),
         ("others", "Smith et al.", "sources have: Smith"),
@@ -140,8 +142,51 @@ def test_markdown_floors(old, new, why):
     assert why in found if why else not found
 
 
+@pytest.mark.parametrize(
+    ("name", "shown", "vouches"),
+    [
+        ("a.tex", "\\begin{verbatim}\n>>> Float(1.1) * exp(-100)\n\\end{verbatim}", True),
+        ("a.tex", r"\verb|Float(1.1) * exp(-100)|", True),
+        ("a.tex", r"\[ 1.1 e^{-100} \]", True),
+        ("a.tex", "% 1.1, or -100", False),
+        ("a.md", "```\nFloat(1.1) * exp(-100)\n```", True),
+        ("a.md", "`Float(1.1) * exp(-100)`", True),
+        ("a.md", "$$ 1.1 e^{-100} $$", True),
+        ("a.md", "| a | b |\n|---|---|\n| 1.1 | -100 |", True),
+        ("a.md", "<!-- 1.1, or -100 -->", False),
+    ],
+)
+def test_a_number_that_the_draft_shows_may_be_put_into_words(name, shown, vouches):
+    found = broken(
+        name, f"It is small.\n\n{shown}\n", "small", "1.1 times a factor whose logarithm is -100, or $e^{-100}$"
+    )
+    assert found == ("" if vouches else "it states numbers that neither the draft nor the sources have: -100; 1.1")
+
+
+def test_the_sign_of_an_exponent_is_a_part_of_it():
+    assert "alters numbers: -3" in broken("a.tex", "The error is $10^{-3}$ at most.\n", "{-3}", "{3}")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((start + text, each) for start in ("", PAPER) for text in WESTERN for each in ("cp1252", "utf-8")),
+        (
+            "\u041c\u044b \u0438\u0437\u043c\u0435\u0440\u0438\u043b\u0438 \u043e\u0441\u0430\u0434\u043a\u0438.",
+            "cp1251",
+        ),
+        ("私たちは十二の農場で雨を測定した。", "cp932"),
+        ("我们在十二个农场测量了降雨量。", "gb18030"),
+        ("우리는 열두 농장에서 비를 측정했다.", "cp949"),
+    ],
+)
+def test_a_few_letters_beyond_ascii_are_read_rightly(text, encoding):
+    Path("a.txt").write_bytes(text.encode(encoding))
+    assert files.read_text(Path("a.txt"), 10_000)[0] == text
+
+
 def test_includes_are_read_in_order_and_a_chapter_finds_its_thesis():
-    files = {
+    texts = {
         "main.tex": "\\documentclass{book}\\input{macros}\n\\begin{document}\nFirst.\n\\include{ch/one}\n"
         "% \\input{gone}\n\\IfFileExists{maybe}{\\input{maybe}}{}\nLast.\n\\bibliography{refs}\n\\end{document}\n",
         "macros.tex": "\\newcommand{\\rain}{rain}",
@@ -150,7 +195,7 @@ def test_includes_are_read_in_order_and_a_chapter_finds_its_thesis():
         "ch/cells.tex": "cells",
     }
     Path("ch").mkdir()
-    for name, text in files.items():
+    for name, text in texts.items():
         Path(name).write_text(text)
     for named, free in (
         ("main.tex", ["main.tex", "ch/one.tex", "ch/two.tex", "main.tex"]),
@@ -158,7 +203,7 @@ def test_includes_are_read_in_order_and_a_chapter_finds_its_thesis():
     ):
         opened = drafts.read(Path(named))
         assert [opened.draft.pieces[index].file for index in opened.draft.sections] == free
-        assert ({name: opened.draft.text(name) for name in files}, opened.draft.main) == (files, "main.tex")
+        assert ({name: opened.draft.text(name) for name in texts}, opened.draft.main) == (texts, "main.tex")
         assert [path.name for path in opened.bibliographies] == ["refs.bib"]
 
 

@@ -1,7 +1,7 @@
 """The author: one section a request. A reply that breaks a floor is sent back with the reason."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -17,6 +17,8 @@ from loopdev.router.fitting import BYTES_PER_TOKEN
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
 from loopdev.workspace.prose import sections, sources
+from loopdev.workspace.prose.drafts import scan
+from loopdev.workspace.prose.scan import Thing
 from loopdev.workspace.repomap import section
 
 TRIES = 2
@@ -53,7 +55,7 @@ class Author:
         openings = [
             section(f"The start of {each.name}", each.text, 1500) for each in self.setup.sources if not each.key
         ]
-        prompt = self._prompt("outline", (self._catalogue(self.floors.brief), *openings))
+        prompt = self._prompt("outline", (self._catalogue(self.floors.brief, ()), *openings))
         outline = self.models.record("outline", Role.AUTHOR, prompt, _Outline, lambda reply: reply.sections)
         head, blank, tail = self.setup.draft.pieces
         draft = self.setup.draft.model_copy(update={"pieces": (head, tail)})
@@ -90,7 +92,8 @@ class Author:
             return draft.revised(index, text)
 
         about, size = f"{topic} {self.floors.brief}", len(draft.pieces[index].text.encode())
-        context = (self.recall(key, about), *self._around(draft, index), self._catalogue(about))
+        cited = cited_in(draft, [index], self.setup.sources)
+        context = (self.recall(key, about), *self._around(draft, index), self._catalogue(about, cited))
         titles = [draft.pieces[each].title for each in draft.sections]
         prompt = self._prompt(
             name, (*context, *passages(self.setup.sources, about, MAX_PASSAGES)), titles=titles, **values
@@ -113,12 +116,18 @@ class Author:
         yield section("What comes before it, and is not yours to change", before[-NEIGHBOUR:]) if before else ""
         yield section("What comes after it, and is not yours to change", after[:NEIGHBOUR]) if after else ""
 
-    def _catalogue(self, about: str) -> str:
-        """The entries that can be cited, the nearest to the topic first."""
+    def _catalogue(self, about: str, cited: Sequence[Source]) -> str:
+        """The entries that can be cited: first those that are, then the nearest to the topic."""
         entries = [each for each in self.setup.sources if each.key]
-        ranked = dict.fromkeys((*(each for each, _ in sources.search(entries, about, 200)), *entries))
+        ranked = dict.fromkeys((*cited, *(each for each, _ in sources.search(entries, about, 200)), *entries))
         lines = (f"{each.key}: {_in_short(each)}" for each in ranked)
         return section("The bibliography, by key", "\n".join(lines), MAX_CATALOGUE) if entries else ""
+
+
+def cited_in(draft: Draft, indexes: Iterable[int], known: Sequence[Source]) -> list[Source]:
+    scans = (scan(draft.kind, draft.pieces[index].text) for index in indexes)
+    keys = {key.lower() for each in scans for key in each.values(Thing.CITATION)}
+    return [each for each in known if each.key and each.key.lower() in keys]
 
 
 def passages(known: Sequence[Source], about: str, count: int) -> Iterator[str]:

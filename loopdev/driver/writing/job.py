@@ -10,10 +10,10 @@ from loopdev import progress
 from loopdev.driver.journal import Journal
 from loopdev.driver.loop import converge
 from loopdev.driver.scoring import Attempt, ScoredJob, limits_of, policy_of
-from loopdev.driver.writing.author import Author, passages
+from loopdev.driver.writing.author import Author, cited_in, passages
 from loopdev.driver.writing.version import Part, Version
 from loopdev.errors import NotVerified
-from loopdev.ledger.draft import TEXT, Draft, Setup
+from loopdev.ledger.draft import TEXT, Draft, Setup, Source
 from loopdev.ledger.events import DISCARDED
 from loopdev.reviewers.prose import evaluator, floors
 from loopdev.reviewers.prose.evaluator import Evaluation, Evaluator
@@ -154,8 +154,14 @@ class WritingJob(ScoredJob[Version]):
     def _evaluate(self, key: str, draft: Draft, indices: Sequence[int], rubric: Rubric) -> Evaluation:
         pieces = [draft.pieces[index] for index in indices]
         about = " ".join((*(piece.title for piece in pieces), self.floors.brief))  # the same for every revision
-        context = tuple(passages(self.setup.sources, about, 8))
+        context = tuple(passages(self._drawn_on, about, 8))
         return self._evaluator(draft, indices).evaluate(key, rubric, pieces, context)
+
+    @cached_property
+    def _drawn_on(self) -> list[Source]:
+        """Without the entries of its bibliography that the original does not cite."""
+        draft, known = self.setup.draft, self.setup.sources
+        return [*cited_in(draft, draft.sections, known), *(each for each in known if not each.listed)]
 
     def _evaluator(self, draft: Draft, indices: Sequence[int]) -> Evaluator:
         titles = [draft.pieces[index].title for index in draft.sections]

@@ -15,7 +15,7 @@ _PERCENT = r"[\s~$]{0,3}(?:\\[,;]|\}\{)?(?:\\?%|\\?per\s?cent\b)"
 _IN_WORDS = re.compile(
     rf"(?i)\b(?:({'|'.join(_TENS)})(?:[- ]({'|'.join([*_UNITS][1:10])}))?|({'|'.join(_UNITS)}))\b(?=({_PERCENT})?)"
 )
-_NUMBER = re.compile(rf"((?<=[\s(=$])-)?(?<![A-Za-z\d])(?<![A-Za-z\d]\.)(\d+(?:[.,]\d+)*|\.\d+)({_PERCENT})?")
+_NUMBER = re.compile(rf"((?<=[\s(=${{\[^&|,~])-)?(?<![A-Za-z\d])(?<![A-Za-z\d]\.)(\d+(?:[.,]\d+)*|\.\d+)({_PERCENT})?")
 _AFTER_A_STOP = re.compile(r"(?<=[A-Za-z])\.(?=\d)")
 _SCALE = re.compile(r"(?i)\b(hundred|thousand|million|billion|trillion)\b")
 _COUNTER = re.compile(r"(?m)^[\s#]*\d{1,2}[.)](?=\s)|(?<!\S)\(\d\)(?=\s)")
@@ -43,7 +43,7 @@ class Claims:
     def mentions(self) -> set[str]:
         """Every number that it could be said to hold."""
         found = _numbers(_IN_WORDS.sub(lambda match: _digits(match, 0), self._plain)) | self.numbers
-        return found | {number.strip("%") for number in found}
+        return found | {number.strip(marks) for number in found for marks in ("%", "-", "%-")}
 
     @cached_property
     def links(self) -> set[str]:

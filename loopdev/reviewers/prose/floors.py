@@ -88,7 +88,8 @@ class Floors:
 
     @cached_property
     def _vouching(self) -> list[Claims]:
-        own = "\n\n".join(scan(self.original.kind, self.original.text(file)).prose for file in self.original.encodings)
+        draft = self.original
+        own = "\n\n".join(scan(draft.kind, draft.text(file)).printed for file in draft.encodings)
         return [Claims(text) for text in (own, self.brief, *(each.text for each in self.sources))]
 
     @cached_property

@@ -3,12 +3,12 @@
 import codecs
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from loopdev.errors import BadInput
 
 # The 8-bit encodings of the Latin alphabet are too alike to be told apart in a text with few accents.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 _BYTE_ORDER = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 
 
@@ -26,8 +26,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def read_text(path: Path, limit: int) -> tuple[str, str]:
     """The text, with any byte order mark, and the encoding that turns it back into the same bytes."""
     data = read_bytes(path, limit)
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    encoding = match and _BYTE_ORDER.get(data[:2], match.encoding)
+    found = chardet.detect(data, max_bytes=limit, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    encoding = found and _BYTE_ORDER.get(data[:2], found.removesuffix("-sig"))
     if not encoding or "\0" in (text := data.decode(encoding, "replace")) or text.encode(encoding, "replace") != data:
         raise BadInput(f"{path} is binary, or text in an encoding that loopdev does not know. Save it as UTF-8 text.")
     return text, encoding

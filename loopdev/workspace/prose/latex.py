@@ -94,6 +94,7 @@ class _Scanner:
         found, keys = self.found, _KEYS.match(self.text, end)
         names = [key.strip() for key in re.sub(r"%.*", "", keys[1]).split(",") if key.strip()] if keys else []
         if name in ("verb", "lstinline") and (code := _DELIMITED.match(self.text, end)):
+            found.inline_code.append(code[0])
             return self._skip(start, code.end())
         if name == "iffalse" and (close := re.compile(r"\\fi\b").search(self.text, end)):
             found.add(Thing.COMMENT, self.text[start : close.end()])

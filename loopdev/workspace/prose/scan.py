@@ -38,12 +38,18 @@ class Scan:
 
     prose: str = ""
     things: Counter[tuple[Thing, str]] = field(default_factory=Counter)
+    inline_code: list[str] = field(default_factory=list)  # that `prose` leaves out
     headings: list[tuple[int, str]] = field(default_factory=list)
     held: list[Span] = field(default_factory=list)
     fixed: list[Span] = field(default_factory=list)
     includes: list[Include] = field(default_factory=list)
     bibliographies: list[str] = field(default_factory=list)
     entries: list[str] = field(default_factory=list)  # the keys of a bibliography that is written out in the text
+
+    @property
+    def printed(self) -> str:
+        """The prose, and the code that is shown with it."""
+        return "\n\n".join((self.prose, *sorted(self.values(Thing.CODE)), *self.inline_code))
 
     def add(self, thing: Thing, value: str) -> None:
         if value := " ".join(value.split()):
