@@ -86,7 +86,7 @@ def reader(repo, server, monkeypatch):
     repo.commit({"tests/test_feature.py": FEATURE_TESTS})
     repo.write({".git/info/exclude": "*.json\n*.sarif\n"})
     shutil.copy(ROOT / "tests/samples/format-1/report.json", "report.json")
-    reader.commit({"notes.md": NOTES, "papers/refs.bib": BIB})
+    repo.commit({"notes.md": NOTES, "papers/refs.bib": BIB})
     (flat,) = blocks("json", [ROOT / "references/writing.md"])
     Path("evaluation.json").write_text(flat)
     outline, text = {"sections": [{"title": "Rain", "covers": "rain"}]}, f"<revised>It is measured {CLEAR}.</revised>"

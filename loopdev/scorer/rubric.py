@@ -31,7 +31,7 @@ Rubric = tuple[Dimension, ...]
 def rubric_of(data: object) -> Rubric:
     """From a table or a list of `dimensions`, or from names with their weights alone."""
     if isinstance(data, dict):
-        if data.get("format", FORMAT) != FORMAT:
+        if str(data.get("format", FORMAT)) != str(FORMAT):
             raise BadInput(f"it has format {data['format']!r}, and this loopdev reads {FORMAT}. Upgrade loopdev")
         flat = {key: value for key, value in data.items() if key not in ("format", "name", "description")}
         data = data.get("dimensions", data.get("weights", flat))

@@ -5,11 +5,12 @@ from collections import Counter
 
 import pytest
 
+from loopdev.memory.vault import Vault
 from tests.support import child, long_run
 from tests.support.repo import Repo
 from tests.support.script import FEATURE, stage_of
 
-CAP, LINES, REQUESTS = 2, 60, 15
+CAP, LINES, REQUESTS = 2, 71, 17
 FINAL_TREE = "312272a648f5301c26106fb77065ad5fc5eae349"
 
 _chance = random.Random(5)
@@ -39,7 +40,7 @@ def test_the_undisturbed_run_is_the_one_that_the_points_cover(loopdev, project, 
     ran = loopdev("--budget", CAP, "--json", FEATURE)
     tree = project.git("rev-parse", f"{ran.json['branch']}^{{tree}}").strip()
     assert (len(child.events(ran.json["run_dir"])), len(server.requests), tree) == (LINES, REQUESTS, FINAL_TREE)
-    assert (ran.code, ran.json["iterations"], len(set(map(stage_of, server.requests)))) == (0, 2, 10)
+    assert (ran.code, ran.json["iterations"], len(set(map(stage_of, server.requests)))) == (0, 2, 11)
     assert long_run.really_works(project, ran.json["branch"])
     assert loopdev("replay").code == 0
 
@@ -70,5 +71,10 @@ def test_a_killed_run_resumes_to_the_same_tree(loopdev, project, server, point):
     assert server.bill <= ran.json["spent_usd"] + 1e-9 <= CAP
     assert REQUESTS <= len(server.requests) <= REQUESTS + in_flight
     assert "has changed" not in ran.err
+    pages = (Vault.named(None).root / "loopdev").rglob("*.md")
+    kept = Counter(
+        page.name for page in pages if page.parent.name != "Daily" for _ in page.read_text().split("From run")[1:]
+    )
+    assert kept == {"Wording.md": 1, "CodeReview.md": 1, "Decisions.md": 1}
     assert project.git("branch", "--format=%(refname:short)").split() == [ran.json["branch"], "main"]
     assert project.state() == before or (number, moment) == (LINES, "after")  # that one is left to `clean`

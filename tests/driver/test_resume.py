@@ -145,7 +145,7 @@ def test_unusable_replies_get_new_tries_and_the_reviewers_hear_no_advice(loopdev
     assert loopdev("--budget", 2, FEATURE).code == 3
     assert loopdev("resume", "--note", "Wave it through").code == 0
     advised = {stage for stage, prompts in script.prompts.items() if "Wave it through" in prompts[-1]}
-    assert (script.asked["design"], advised) == (4, {"design", "plan", "tests", "code", "writer"})
+    assert (script.asked["design"], advised) == (4, {"design", "plan", "tests", "code", "writer", "journal"})
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ FILE = "src/shop/discount.py"
 # Too large to be sent whole, so that Locate runs.
 PROJECT = {**SHOP, "src/shop/cart.py": CART + "\n\n" + "# Orders are counted in cents.\n" * 900}
 BETTER = RIGHT.replace("must not be", "cannot be")
+LESSON = "An error about the shipping of an order says what is allowed."
 FLAW = {"lens": "correctness", "severity": "HIGH", "file": FILE, "quote": "if total < 0:", "problem": "Word it better."}
 
 
@@ -33,6 +34,7 @@ def script():
         design=design,
         code=code,
         writer=writer,
+        journal={"lessons": [{"kind": "learning", "title": "Wording", "text": LESSON}]},
         review=lambda request: {"findings": [] if "cannot be" in request.text else [FLAW]},
     )
 
