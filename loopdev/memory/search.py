@@ -22,11 +22,12 @@ _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, first INTEGER, last INTEGER);
 CREATE VIRTUAL TABLE IF NOT EXISTS notes USING fts5(title, body, path UNINDEXED, scope UNINDEXED, tokenize=porter);
 """
+# Ordered by `rank` alone, FTS5 sorts before it reads a passage, and so reads only the best.
 _RANKED = """
-SELECT title, body, path, -bm25(notes, 3, 1),
-    highlight(notes, 0, char(1), char(2)) || highlight(notes, 1, char(1), char(2))
-FROM notes(?) WHERE scope IN (SELECT value FROM json_each(?)) ORDER BY bm25(notes, 3, 1), path LIMIT ?
+SELECT title, body, path, -rank, highlight(notes, 0, char(1), char(2)) || highlight(notes, 1, char(1), char(2))
+FROM notes(?, 'bm25(3, 1)') WHERE scope IN (SELECT value FROM json_each(?)) ORDER BY rank LIMIT ?
 """
+_DAILY = f"{notes.HOME}/{notes.DAILY}".encode()
 _FRONT_MATTER = re.compile(r"(?s)\A---\n.*?\n---\n")
 
 Row = tuple[str, str, str]  # title, body, scope
@@ -84,7 +85,7 @@ def _files(folder: bytes, prefix: bytes) -> Iterator[tuple[bytes, str]]:
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             name = prefix + entry.name
-            if entry.name.startswith(b".") or name == f"{notes.HOME}/{notes.DAILY}".encode():
+            if entry.name.startswith(b".") or name == _DAILY:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 yield from _files(entry.path, name + b"/")
