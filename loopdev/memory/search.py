@@ -63,15 +63,15 @@ def search(root: Path, index: Path, waiting: Sequence[Note], request: str, scope
 
 
 def _update(db: sqlite3.Connection, root: Path) -> None:
-    changed, free = dict(_files(os.fsencode(root), b"")), 1
-    for path, stamp, first, last in db.execute("SELECT * FROM files").fetchall():
-        if changed.get(path) == stamp:
-            del changed[path]
-            free = max(free, last + 1)
-        else:
-            db.execute("DELETE FROM notes WHERE rowid BETWEEN ? AND ?", (first, last))
-            db.execute("DELETE FROM files WHERE path = ?", (path,))
-    for path, stamp in changed.items():
+    present, known = dict(_files(os.fsencode(root), b"")), dict(db.execute("SELECT path, stamp FROM files"))
+    if present == known:
+        return
+    for path, _ in known.items() - present.items():
+        span = db.execute("SELECT first, last FROM files WHERE path = ?", (path,)).fetchone()
+        db.execute("DELETE FROM notes WHERE rowid BETWEEN ? AND ?", span)
+        db.execute("DELETE FROM files WHERE path = ?", (path,))
+    (free,) = db.execute("SELECT coalesce(max(last), 0) + 1 FROM files").fetchone()
+    for path, stamp in sorted(present.items() - known.items()):
         with suppress(OSError):
             text = (root / os.fsdecode(path)).read_text(encoding="utf-8-sig", errors="replace")
             rows = [(n, *row, path) for n, row in enumerate(_rows(path.decode(errors="replace"), text), free)]
@@ -90,9 +90,12 @@ def _files(folder: bytes, prefix: bytes) -> Iterator[tuple[bytes, str]]:
             if entry.is_dir(follow_symlinks=False):
                 yield from _files(entry.path, name + b"/")
             elif name.lower().endswith(b".md") and entry.is_file(follow_symlinks=False):
-                with suppress(OSError):
-                    if (facts := entry.stat()).st_size <= MAX_BYTES:
-                        yield name, f"{facts.st_mtime_ns} {facts.st_size}"
+                try:  # not `suppress`, which costs as much as the `stat`
+                    facts = entry.stat()
+                except OSError:
+                    continue
+                if facts.st_size <= MAX_BYTES:
+                    yield name, f"{facts.st_mtime_ns} {facts.st_size}"
 
 
 def _rows(path: str, text: str) -> Iterator[Row]:
