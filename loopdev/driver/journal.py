@@ -11,6 +11,7 @@ from pydantic import Field
 
 from loopdev import leaks, progress
 from loopdev.driver.stages import failures
+from loopdev.errors import LoopdevError
 from loopdev.ledger.documents import Lower, Record
 from loopdev.ledger.events import Iterated
 from loopdev.memory.notes import Job, Note
@@ -142,6 +143,7 @@ def _or(work: Callable[[], T], otherwise: T) -> T:
     try:
         return work()
     except Exception as error:
-        log.debug("Memory failed", exc_info=error)
+        if not isinstance(error, LoopdevError | OSError):
+            log.debug("Memory failed by a fault of loopdev's own", exc_info=error)
         log.warning("The run goes on without a part of its memory: %s", error)
         return otherwise

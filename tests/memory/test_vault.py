@@ -100,6 +100,7 @@ def test_no_failure_of_memory_fails_a_run(write, monkeypatch, tmp_path, reply):
         monkeypatch.setenv(name, str(tmp_path / "file"))
     ran = write(prose(revise=[revising(VAGUE, "anyhow"), revising(VAGUE, CLEAR)], journal=reply))
     assert (ran.code, "without a part of its memory" in ran.err) == (0, True)
+    assert "Traceback" not in Path(ran.json["run_dir"], "run.log").read_text()
 
 
 def test_notes_wait_in_the_outbox_are_found_there_and_are_flushed_once(tmp_path):
