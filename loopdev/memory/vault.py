@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from loopdev import atomic
 from loopdev.memory import notes, search
 from loopdev.memory.notes import Job, Note
 from loopdev.memory.search import Found
@@ -50,7 +50,7 @@ class Vault:
         """Raises OSError only if the outbox cannot be written either."""
         try:
             for note in new:
-                _create(self.outbox / f"{note.mark[1:]}.json", note.model_dump_json() + "\n")
+                atomic.write(self.outbox / f"{note.mark[1:]}.json", f"{note.model_dump_json()}\n".encode())
         except OSError:
             self._flush(new)
             return
@@ -111,19 +111,9 @@ class Vault:
 def _add(page: Path, opening: str, text: str, mark: str) -> None:
     """Whatever a person has written in the page stays as it is."""
     if not page.exists():
-        _create(page, opening)
+        atomic.write(page, opening.encode())
     if mark.encode() not in (old := page.read_bytes()):
         with page.open("ab") as file:
             file.write(b"\n" * (not old.endswith(b"\n")) + text.encode())
             file.flush()
             os.fsync(file.fileno())
-
-
-def _create(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
-    with draft.open("wb") as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

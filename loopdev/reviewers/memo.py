@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import platformdirs
 from pydantic import TypeAdapter
 
-from loopdev import __version__
+from loopdev import __version__, atomic
 
 T = TypeVar("T")
 
@@ -35,10 +35,7 @@ class Memo:
             return adapter.validate_json(path.read_bytes())
         value = compute()
         with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(adapter.dump_json(value))
-            draft.replace(path)
+            atomic.write(path, adapter.dump_json(value))
         return value
 
 

@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import secrets
-import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from loopdev import atomic
 from loopdev.ledger.draft import Setup
 from loopdev.ledger.folder import RunFolder
 
@@ -54,7 +53,7 @@ def write(run: RunFolder, setup: Setup, home: Path, texts: Mapping[str, str]) ->
 
 def _in_place(run: RunFolder, setup: Setup, home: Path, files: Mapping[str, bytes]) -> Written:
     for file in () if setup.new else files:
-        _replace(run.path / BACKUP / file, setup.draft.to_bytes(file))
+        atomic.write(run.path / BACKUP / file, setup.draft.to_bytes(file))
     _write_all(run, {home / file: data for file, data in files.items()})
     return Written(home / setup.draft.named, () if setup.new else (f"The original is kept in {run.path / BACKUP}",))
 
@@ -82,7 +81,7 @@ def _is_free(run: RunFolder, path: Path, data: bytes, original: bytes | None) ->
 def _write_all(run: RunFolder, targets: Mapping[Path, bytes]) -> None:
     for path, data in targets.items():
         run.ledger.step(_key(path, data), lambda: True, bool)
-        _replace(path, data)
+        atomic.write(path, data)
 
 
 def _key(path: Path, data: bytes) -> str:
@@ -91,21 +90,6 @@ def _key(path: Path, data: bytes) -> str:
 
 def _read(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() and not path.is_symlink() else None
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{secrets.token_hex(8)}.draft")
-    try:
-        with temporary.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, temporary)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _near(path: Path) -> str:
