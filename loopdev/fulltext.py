@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -10,6 +10,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 MAX_WORDS = 40
+# What an index has of each file: a stamp that changes with it, and its span of rows.
+FILES = "CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, first INTEGER, last INTEGER);"
 CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _COMMON = re.compile(
     "a|add|allow|an|and|are|as|at|be|by|can|do|does|fix|for|from|if|in|instead|is|it|make|new|no|not|of|on|or|should|so|"
@@ -46,6 +48,31 @@ def within(file: Path | str, schema: str, work: Callable[[sqlite3.Connection], T
         found = work(db)
         db.execute("COMMIT")
     return found
+
+
+def update(
+    db: sqlite3.Connection,
+    table: str,
+    columns: Sequence[str],
+    present: Mapping[bytes, str],
+    rows_of: Callable[[bytes], Iterable[Sequence[object]]],
+) -> None:
+    """Index the files whose stamps are new, and forget those that are gone. One that cannot be read is left out."""
+    known = dict(db.execute("SELECT path, stamp FROM files"))
+    if present == known:
+        return
+    for path, _ in known.items() - present.items():
+        span = db.execute("SELECT first, last FROM files WHERE path = ?", (path,)).fetchone()
+        db.execute(f"DELETE FROM {table} WHERE rowid BETWEEN ? AND ?", span)
+        db.execute("DELETE FROM files WHERE path = ?", (path,))
+    insert = f"INSERT INTO {table} (rowid, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})"
+    (free,) = db.execute("SELECT coalesce(max(last), 0) + 1 FROM files").fetchone()
+    for path, stamp in sorted(present.items() - known.items()):
+        with suppress(OSError):
+            rows = [(number, *row) for number, row in enumerate(rows_of(path), free)]
+            db.executemany(insert, rows)
+            db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", (path, stamp, free, free + len(rows) - 1))
+            free += len(rows)
 
 
 def passages(text: str, size: int) -> list[str]:

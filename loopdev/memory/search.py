@@ -18,8 +18,8 @@ PASSAGE = 900  # characters
 CANDIDATES = 30
 WEAKEST = 0.3  # of the best one's score
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp TEXT, first INTEGER, last INTEGER);
+_SCHEMA = f"""
+{fulltext.FILES}
 CREATE VIRTUAL TABLE IF NOT EXISTS notes USING fts5(title, body, path UNINDEXED, scope UNINDEXED, tokenize=porter);
 """
 # Ordered by `rank` alone, FTS5 sorts before it reads a passage, and so reads only the best.
@@ -63,21 +63,11 @@ def search(root: Path, index: Path, waiting: Sequence[Note], request: str, scope
 
 
 def _update(db: sqlite3.Connection, root: Path) -> None:
-    present, known = dict(_files(os.fsencode(root), b"")), dict(db.execute("SELECT path, stamp FROM files"))
-    if present == known:
-        return
-    for path, _ in known.items() - present.items():
-        span = db.execute("SELECT first, last FROM files WHERE path = ?", (path,)).fetchone()
-        db.execute("DELETE FROM notes WHERE rowid BETWEEN ? AND ?", span)
-        db.execute("DELETE FROM files WHERE path = ?", (path,))
-    (free,) = db.execute("SELECT coalesce(max(last), 0) + 1 FROM files").fetchone()
-    for path, stamp in sorted(present.items() - known.items()):
-        with suppress(OSError):
-            text = (root / os.fsdecode(path)).read_text(encoding="utf-8-sig", errors="replace")
-            rows = [(n, *row, path) for n, row in enumerate(_rows(path.decode(errors="replace"), text), free)]
-            db.executemany("INSERT INTO notes (rowid, title, body, scope, path) VALUES (?, ?, ?, ?, ?)", rows)
-            db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", (path, stamp, free, free + len(rows) - 1))
-            free += len(rows)
+    def rows(path: bytes) -> Iterator[tuple[object, ...]]:
+        text = (root / os.fsdecode(path)).read_text(encoding="utf-8-sig", errors="replace")
+        return ((*row, path) for row in _rows(path.decode(errors="replace"), text))
+
+    fulltext.update(db, "notes", ("title", "body", "scope", "path"), dict(_files(os.fsencode(root), b"")), rows)
 
 
 def _files(folder: bytes, prefix: bytes) -> Iterator[tuple[bytes, str]]:

@@ -14,9 +14,9 @@ from loopdev import fulltext
 from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 
-_VERSION = 1
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, blob TEXT, first INTEGER, last INTEGER);
+_VERSION = 2
+_SCHEMA = f"""
+{fulltext.FILES}
 CREATE VIRTUAL TABLE IF NOT EXISTS definitions USING fts5(title, body, path UNINDEXED, name UNINDEXED, tokenize=porter);
 """
 # By its lines, not its syntax: that is ten times as quick, and a false name in a string does a search no harm.
@@ -59,23 +59,11 @@ def _file(git: Git) -> Path:
 
 
 def _update(db: sqlite3.Connection, blobs: dict[bytes, str], read: Callable[[str], str]) -> None:
-    missing, free = dict(blobs), 1
-    for path, blob, first, last in db.execute("SELECT * FROM files").fetchall():
-        if missing.get(path) == blob:
-            del missing[path]
-            free = max(free, last + 1)
-        else:
-            db.execute("DELETE FROM definitions WHERE rowid BETWEEN ? AND ?", (first, last))
-            db.execute("DELETE FROM files WHERE path = ?", (path,))
-    for path, blob in missing.items():
-        text, stem = read(os.fsdecode(path)).encode(errors="replace").decode(), path.decode(errors="replace")
-        rows = [
-            (number, f"{Path(stem).stem} {name} {fulltext.CAMEL.sub(' ', name)}", body, path, name)
-            for number, (name, body) in enumerate(_pieces(text), free)
-        ]
-        db.executemany("INSERT INTO definitions (rowid, title, body, path, name) VALUES (?, ?, ?, ?, ?)", rows)
-        db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", (path, blob, free, free + len(rows) - 1))
-        free += len(rows)
+    def rows(path: bytes) -> Iterator[tuple[object, ...]]:
+        text, stem = read(os.fsdecode(path)).encode(errors="replace").decode(), Path(path.decode(errors="replace")).stem
+        return ((f"{stem} {name} {fulltext.CAMEL.sub(' ', name)}", body, path, name) for name, body in _pieces(text))
+
+    fulltext.update(db, "definitions", ("title", "body", "path", "name"), blobs, rows)
 
 
 def _pieces(text: str) -> Iterator[tuple[str, str]]:
