@@ -62,6 +62,9 @@ Patience = Annotated[
 RunDir = Annotated[
     Path | None, Option("--run-dir", metavar="DIR", help="The run's folder.  [default: .loopdev/runs/ID]")
 ]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Call no model. Show the routing, first prompts and cost, or loop over --reports.")
+]
 Reports = Annotated[
     list[Path] | None, Option("--reports", metavar="FILE...", help="Saved reports, one for each iteration.")
 ]

@@ -49,10 +49,7 @@ def run(
     vault: options.Vault = None,
     no_memory: options.NoMemory = False,
     detach: options.Detach = False,
-    dry_run: Annotated[
-        bool,
-        Option("--dry-run", help="Call no model. Show the routing, first prompts and cost, or loop over --reports."),
-    ] = False,
+    dry_run: options.DryRun = False,
     reports: options.Reports = None,
     rubric: options.Rubric = None,
     dry_cost: Annotated[
@@ -90,16 +87,18 @@ def run(
 
         ending.end_run(job.run(reports, rubric, chosen, chosen.budget, home, run_dir), as_json=as_json)
 
-    from loopdev.cli import background, preview
+    from loopdev.cli import background
     from loopdev.driver.launch import launch
     from loopdev.driver.prepare import Order
-    from loopdev.driver.preview import preview as rehearse
     from loopdev.workspace.git import Git
 
     given = tuple(models or ()), tuple(tests or ()), tuple(files or ())
     order = Order(feature or "", chosen.budget, chosen, *given, base, run_dir, include_dirty)
     if dry_run:
-        preview.show(rehearse(order, Git.around(Path.cwd())), as_json=as_json)
+        from loopdev.cli.preview import show
+        from loopdev.driver.preview import preview
+
+        show(preview(order, Git.around(Path.cwd())), as_json=as_json)
     if detach:
         background.start_run(context.obj, home, run_dir, as_json=as_json)
     if os.environ.get("CLAUDECODE"):

@@ -37,10 +37,7 @@ def write(
     vault: options.Vault = None,
     no_memory: options.NoMemory = False,
     detach: options.Detach = False,
-    dry_run: Annotated[
-        bool,
-        Option("--dry-run", help="Call no model. Show the routing, first prompts and cost, or loop over --reports."),
-    ] = False,
+    dry_run: options.DryRun = False,
     reports: options.Reports = None,
     verbose: options.Verbose = False,
     as_json: options.Json = False,
@@ -69,15 +66,17 @@ def write(
     if draft is None:
         raise BadInput(f"name the draft, and say what it should become. {_USAGE}")
 
-    from loopdev.cli import background, preview
-    from loopdev.driver.preview import preview_writing
+    from loopdev.cli import background
     from loopdev.driver.writing.launch import launch
     from loopdev.driver.writing.order import Order
 
     given = tuple(sources or ()), rubric, in_place, tuple(models or ())
     order = Order(draft, brief, chosen.budget, chosen, home, *given, run_dir)
     if dry_run:
-        preview.show(preview_writing(order), as_json=as_json)
+        from loopdev.cli.preview import show
+        from loopdev.driver.preview import preview_writing
+
+        show(preview_writing(order), as_json=as_json)
     if detach:
         background.start_run(context.obj, home, run_dir, as_json=as_json)
     ending.end_run(launch(order), as_json=as_json)

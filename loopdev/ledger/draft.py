@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
@@ -78,6 +79,10 @@ class Setup(Record):
     not_compiled: str  # why revisions are not compiled, if they are not
     model_flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+    def home(self, run_dir: Path) -> Path:
+        """Where the draft's files are now."""
+        return (run_dir.resolve() / self.folder).resolve()
 
     @classmethod
     def of(cls, started: Started) -> "Setup":

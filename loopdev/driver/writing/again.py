@@ -29,7 +29,7 @@ def settings_of(folder: RunFolder) -> Settings:
     for file in map(Path, setup.draft.encodings):
         if file.is_absolute() or ".." in file.parts or file.suffix.lower() not in (*KINDS, ".bbl", ""):
             raise BadInput(f"line 1 of {ledger} is damaged: {file} is no file of a draft.")
-    if not (home := (folder.path.resolve() / setup.folder).resolve()).is_dir():
+    if not (home := setup.home(folder.path)).is_dir():
         raise BadInput(f"the draft's folder, {home}, is gone. Put the run's folder back where it was beside the draft.")
     try:
         return with_todays({key: value for key, value in started.options.items() if key in STORED})

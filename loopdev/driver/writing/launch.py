@@ -56,7 +56,7 @@ def launch(order: Order) -> RunFolder:
 def job_of(folder: RunFolder, path: Path, settings: Settings, router: Router, vault: Vault | None) -> WritingJob:
     """`path` is where the run's own folder is."""
     setup, models = Setup.of(folder.ledger.started), Asker(router)
-    home = (path.resolve() / setup.folder).resolve()
+    home = setup.home(path)
     return WritingJob(folder, setup, settings, models, Journal(models, vault, "prose", home.name), home)
 
 
