@@ -55,9 +55,9 @@ def update(
     table: str,
     columns: Sequence[str],
     present: Mapping[bytes, str],
-    rows_of: Callable[[bytes], Iterable[Sequence[object]]],
+    rows_of: Callable[[bytes], Iterable[Sequence[object]] | None],
 ) -> None:
-    """Index the files whose stamps are new, and forget those that are gone. One that cannot be read is left out."""
+    """Index the files whose stamps are new, and forget those that are gone. `rows_of` gives None to leave one out."""
     known = dict(db.execute("SELECT path, stamp FROM files"))
     if present == known:
         return
@@ -68,8 +68,8 @@ def update(
     insert = f"INSERT INTO {table} (rowid, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})"
     (free,) = db.execute("SELECT coalesce(max(last), 0) + 1 FROM files").fetchone()
     for path, stamp in sorted(present.items() - known.items()):
-        with suppress(OSError):
-            rows = [(number, *row) for number, row in enumerate(rows_of(path), free)]
+        if (found := rows_of(path)) is not None:
+            rows = [(number, *row) for number, row in enumerate(found, free)]
             db.executemany(insert, rows)
             db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", (path, stamp, free, free + len(rows) - 1))
             free += len(rows)

@@ -63,8 +63,11 @@ def search(root: Path, index: Path, waiting: Sequence[Note], request: str, scope
 
 
 def _update(db: sqlite3.Connection, root: Path) -> None:
-    def rows(path: bytes) -> Iterator[tuple[object, ...]]:
-        text = (root / os.fsdecode(path)).read_text(encoding="utf-8-sig", errors="replace")
+    def rows(path: bytes) -> Iterator[tuple[object, ...]] | None:
+        try:
+            text = (root / os.fsdecode(path)).read_text(encoding="utf-8-sig", errors="replace")
+        except OSError:
+            return None
         return ((*row, path) for row in _rows(path.decode(errors="replace"), text))
 
     fulltext.update(db, "notes", ("title", "body", "scope", "path"), dict(_files(os.fsencode(root), b"")), rows)
