@@ -85,7 +85,7 @@ def design_prompt(repo: RepoMap, subject: str, relay: Relay) -> str:
     """Locate and Design as a run at $2 has them. Neither needs the gate."""
     ledger = Ledger(MemoryStore())
     ledger.append(Started(run="", at="", job="feature", task=subject, budget_usd=Decimal(2)))
-    routes = {role: routing.Route((routing.TOP_TIERS[role],)) for role in (Role.LOCATE, Role.DESIGN)}
+    routes: routing.Routes = {role: routing.Route((routing.TOP_TIERS[role],)) for role in (Role.LOCATE, Role.DESIGN)}
     models = Consultant(Router(ledger, routing.priced(routes, None, {}), {"claude": relay}), repo)
     run = Run(
         subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), Journal(models, None, "code", "")

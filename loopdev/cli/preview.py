@@ -7,7 +7,7 @@ import typer
 from loopdev.cli import output
 from loopdev.cli.output import say
 from loopdev.driver import preflight
-from loopdev.driver.preview import Preview
+from loopdev.driver.rehearsal import Preview
 from loopdev.ledger.summary import RESULT_FORMAT
 from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome

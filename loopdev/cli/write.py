@@ -74,9 +74,9 @@ def write(
     order = Order(draft, brief, chosen.budget, chosen, home, *given, run_dir)
     if dry_run:
         from loopdev.cli.preview import show
-        from loopdev.driver.preview import preview_writing
+        from loopdev.driver.writing.launch import preview
 
-        show(preview_writing(order), as_json=as_json)
+        show(preview(order), as_json=as_json)
     if detach:
         background.start_run(context.obj, home, run_dir, as_json=as_json)
     ending.end_run(launch(order), as_json=as_json)

@@ -1,13 +1,16 @@
 """How any run that asks models is logged, and what it says when it stops."""
 
 import logging
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import ROUND_UP, Decimal
 from pathlib import Path
+from typing import Any
 
 from loopdev import leaks, progress
 from loopdev.errors import BadInput, NotVerified, OutOfBudget
+from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.ledger import Ledger
 from loopdev.money import dollars
@@ -36,15 +39,35 @@ def meaning(error: BaseException, models: Asker, folder: RunFolder) -> tuple[Out
     return Outcome.NOT_VERIFIED, f"loopdev failed with {error!r}. The traceback is in {folder.path / LOG}"
 
 
-def money_notes(ledger: Ledger, reason: str) -> Iterator[str]:
+def ended(
+    folder: RunFolder,
+    router: Router,
+    outcome: Outcome,
+    reason: str,
+    notes: Iterable[str],
+    done: Sequence[str],
+    **facts: Any,
+) -> Ended:
+    """`done` is the command that follows a run which needs no resuming."""
+    return Ended(
+        outcome=outcome,
+        reason=leaks.redact(reason),
+        spent_usd=folder.ledger.spent,
+        resets_at=router.outages.resets_at,
+        notes=tuple(map(leaks.redact, (*notes, *_money_notes(folder.ledger, reason)))),
+        next_command=leaks.redact(shlex.join(_resuming(folder, router, outcome) if outcome.exit_code else done)),
+        **facts,
+    )
+
+
+def _money_notes(ledger: Ledger, reason: str) -> Iterator[str]:
     if lost := sum(each.usd for key, each in ledger.reserved.items() if key not in ledger.settled):
         yield f"{dollars(lost)} of the spend is the worst case of requests that were cut off. Less may be billed."
     if ledger.overrun and str(ledger.overrun) != reason:
         yield f"{ledger.overrun}."
 
 
-def resuming(folder: RunFolder, router: Router, outcome: Outcome) -> list[str]:
-    """The command that goes on with a run that is not ready."""
+def _resuming(folder: RunFolder, router: Router, outcome: Outcome) -> list[str]:
     command, ledger = ["loopdev", "resume", folder.name], folder.ledger
     if outcome is Outcome.BUDGET or ledger.overrun:
         more = max(ledger.budget, ledger.spent) + max(ledger.budget / 2, Decimal("0.50"))

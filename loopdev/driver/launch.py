@@ -1,30 +1,28 @@
 """One feature run from end to end: refuse bad input, run the job, and finish whatever happens."""
 
+import logging
 from collections.abc import Mapping
 from functools import partial
 
 from pydantic import JsonValue
 
-from loopdev import leaks, progress
-from loopdev.driver import ending, journal, preflight, prepare
+from loopdev import leaks
+from loopdev.driver import conduct, journal, preflight, prepare
 from loopdev.driver.feature import FeatureJob, roles_for
 from loopdev.driver.loop import converge
 from loopdev.driver.prepare import Bench, Order
 from loopdev.driver.scoring import explain, limits_of
 from loopdev.driver.stages import finish, publish
 from loopdev.driver.stages.branch import Branch
-from loopdev.ledger.documents import TopModel
+from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import RunFolder, new_id
-from loopdev.progress import Status
 from loopdev.reviewers.interface import Frozen
-from loopdev.router import history, prices
 from loopdev.router.backends.interface import Backend
-from loopdev.router.outages import Outages
-from loopdev.router.router import Router
-from loopdev.router.routing import Routes, Routing
+from loopdev.router.routing import Routing
 from loopdev.scorer.stop import Outcome
-from loopdev.workspace import room
 from loopdev.workspace.git import Git
+
+log = logging.getLogger(__name__)
 
 
 def launch(order: Order, repository: Git, *, learn: bool = True) -> RunFolder:
@@ -59,35 +57,22 @@ def carry_out(
     *,
     learn: bool = True,
 ) -> None:
-    """From the top. What the ledger has is not done again, so this is also how a run is resumed."""
-    ledger, start = folder.ledger, bench.start
-    has_room = partial(room.check, folder.path, bench.worktree.root, bench.repository.root)
-    router = Router(ledger, routing, backends, Outages(bench.settings.wait), has_room)
-    run = bench.run(router, journal.vault_of(bench.settings))
+    ledger, start, settings = folder.ledger, bench.start, bench.settings
+    router = conduct.router_of(folder, settings, routing, backends, bench.worktree.root, bench.repository.root)
+    run = bench.run(router, journal.vault_of(settings))
     job = FeatureJob(folder, run, start.files, Branch(bench.repository, ledger, bench.feature, start.base))
-    with ending.logged(folder):
-        try:
-            ledger.step("routing", lambda: dict(routing.routes), Routes)
-            ledger.step("given", lambda: frozen, Frozen)
-            ledger.step("top", prices.top_model, TopModel)
-            destination = publish.destination(bench)
-            progress.tell(f"Run {ledger.started.run}. {destination}", Status(spent=ledger.spent, cap=ledger.budget))
-            outcome = drive(job, bench, frozen)
-            run.journal.close(outcome, job.design.title, job.design.approach or bench.feature)
-            if outcome is Outcome.READY:
-                finish.ready(job, bench, destination)
-                return
-            reason = (
-                job.halt[1]
-                if job.halt and job.halt[0] is outcome
-                else explain(outcome, limits_of(bench.settings, ledger))
-            )
-        except (KeyboardInterrupt, Exception) as error:  # money may have been spent, so the run still gets its ending
-            outcome, reason = ending.meaning(error, job.run.models, folder)
-        finally:
-            if learn:
-                history.learn_from(ledger)
-        finish.unready(job, bench, outcome, reason)
+
+    def work() -> Ended:
+        ledger.step("given", lambda: frozen, Frozen)
+        log.info("%s", destination := publish.destination(bench))
+        outcome = drive(job, bench, frozen)
+        run.journal.close(outcome, job.design.title, job.design.approach or bench.feature)
+        if outcome is Outcome.READY:
+            return finish.ready(job, bench, destination)
+        why = job.halt[1] if job.halt and job.halt[0] is outcome else explain(outcome, limits_of(settings, ledger))
+        return finish.unready(job, bench, outcome, why)
+
+    conduct.carry_out(folder, run.models, work, partial(finish.unready, job, bench), learn=learn)
 
 
 def drive(job: FeatureJob, bench: Bench, frozen: Frozen) -> Outcome:

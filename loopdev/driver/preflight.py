@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -19,6 +19,8 @@ from loopdev.settings import Settings
 from loopdev.workspace import paths
 
 log = logging.getLogger(__name__)
+
+Choose = Callable[[Collection[Role], Sequence[str], Settings, Decimal], tuple[Routing, dict[str, Backend]]]
 
 
 def route(

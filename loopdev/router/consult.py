@@ -16,7 +16,6 @@ from loopdev.errors import NotVerified, OutOfBudget, Rejected
 from loopdev.ledger.documents import Record
 from loopdev.ledger.events import Ending
 from loopdev.router.history import REJECTED
-from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
 from loopdev.router.router import ProviderDown, Router
 from loopdev.workspace import reply
@@ -62,7 +61,7 @@ class Asker:
     def ask(
         self,
         key: str,
-        role: Role,
+        role: str,
         prompt: Prompt,
         read: Callable[[str], T],
         *,
@@ -117,7 +116,7 @@ class Asker:
         return None
 
     def record(
-        self, key: str, role: Role, prompt: Prompt, kind: type[R], accept: Callable[[R], T], *, final: bool = False
+        self, key: str, role: str, prompt: Prompt, kind: type[R], accept: Callable[[R], T], *, final: bool = False
     ) -> T:
         """Ask for a JSON record. `accept` checks what the schema cannot, and may raise Rejected."""
         typed = replace(prompt, schema=kind.model_json_schema())
@@ -126,7 +125,7 @@ class Asker:
     def _given_up(self, key: str) -> int:
         return next(n for n in count() if f"unanswered/{n + 1}/{key}" not in self.router.ledger.steps)
 
-    def _lookups(self, role: Role, rung: int) -> int:
+    def _lookups(self, role: str, rung: int) -> int:
         return 0
 
     def _look_up(self, need: _Need) -> Iterator[str]:
@@ -139,7 +138,7 @@ class Consultant(Asker):
 
     repo: RepoMap
 
-    def _lookups(self, role: Role, rung: int) -> int:
+    def _lookups(self, role: str, rung: int) -> int:
         return 0 if self.router.is_local(role, rung) else LOOKUPS
 
     def _look_up(self, need: _Need) -> Iterator[str]:

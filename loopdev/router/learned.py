@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from loopdev.router.history import History
-from loopdev.router.models import Model, Role
+from loopdev.router.models import Model, Role, role_of
 from loopdev.router.routing import EXPECTED, Route, Routes, Routing
 
 if TYPE_CHECKING:
@@ -22,8 +22,9 @@ def routes(
         return dict(routing.routes)
     from loopdev.router import policy  # numpy is slow to import
 
-    learned = {}
-    for role, route in routing.routes.items():
+    learned: Routes = {}
+    for seat, route in routing.routes.items():
+        role = role_of(seat)
         rivals = installed if role is Role.CODE and role not in named and route.ladder[0] in installed else ()
         table = policy.Table.of(list(map(str, dict.fromkeys((*route.ladder, *rivals)))), *history.of(role))
         route = _best_local(route, table, rivals)
@@ -38,7 +39,7 @@ def routes(
         why = route.why if len(kept) == len(rungs) else "learned: the cheapest ladder that solves as much"
         # A rung that is skipped is still better than stopping, when the money left buys no other.
         cheaper = (*reversed(route.ladder[: rungs.index(kept[0])]), *route.cheaper)
-        learned[role] = Route(tuple(map(Model.parse, kept)), cheaper, BETWEEN.join((why, *reasons)))
+        learned[seat] = Route(tuple(map(Model.parse, kept)), cheaper, BETWEEN.join((why, *reasons)))
     return learned
 
 

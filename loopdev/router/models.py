@@ -18,6 +18,14 @@ class Role(StrEnum):
     JUDGE = "judge"
     AUTHOR = "author"
     EVALUATOR = "evaluator"
+    TRIAL = "trial"
+    STEP = "step"
+    GATE = "gate"
+
+
+def role_of(seat: str) -> Role:
+    """A seat has a ladder of its own. It is a role, or a role and a loop's step, as in `gate:review`."""
+    return Role(seat.partition(":")[0])
 
 
 CLAUDE_ALIASES = {

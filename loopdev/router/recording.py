@@ -1,14 +1,13 @@
 """A router with no provider behind it, for replays."""
 
 from loopdev.ledger.events import Settled
-from loopdev.router.models import Role
 from loopdev.router.router import ProviderDown, Question, Router
 
 
 class Recording(Router):
     """It has the answers in its ledger, and can buy no other."""
 
-    def can_afford(self, role: Role, *, final: bool = False) -> bool:
+    def can_afford(self, role: str, *, final: bool = False) -> bool:
         return False
 
     def _climb(self, question: Question, rung: int) -> Settled:

@@ -18,7 +18,7 @@ from loopdev.progress import Status
 from loopdev.router import fitting
 from loopdev.router.backends.interface import Backend, Request
 from loopdev.router.fitting import Fit
-from loopdev.router.models import Model, Role
+from loopdev.router.models import Model, Role, role_of
 from loopdev.router.outages import Outages
 from loopdev.router.prompt import Prompt
 from loopdev.router.routing import Routing
@@ -32,7 +32,8 @@ MAX_PAUSE = 300  # a longer Retry-After counts as a limit
 MAX_WAITS = 10  # for limits, in one request
 MAX_REPLY = 1_000_000  # characters
 _FINAL_PROMPT = 25_000  # bytes of a typical prompt to the review or the judge
-_ASSESSMENT = (Role.REVIEW, Role.JUDGE, *[Role.EVALUATOR] * 3)  # of prose: a score, and a comparison in both orders
+# Requests by role. Of prose: a score, and a comparison in both orders. Of a gate: a look, and a verdict.
+_ASSESSMENT = {Role.REVIEW: 1, Role.JUDGE: 1, Role.EVALUATOR: 3, Role.GATE: 2}
 
 
 class ProviderDown(NotVerified):
@@ -49,7 +50,7 @@ class Answer:
 @dataclass(frozen=True)
 class Question:
     key: str
-    role: Role
+    role: str
     prompt: Prompt
     digest: str
     final: bool
@@ -65,7 +66,7 @@ class Router:
     outages: Outages = field(default_factory=Outages)
     before_paying: Callable[[], None] = lambda: None
 
-    def ask(self, key: str, role: Role, prompt: Prompt, *, rung: int = 0, final: bool = False) -> Answer:
+    def ask(self, key: str, role: str, prompt: Prompt, *, rung: int = 0, final: bool = False) -> Answer:
         """Ask from `rung` upwards until a provider answers. Only a `final` request may spend what is held back.
 
         An answer in the ledger is returned as it is. Failures there count for nothing, so a resumed run tries afresh.
@@ -78,20 +79,20 @@ class Router:
         )
         return Answer(settled.text, settled.ending, self.ledger.reserved[settled.key].model)
 
-    def model(self, role: Role, rung: int) -> Model:
+    def model(self, role: str, rung: int) -> Model:
         ladder = self.routing.routes[role].ladder
         return ladder[min(rung, len(ladder) - 1)]
 
-    def is_local(self, role: Role, rung: int) -> bool:
+    def is_local(self, role: str, rung: int) -> bool:
         return self.routing.prices[self.model(role, rung)].free
 
-    def room(self, role: Role, rung: int) -> int:
+    def room(self, role: str, rung: int) -> int:
         """The bytes of prompt that a rung can be sent."""
         model = self.model(role, rung)
         window = self.backends[model.backend].window(model.name) if model.backend in self.backends else None
         return min(fitting.MAX_CONTEXT, fitting.local_limits(Prompt("", ""), window)[0] if window else MAX_REPLY)
 
-    def can_afford(self, role: Role, *, final: bool = False) -> bool:
+    def can_afford(self, role: str, *, final: bool = False) -> bool:
         """Whether the smallest request to `role` still fits."""
         ladder = self.routing.routes[role].ladder
         rung = next((rung for rung, model in enumerate(ladder) if not self.outages.why_not(model)), None)
@@ -100,12 +101,15 @@ class Router:
     @property
     def held_back(self) -> Decimal:
         """What the assessment of one attempt may need, up to a third of the budget."""
-        ladders = [self.routing.routes[role].ladder for role in _ASSESSMENT if role in self.routing.routes]
-        needs = (self.routing.prices[ladder[0]].worst_case(_FINAL_PROMPT, fitting.MAX_OUTPUT) for ladder in ladders)
+        needs = (
+            self.routing.prices[route.ladder[0]].worst_case(_FINAL_PROMPT, fitting.MAX_OUTPUT)
+            * _ASSESSMENT.get(role_of(seat), 0)
+            for seat, route in self.routing.routes.items()
+        )
         return min(sum(needs, ZERO), round(self.ledger.budget / 3, 6))
 
     def fit(
-        self, role: Role, prompt: Prompt, rung: int = 0, squeeze: int = 1, *, final: bool = False
+        self, role: str, prompt: Prompt, rung: int = 0, squeeze: int = 1, *, final: bool = False
     ) -> tuple[Model, Fit] | None:
         """The rung that was asked for, else a cheaper one; failing those, the cheapest with less context."""
         route = self.routing.routes[role]

@@ -9,7 +9,7 @@ from loopdev.ledger.events import Usage
 from loopdev.money import ZERO
 from loopdev.router.backends.interface import Backend
 from loopdev.router.backends.ollama import PREFERRED_CODERS, PREFERRED_WRITERS, Ollama
-from loopdev.router.models import FABLE, HAIKU, OPUS, SONNET, Ladder, Model, Role
+from loopdev.router.models import FABLE, HAIKU, OPUS, SONNET, Ladder, Model, Role, role_of
 from loopdev.router.prices import Price, price_of
 from loopdev.settings import OwnPrice
 
@@ -25,13 +25,17 @@ TOP_TIERS = {
     Role.JUDGE: FABLE,
     Role.AUTHOR: FABLE,
     Role.EVALUATOR: SONNET,
+    Role.TRIAL: SONNET,
+    Role.STEP: SONNET,
+    Role.GATE: OPUS,
 }
 # Each entry takes that role down one tier. The judge goes last, and so stays above the coder.
 STEP_DOWN = (
     *(Role.PLAN, Role.CODE, Role.DESIGN, Role.JUDGE),
     *(Role.DESIGN, Role.CODE, Role.JUDGE),
-    *(Role.TESTS, Role.PLAN, Role.REVIEW, Role.DESIGN, Role.JUDGE),
+    *(Role.TRIAL, Role.TESTS, Role.PLAN, Role.REVIEW, Role.DESIGN, Role.JUDGE),
     *(Role.AUTHOR, Role.EVALUATOR, Role.AUTHOR, Role.AUTHOR),
+    *(Role.GATE, Role.STEP, Role.GATE),
 )
 # Tokens in a typical run, over all of a role's requests. For the coder: those that reach its top rung.
 EXPECTED = {
@@ -45,6 +49,9 @@ EXPECTED = {
     Role.JUDGE: Usage(input=9000, output=1500),
     Role.AUTHOR: Usage(input=15_000, output=8000),
     Role.EVALUATOR: Usage(input=28_000, output=8000),
+    Role.TRIAL: Usage(input=10_000, output=4000),
+    Role.STEP: Usage(input=50_000, output=9000),
+    Role.GATE: Usage(input=15_000, output=4000),
 }
 HEADROOM = 3  # a budget buys the tiers whose expected cost fits in it this many times
 
@@ -58,18 +65,19 @@ class Route:
     why: str = ""
 
 
-Routes = dict[Role, Route]
+Routes = dict[str, Route]  # by seat
 
 
 @dataclass(frozen=True)
 class Routing:
-    routes: Mapping[Role, Route]
+    routes: Mapping[str, Route]
     prices: Mapping[Model, Price]
     payers: Mapping[str, str]  # by backend, for those that can cost money
 
     @property
     def expected(self) -> Decimal:
-        return sum((self.prices[route.ladder[-1]].cost(EXPECTED[role]) for role, route in self.routes.items()), ZERO)
+        costs = (self.prices[route.ladder[-1]].cost(EXPECTED[role_of(seat)]) for seat, route in self.routes.items())
+        return sum(costs, ZERO)
 
 
 def choose(

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from loopdev.errors import Rejected
 from loopdev.ledger.draft import Draft, Piece, Source
 from loopdev.reviewers.prose.floors import Floors
-from loopdev.workspace.prose import drafts, files, sections, sources
+from loopdev.workspace import files
+from loopdev.workspace.prose import drafts, sections, sources
 from tests.support.prose import BIB, PAPER
 
 PAGE = """---

@@ -1,7 +1,6 @@
 """Finish: the closing commit, the pull request, and the ledger's last word."""
 
 import logging
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -25,7 +24,7 @@ from loopdev.scorer.stop import Outcome
 log = logging.getLogger(__name__)
 
 
-def ready(job: FeatureJob, bench: Bench, destination: Destination) -> None:
+def ready(job: FeatureJob, bench: Bench, destination: Destination) -> Ended:
     assert job.best is not None
     ledger, (number, best) = job.run.ledger, job.best
     # On the very tree that passed: it adds the record of why, and no content.
@@ -37,10 +36,10 @@ def ready(job: FeatureJob, bench: Bench, destination: Destination) -> None:
     ended = _ended(job, bench, Outcome.READY, "the gate passed", number)
     published = publish.publish(destination, bench, job.folder, replace(Summary.of(ledger), ended=ended))
     notes = (*ended.notes, *map(leaks.redact, published.notes))
-    ledger.append(ended.model_copy(update={"pull_request": published.address, "notes": notes}))
+    return ended.model_copy(update={"pull_request": published.address, "notes": notes})
 
 
-def unready(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str) -> None:
+def unready(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str) -> Ended:
     """Nothing in here may fail for a full disk or a broken repository, since those end runs."""
     ledger = job.run.ledger
     # A resumed run that stops before it is back where it was has no say about the best.
@@ -50,7 +49,7 @@ def unready(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str) -> Non
             job.branch.place(job.best[1].work.commit)
     else:
         best = earlier.number if (earlier := Summary.of(ledger).best) else None
-    ledger.append(_ended(job, bench, outcome, reason, best))
+    return _ended(job, bench, outcome, reason, best)
 
 
 def _ended(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str, best: int | None) -> Ended:
@@ -58,19 +57,9 @@ def _ended(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str, best: i
     with suppress(LoopdevError, OSError):
         if commit := job.branch.commit:
             diff = DiffSize(**bench.repository.size(job.run.base, commit))
-    merge, resume = ["loopdev", "merge", job.folder.name], ending.resuming(job.folder, job.run.models.router, outcome)
-    return Ended(
-        outcome=outcome,
-        reason=leaks.redact(reason),
-        best=best,
-        spent_usd=job.run.ledger.spent,
-        branch=job.branch.name,
-        commit=commit,
-        diff=diff,
-        resets_at=job.run.models.router.outages.resets_at,
-        notes=tuple(map(leaks.redact, _notes(job, bench, reason))),
-        next_command=leaks.redact(shlex.join(merge if outcome is Outcome.READY else resume)),
-    )
+    router, merge = job.run.models.router, ["loopdev", "merge", job.folder.name]
+    facts = {"best": best, "branch": job.branch.name, "commit": commit, "diff": diff}
+    return ending.ended(job.folder, router, outcome, reason, _notes(job, bench), merge, **facts)
 
 
 def _message(job: FeatureJob, best: Attempt[Work]) -> str:
@@ -84,7 +73,7 @@ def _message(job: FeatureJob, best: Attempt[Work]) -> str:
     return "\n\n".join((job.design.title, fill(run.feature, 72), bullets, trailers))
 
 
-def _notes(job: FeatureJob, bench: Bench, reason: str) -> Iterator[str]:
+def _notes(job: FeatureJob, bench: Bench) -> Iterator[str]:
     ledger = job.run.ledger
     if not job.run.reviewed:
         yield "No model reviewed this change (--effort minimal)."
@@ -92,4 +81,3 @@ def _notes(job: FeatureJob, bench: Bench, reason: str) -> Iterator[str]:
     if pins := ledger.recorded(INSTALLED, dict[str, str]):
         names = ", ".join(f"{name} {version}" for name, version in pins.items())
         yield f"Installed for the run alone: {names}. After the merge, type: {bench.project.install_command}"
-    yield from ending.money_notes(ledger, reason)

@@ -1,14 +1,16 @@
 """One authoring run from end to end: refuse bad input, run the job, and keep the best draft whatever happens."""
 
 import logging
-import shlex
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from loopdev import leaks, progress
-from loopdev.driver import ending, journal, preflight
+from pydantic import JsonValue
+
+from loopdev import leaks
+from loopdev.driver import conduct, ending, journal, preflight
 from loopdev.driver.journal import Journal
+from loopdev.driver.rehearsal import Preview, Rehearsal, by_shape
 from loopdev.driver.scoring import explain, limits_of
 from loopdev.driver.writing import result
 from loopdev.driver.writing.job import WritingJob
@@ -16,21 +18,16 @@ from loopdev.driver.writing.order import Order, prepare
 from loopdev.driver.writing.result import Written
 from loopdev.errors import NotVerified
 from loopdev.ledger import words
-from loopdev.ledger.documents import TopModel
 from loopdev.ledger.draft import TEXT, Setup
 from loopdev.ledger.events import Ended, Iterated
 from loopdev.ledger.folder import RUNS, RunFolder, new_id
 from loopdev.memory.vault import Vault
-from loopdev.progress import Status
-from loopdev.router import history, prices
 from loopdev.router.backends.interface import Backend
 from loopdev.router.consult import Asker
-from loopdev.router.outages import Outages
 from loopdev.router.router import Router
-from loopdev.router.routing import Routes, Routing
+from loopdev.router.routing import Routing
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
-from loopdev.workspace import room
 
 log = logging.getLogger(__name__)
 
@@ -61,25 +58,30 @@ def job_of(folder: RunFolder, path: Path, settings: Settings, router: Router, va
 
 
 def carry_out(folder: RunFolder, settings: Settings, routing: Routing, backends: Mapping[str, Backend]) -> None:
-    """From the top. What the ledger has is not done again, so this is also how a run is resumed."""
-    ledger = folder.ledger
-    router = Router(ledger, routing, backends, Outages(settings.wait), partial(room.check, folder.path))
+    router = conduct.router_of(folder, settings, routing, backends)
     job = job_of(folder, folder.path, settings, router, journal.vault_of(settings))
-    with ending.logged(folder):
-        try:
-            ledger.step("routing", lambda: dict(routing.routes), Routes)
-            ledger.step("top", prices.top_model, TopModel)
-            for note in job.setup.notes:
-                log.warning("%s", note)
-            progress.tell(f"Run {ledger.started.run}.", Status(spent=ledger.spent, cap=ledger.budget))
-            outcome = job.drive()
-            reason = explain(outcome, limits_of(settings, ledger))
-            job.journal.close(outcome, job.setup.draft.named, _changes_asked(job))
-        except (KeyboardInterrupt, Exception) as error:  # money may have been spent, so the run still gets its ending
-            outcome, reason = ending.meaning(error, job.models, folder)
-        finally:
-            history.learn_from(ledger)
-        ledger.append(_ended(job, outcome, reason))
+
+    def work() -> Ended:
+        for note in job.setup.notes:
+            log.warning("%s", note)
+        outcome = job.drive()
+        job.journal.close(outcome, job.setup.draft.named, _changes_asked(job))
+        return _ended(job, outcome, explain(outcome, limits_of(settings, folder.ledger)))
+
+    conduct.carry_out(folder, job.models, work, partial(_ended, job))
+
+
+def preview(order: Order) -> Preview:
+    rehearsal = Rehearsal(order.settings, order.budget)
+    ready = prepare(order, order.home, rehearsal.route)
+    scope = {"dimensions": [{"name": each.name, "applies": True} for each in ready.setup.rubric]}
+    options: dict[str, JsonValue] = {"writing": ready.setup.model_dump(mode="json")}
+    with rehearsal.played("write", ready.brief, ready.routing, by_shape({"_Scope": scope}), options) as (
+        folder,
+        router,
+    ):
+        job_of(folder, order.home, order.settings, router, None).drive()
+    return rehearsal.preview(ready.routing, *ready.setup.notes)
 
 
 def _changes_asked(job: WritingJob) -> str:
@@ -96,20 +98,16 @@ def _ended(job: WritingJob, outcome: Outcome, reason: str) -> Ended:
         written = result.write(folder, setup, job.home, texts) if texts else None
     except (OSError, NotVerified) as error:
         outcome, reason = Outcome.NOT_VERIFIED, f"the result is in the ledger, and cannot be written out: {error}"
-    if outcome is Outcome.READY:
-        command = list(written.take if written else ()) or ["loopdev", "show", "--html", folder.name]
-    else:
-        command = ending.resuming(folder, job.models.router, outcome)
-    return Ended(
-        outcome=outcome,
-        reason=leaks.redact(reason),
+    return ending.ended(
+        folder,
+        job.models.router,
+        outcome,
+        reason,
+        _notes(job, best, written),
+        (written and written.take) or ["loopdev", "show", "--html", folder.name],
         best=best.number if best else None,
-        spent_usd=folder.ledger.spent,
         output=leaks.redact(str(written.path)) if written else None,
         diff=words.size(words.of_iteration(folder.ledger, best.number)) if best and texts else None,
-        resets_at=job.models.router.outages.resets_at,
-        notes=tuple(map(leaks.redact, (*_notes(job, best, written), *ending.money_notes(folder.ledger, reason)))),
-        next_command=leaks.redact(shlex.join(command)),
     )
 
 

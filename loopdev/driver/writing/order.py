@@ -1,7 +1,7 @@
 """Everything that an authoring run needs before its first request. Nothing here is paid for, or left behind."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
@@ -25,8 +25,6 @@ from loopdev.workspace import sandbox
 from loopdev.workspace.prose import drafts, sections, sources, tex
 
 MAX_SECTION = 9000  # bytes: a reply can hold twice that, with room to think
-
-Routed = Callable[[Sequence[str], Settings, Decimal], tuple[Routing, dict[str, Backend]]]
 
 
 @dataclass(frozen=True)
@@ -53,18 +51,20 @@ class Prepared:
     backends: dict[str, Backend]
 
 
-def route(flags: Sequence[str], settings: Settings, budget: Decimal) -> tuple[Routing, dict[str, Backend]]:
+def route(
+    flags: Sequence[str], settings: Settings, budget: Decimal, choose: preflight.Choose = preflight.route
+) -> tuple[Routing, dict[str, Backend]]:
     """The writer only keeps the journal, so a run can do without one that the user did not name."""
     needed = {Role.AUTHOR, Role.EVALUATOR}
     try:
-        return preflight.route(needed | ({Role.WRITER} if settings.memory else set()), flags, settings, budget)
+        return choose(needed | ({Role.WRITER} if settings.memory else set()), flags, settings, budget)
     except BadInput:
         if Role.WRITER in named_ladders(settings.models, flags):
             raise
-        return preflight.route(needed, flags, settings, budget)
+        return choose(needed, flags, settings, budget)
 
 
-def prepare(order: Order, run_dir: Path, route: Routed = route) -> Prepared:
+def prepare(order: Order, run_dir: Path, choose: preflight.Choose = preflight.route) -> Prepared:
     """Raises BadInput. The files come first, so that their faults are named even where no model is reachable."""
     leaks.guard(os.environ.items())
     drafts.kind_of(order.draft)
@@ -79,7 +79,7 @@ def prepare(order: Order, run_dir: Path, route: Routed = route) -> Prepared:
     known = sources.read([path for path in opened.bibliographies if path.is_file()], given)
     if order.in_place and not new and not os.access(order.draft, os.W_OK):
         raise BadInput(f"--in-place: {order.draft} is read-only.")
-    routing, backends = route(order.models, order.settings, order.budget)
+    routing, backends = route(order.models, order.settings, order.budget, choose)
     router = Router(Ledger(MemoryStore()), routing, backends)
     size, part = min(MAX_SECTION, router.room(Role.AUTHOR, 0) // 5), router.room(Role.EVALUATOR, 0) * 2 // 5
     draft = opened.draft if new else sections.cut(opened.draft, min(size, part))

@@ -11,7 +11,8 @@ from pathlib import Path
 from loopdev import leaks
 from loopdev.errors import BadInput, Rejected
 from loopdev.ledger.draft import Draft, Kind, Piece
-from loopdev.workspace.prose import files, latex, markdown, tex
+from loopdev.workspace import files
+from loopdev.workspace.prose import latex, markdown, tex
 from loopdev.workspace.prose.scan import Include, Scan
 
 MAX_BYTES = 2_000_000  # of all its files

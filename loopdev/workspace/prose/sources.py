@@ -11,7 +11,7 @@ from pathlib import Path
 from loopdev import fulltext, leaks
 from loopdev.errors import BadInput
 from loopdev.ledger.draft import Source
-from loopdev.workspace.prose import files
+from loopdev.workspace import files
 from loopdev.workspace.prose.drafts import KINDS
 
 MAX_BYTES = 100_000_000  # of a file

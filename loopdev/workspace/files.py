@@ -1,9 +1,8 @@
 """A user's file, as text."""
 
 import codecs
+import re
 from pathlib import Path
-
-import chardet
 
 from loopdev.errors import BadInput
 
@@ -25,9 +24,16 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path, limit: int) -> tuple[str, str]:
     """The text, with any byte order mark, and the encoding that turns it back into the same bytes."""
+    import chardet
+
     data = read_bytes(path, limit)
     found = chardet.detect(data, max_bytes=limit, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     encoding = found and _BYTE_ORDER.get(data[:2], found.removesuffix("-sig"))
     if not encoding or "\0" in (text := data.decode(encoding, "replace")) or text.encode(encoding, "replace") != data:
         raise BadInput(f"{path} is binary, or text in an encoding that loopdev does not know. Save it as UTF-8 text.")
     return text, encoding
+
+
+def words_in(path: Path, limit: int) -> str:
+    """Of a file that is only read: without a byte order mark, and with plain line ends."""
+    return re.sub(r"\r\n?", "\n", read_text(path, limit)[0].removeprefix("\ufeff"))
