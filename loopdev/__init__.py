@@ -8,12 +8,29 @@ from typing import TYPE_CHECKING
 from loopdev.errors import BadInput, LoopdevError
 
 if TYPE_CHECKING:
-    from loopdev.api import CheckResult, Finding, Outcome, RunResult, Score, WriteResult, check, run, score, write
+    from loopdev.api import (
+        CheckResult,
+        Finding,
+        Loop,
+        LoopResult,
+        Outcome,
+        RunResult,
+        Score,
+        WriteResult,
+        check,
+        load_loop,
+        run,
+        run_loop,
+        score,
+        write,
+    )
 
 __all__ = [
     "BadInput",
     "CheckResult",
     "Finding",
+    "Loop",
+    "LoopResult",
     "LoopdevError",
     "Outcome",
     "RunResult",
@@ -21,7 +38,9 @@ __all__ = [
     "WriteResult",
     "__version__",
     "check",
+    "load_loop",
     "run",
+    "run_loop",
     "score",
     "write",
 ]

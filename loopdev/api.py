@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,10 +16,12 @@ from loopdev.scorer.stop import Outcome
 from loopdev.settings import Effort
 
 if TYPE_CHECKING:
+    from loopdev.driver.loops.definition import Definition
     from loopdev.ledger.events import Ended
     from loopdev.ledger.folder import RunFolder
 
-__all__ = ["CheckResult", "Finding", "Outcome", "RunResult", "Score", "WriteResult", "check", "run", "score", "write"]
+__all__ = ["CheckResult", "Finding", "Loop", "LoopResult", "Outcome", "RunResult", "Score", "WriteResult"]
+__all__ += ["check", "load_loop", "run", "run_loop", "score", "write"]
 
 AnyPath = str | os.PathLike[str]
 Dollars = Decimal | float | str
@@ -52,6 +54,27 @@ class WriteResult(_Result):
     """How an authoring run ended. `score` is a model's verdict, and `output` is None if no revision was kept."""
 
     output: Path | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopResult(_Result):
+    """How a loop ended. `outputs` are its last iteration's, by step. Only `check: true` gives it a `score`."""
+
+    branch: str | None
+    commit: str | None
+    outputs: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loop:
+    """A loop that `load_loop` has read and found valid. `steps` are their ids."""
+
+    name: str
+    description: str
+    file: Path
+    steps: tuple[str, ...]
+    _definition: "Definition" = field(repr=False)
+    _repo: Path = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +158,38 @@ def write(
     return WriteResult(output=Path(ended.output) if ended.output else None, **common)
 
 
+def load_loop(name: AnyPath, *, repo: AnyPath = ".") -> Loop:
+    """`loopdev loop validate`: a loop of `repo` by its name, or a file. Raises BadInput, with the fault's line."""
+    from loopdev.driver.loops import files
+
+    here = Path(repo).resolve()
+    file = files.find(settings.home_of(here), os.fspath(name)).absolute()
+    loop = files.load(file)
+    steps = tuple(step.id for step in loop.all_steps)
+    return Loop(name=loop.name, description=loop.description, file=file, steps=steps, _definition=loop, _repo=here)
+
+
+def run_loop(
+    loop: Loop,
+    *,
+    budget: Dollars | None = None,
+    max_iters: int | None = None,
+    models: Mapping[str, str | Sequence[str]] | None = None,
+    run_dir: AnyPath | None = None,
+) -> LoopResult:
+    """`loopdev loop run`, in the repository that it was loaded for. It raises and returns as `run` does."""
+    from loopdev.driver.loops.launch import Order, launch
+    from loopdev.workspace.git import Git
+
+    repository = Git.around(loop._repo)
+    cap = settings.of({"budget": None if budget is None else str(budget), "max_iters": max_iters}).budget
+    chosen, folder = settings.load(repository.root, {}), Path(run_dir) if run_dir else None
+    done = launch(Order(loop._definition, chosen, cap, max_iters, _as_flags(models), folder, loop._repo), repository)
+    (ended, common), last = _ended(done), done.summary().best
+    outputs = {step.id: step.output for step in last.steps} if last else {}
+    return LoopResult(branch=ended.branch, commit=ended.commit, outputs=outputs, **common)
+
+
 def check(
     base: str,
     *,
@@ -192,7 +247,7 @@ def _ended(done: "RunFolder") -> tuple["Ended", dict[str, Any]]:
         "iterations": summary.count,
         "spent_usd": summary.spent,
         "budget_usd": summary.budget,
-        "score": summary.best.score if summary.best else None,
+        "score": summary.score,
         "run_dir": done.path,
         "notes": summary.ended.notes,
     }

@@ -73,16 +73,25 @@ def find(text: str) -> list[Leak]:
 def guard(variables: Iterable[tuple[str, str]]) -> None:
     """Remember the values that are secret by their variable's name, but for words that ordinary text has too."""
     for name, value in variables:
-        named = _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name.rpartition("_")[2]) and "://" not in value
+        named = is_secret_name(name) and "://" not in value
         for secret in [value] if named else [match["value"] for match in re.finditer(_IN_URL, value)]:
             plain = re.fullmatch(r"(?i)[a-z_ -]{0,19}|[a-z]+|[\d.]+|[/~.].*", secret) or _STAND_IN.search(secret)
             if len(secret) >= 8 and not plain:
                 _known.add(secret)
 
 
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name.rpartition("_")[2])
+
+
+def hide(value: str) -> None:
+    """Whatever it looks like."""
+    _known.add(value)
+
+
 def without_known(text: str) -> str:
     """Far quicker than `redact`, for the many names of tests."""
-    for secret in _known:
+    for secret in sorted(_known, key=len, reverse=True):  # one may be a part of another
         text = text.replace(secret, MARKER)
     return text
 

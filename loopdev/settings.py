@@ -56,6 +56,8 @@ class Settings(_Strict):
     project: str | None = _about("the project's folder, from the top of the repository")
     carry: list[str] = _about("patterns of ignored files that the tests need, beyond those that are found", [])
     protected: list[str] = _about("patterns of more files that no model may write", [])
+    scope: list[str] = _about("patterns, as in .gitignore, of the only files that a run may change", [])
+    max_turns: Count = _about("the most requests of one step of a loop", 30)
     wait: bool = _about("wait for a provider's limit to reset, as --wait does", False)
     stall_timeout: Count = _about("seconds without a word from a model before it is given up on", 120)
     request_timeout: Count = _about("seconds for one whole request", 900)
@@ -75,6 +77,8 @@ class Settings(_Strict):
     memory: bool = _about("false reads and writes no notes, as --no-memory does", True)
     vault: str | None = _about("a folder of Markdown notes, in place of loopdev's own")
     python: str | None = _about("the interpreter or environment that runs the project's tests")
+    env_file: str | None = _about("a file of variables for the project's tests and commands, as --env gives")
+    on_finish: str | None = _about("a command that gets each run's result as JSON, as --on-finish gives")
     sandbox: bool = _about("false runs the project's code unconfined", True)
     claude_auth: Literal["auto", "login", "key"] = _about("who pays for Claude", "auto")
     osv_url: str = _about("where advisories are asked for", "https://api.osv.dev/v1/query")
@@ -83,10 +87,13 @@ class Settings(_Strict):
 
 
 # A cloned repository must not choose where code is sent, who pays, what a token costs, or what runs unconfined.
-USER_ONLY = frozenset({"claude_auth", "osv_url", "sandbox", "prices", "endpoints", "python", "vault"})
+USER_ONLY = frozenset(
+    {"claude_auth", "osv_url", "sandbox", "prices", "endpoints", "python", "vault", "env_file", "on_finish"}
+)
+PLACES = ("python", "vault", "env_file")  # of those, the ones that a run keeps
 _TABLES = frozenset({"models", "weights", "floors", "prices", "endpoints"})
 _SIGNS = {"budget": "$", "score": "%"}
-_LISTS = frozenset({"checks", "lenses", "carry", "protected"})
+_LISTS = frozenset({"checks", "lenses", "carry", "protected", "scope"})
 
 
 def home_of(here: Path) -> Path:
@@ -112,8 +119,8 @@ def load(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
                 merged[key] = [*merged.get(key, ()), *value]
             else:
                 merged[key] = {**merged.get(key, {}), **value} if key in _TABLES else value
-    if merged.get("vault"):  # it is stored with a run, which may be resumed from another folder
-        merged["vault"] = os.path.realpath(os.path.expanduser(merged["vault"]))  # noqa: PTH111 - Path raises on ~nobody
+    for key in filter(merged.get, ("vault", "env_file")):  # a run may be resumed from another folder
+        merged[key] = os.path.realpath(os.path.expanduser(merged[key]))  # noqa: PTH111 - Path raises on ~nobody
     return Settings(**merged)
 
 

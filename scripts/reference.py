@@ -5,7 +5,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from loopdev.cli import COMMANDS, app
+from loopdev.cli import COMMANDS, GROUPS, app
 
 REFERENCES = Path(__file__).parents[1] / "references"
 
@@ -16,7 +16,7 @@ def generated() -> dict[Path, str]:
 
     sections = [
         f"## {' '.join(['loopdev', *args])}\n\n```text\n{printed(*args, '--help')}```\n"
-        for args in ([], *zip(COMMANDS))
+        for args in ([], *zip(COMMANDS), *((group, name) for group, (_, names) in GROUPS.items() for name in names))
     ]
     page = "\n".join(["# Command reference\n\nMade from `--help` by `scripts/reference.py`.\n", *sections])
     schemas = {REFERENCES / "schemas" / f"{kind}.json": printed("schema", kind) for kind in ("report", "settings")}

@@ -16,7 +16,7 @@ import yaml
 
 import loopdev as api
 from loopdev import settings
-from loopdev.cli import COMMANDS, app
+from loopdev.cli import COMMANDS, GROUPS, app
 from loopdev.cli.arguments import normalized
 from loopdev.driver.saved import load_rubric
 from tests.support import child
@@ -49,8 +49,9 @@ def test_the_reference_and_the_schemas_are_current():
 def test_every_example_in_the_help_parses():
     examples = re.findall(r"(?m)^    loopdev (?!.*--help)(.*)", "".join(blocks("text")))
     assert len(examples) > 25
-    for name, *args in (normalized(shlex.split(example), COMMANDS) for example in examples):
-        typer.main.get_command(app).commands[name].make_context(name, args)
+    for name, *args in (normalized(shlex.split(example), [*COMMANDS, *GROUPS]) for example in examples):
+        command = typer.main.get_command(app).commands[name]
+        (command.commands[args.pop(0)] if name in GROUPS else command).make_context(name, args)
 
 
 def test_every_setting_is_in_the_manual_and_every_link_leads_somewhere():

@@ -5,7 +5,7 @@ import math
 import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
 import typer
@@ -19,6 +19,7 @@ from loopdev.cli import (
     demo,
     doctor,
     init,
+    loop,
     merge,
     replay,
     resume,
@@ -52,10 +53,19 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "calibrate": calibrate.calibrate,
     "schema": schema.schema,
 }
+GROUPS = {"loop": (loop.ABOUT, loop.COMMANDS)}
 
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
-for _name, _command in COMMANDS.items():
-    app.command(_name, context_settings={"help_option_names": ["-h", "--help"]})(_command)
+
+def _application(commands: Mapping[str, Callable[..., None]], about: str | None = None) -> typer.Typer:
+    made = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, help=about, no_args_is_help=True)
+    for name, command in commands.items():
+        made.command(name)(command)
+    return made
+
+
+app = _application(COMMANDS)
+for _name, (_about, _commands) in GROUPS.items():
+    app.add_typer(_application(_commands, _about), name=_name)
 
 
 def _version(wanted: bool) -> None:
@@ -100,7 +110,7 @@ def main(args: Sequence[str] | None = None) -> None:
             signal.signal(name, interrupt)
     try:
         arguments.complete_default()
-        words = arguments.normalized(list(sys.argv[1:] if args is None else args), COMMANDS)
+        words = arguments.normalized(list(sys.argv[1:] if args is None else args), [*COMMANDS, *GROUPS])
         app(words, prog_name="loopdev", obj=words)
     except LoopdevError as error:
         watch.rest()

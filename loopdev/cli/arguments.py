@@ -7,8 +7,11 @@ from difflib import get_close_matches
 
 from loopdev.errors import BadInput, unknown
 
-_SEVERAL = ("--reports", "--tests", "--files", "--sources")
-_NAMING = (*_SEVERAL, "--run-dir", "--base", "--check", "--python", "--effort", "--lens", "--vault", "--rubric")
+_SEVERAL = ("--reports", "--tests", "--files", "--sources", "--context")
+_NAMING = (
+    *(*_SEVERAL, "--run-dir", "--base", "--check", "--python", "--effort", "--lens", "--vault", "--rubric", "--scope"),
+    *("--env", "--branch", "--workspace", "--init-from", "--plan", "--prompt-file", "--understanding", "--on-finish"),
+)
 _TOP = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 # What people expect to be a command, and what does that here.
 _MEANT = {

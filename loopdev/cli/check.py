@@ -33,6 +33,7 @@ def check(
     sarif_out: Annotated[
         Path | None, Option("--sarif", metavar="FILE", help="Also write the findings as SARIF.")
     ] = None,
+    env_file: options.Env = None,
     python: options.Python = None,
     verbose: options.Verbose = False,
     as_json: options.Json = False,
@@ -51,7 +52,7 @@ def check(
     from loopdev.workspace.git import Git
 
     flags = {"score": min_score, "checks": checks, "test_command": test_command, "budget": budget, "lenses": lenses}
-    here, flags = Path.cwd(), {**flags, "python": python}
+    here, flags = Path.cwd(), {**flags, "python": python, "env_file": env_file}
     done = run_check(
         Git.around(here), base, flags, tests=tests or (), allowed=allowed or (), models=models or (), here=here
     )

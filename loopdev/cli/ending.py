@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from loopdev.ledger.events import Iterated
     from loopdev.ledger.folder import RunFolder
     from loopdev.ledger.summary import Summary
+
+MAX_LINES = 12  # of a step's last words
 
 
 def end_run(folder: "RunFolder", *, as_json: bool, where: Path | None = None) -> NoReturn:
@@ -41,9 +44,14 @@ def describe(folder: "RunFolder", run: "Summary") -> None:
             say(f"  {box} {mark.criterion.id} {mark.criterion.text} ({mark.state}: {mark.basis})")
         for change in best.test_changes:
             say(f"  changed test {change.id}: {change.reason}")
+        for step in best.steps:
+            say(f"  [{' ' if step.failure else 'x'}] {step.id}" + f": {step.failure}" * bool(step.failure))
+            lines = step.output.strip().splitlines()
+            say(indent("\n".join(["..."] * (len(lines) > MAX_LINES) + lines[-MAX_LINES:]), "      "))
         output.list_problems(best.report)
         if best.report.ratings:
             output.table(list(_dimensions(run, best)), indent="  ", numbers_from=1)
+    if best and run.score:
         which = f"iteration {best.number} of {run.count}" if best.number else "the original"
         say(f"Score   {best.score.aggregate:g} (needs {best.score.min_score:g}), {which}")
     say(f"Spent   {dollars(run.spent)} of {dollars(run.budget)}")

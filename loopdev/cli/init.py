@@ -19,16 +19,18 @@ SKILL = Path("skills", "loopdev", "SKILL.md")
 def init(
     context: Context,
     claude: Annotated[bool, Option("--claude", help="Install the /loopdev skill for Claude Code instead.")] = False,
+    loops: Annotated[bool, Option("--loops", help="Write three loops to start from instead.")] = False,
     user: Annotated[bool, Option("--user", help="With --claude: for all your projects, not only this one.")] = False,
     force: Annotated[bool, Option("--force", help="Replace a file that is there.")] = False,
 ) -> None:
-    """Write a short loopdev.toml, or the skill for Claude Code.
+    """Write a short loopdev.toml, starter loops, or the skill for Claude Code.
 
-    No run needs either.
+    No run needs any of them.
 
     \b
     Examples:
       loopdev init
+      loopdev init --loops
       loopdev init --claude
     """
     from loopdev.workspace.layout import pyproject
@@ -36,7 +38,11 @@ def init(
     home = options.project_root()
     if user and not claude:
         raise BadInput("--user goes with --claude. Type: loopdev init --claude --user")
-    if claude:
+    if loops and claude:
+        raise BadInput("--loops and --claude are two commands. Type one, and then the other.")
+    if loops:
+        _starters(home, force=force)
+    elif claude:
         own = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
         _write((own if user else home / ".claude") / SKILL, _skill(context), force=force)
         output.say('Next    in Claude Code: /loopdev --budget 2.00 "feature"')
@@ -55,6 +61,18 @@ def _write(path: Path, text: str, *, force: bool) -> None:
     else:
         output.write_text(path, text, parents=True)
         output.say(f"Wrote   {path}")
+
+
+def _starters(home: Path, *, force: bool) -> None:
+    from loopdev.driver.loops import files
+
+    own = files.listed(home)
+    for starter in sorted((FILES / "loops").glob("*.yaml")):
+        if starter.stem in own and not force:
+            output.say(f"Kept    {own[starter.stem]}, which --force would replace")
+        else:
+            _write(home / files.FOLDER / starter.name, starter.read_text(), force=force)
+    output.say("Next    loopdev loop run test-and-fix --dry-run")
 
 
 def _skill(context: Context) -> str:

@@ -77,6 +77,18 @@ Rubric = Annotated[
 Vault = Annotated[
     str | None, Option("--vault", metavar="DIR", help="Your own folder of Markdown notes, in place of loopdev's.")
 ]
+Scope = Annotated[
+    list[str] | None,
+    Option("--scope", metavar="GLOB", help="Change only files that match, as in .gitignore. Repeat it for more."),
+]
+Env = Annotated[
+    str | None,
+    Option("--env", metavar="FILE", help="Variables for the project's tests. No prompt, log or commit gets them."),
+]
+OnFinish = Annotated[
+    str | None,
+    Option("--on-finish", metavar="COMMAND", help="Run this at the end, with the result as JSON on its input."),
+]
 NoMemory = Annotated[bool, Option("--no-memory", help="Read no notes, and write none.")]
 Run = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's id, a part of it, or its folder.  [default: the latest]")

@@ -17,6 +17,7 @@ def resume(
     max_iters: Annotated[str | None, Option(metavar="N", help="A new total of iterations.")] = None,
     wait: options.Wait = False,
     no_merge_pr: options.NoPullRequest = False,
+    on_finish: options.OnFinish = None,
     detach: options.Detach = False,
     verbose: options.Verbose = False,
     as_json: options.Json = False,
@@ -37,5 +38,7 @@ def resume(
     path = folders.find(options.project_root(), run)
     if detach:
         background.start(context.obj, path, as_json=as_json)
-    changes = resuming.Changes(chosen.budget, note, chosen.max_iters if max_iters else None, wait, no_merge_pr)
+    changes = resuming.Changes(
+        chosen.budget, note, chosen.max_iters if max_iters else None, wait, no_merge_pr, on_finish
+    )
     ending.end_run(resuming.resume(path, changes, Path.cwd()), as_json=as_json)

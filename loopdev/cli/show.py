@@ -27,6 +27,9 @@ def show(
     html: Annotated[bool, Option("--html", help=f"Write one self-contained page, {PAGE} in the run's folder.")] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the page here instead.")] = None,
     wait: Annotated[bool, Option("--wait", help="Follow the run to its end, and exit with its exit code.")] = False,
+    step: Annotated[
+        str | None, Option(metavar="ID", help="Show the transcript of a loop's step, or of trial-user.")
+    ] = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Also show each prompt and reply.")] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -37,7 +40,9 @@ def show(
       loopdev show
       loopdev show --html
       loopdev show --wait --json
+      loopdev show --step review
     """
+    from loopdev.cli import transcript
     from loopdev.ledger import folder as folders
 
     path = folders.find(options.project_root(), run)
@@ -46,8 +51,12 @@ def show(
     folder, data = status(path)
     if html or out:
         data["html"] = str(_write_page(folder, out or path / PAGE))
+    if step:
+        data["transcript"] = transcript.of(folder.ledger, step)
     if as_json:
         output.print_json(data)
+    elif step:
+        transcript.show(data["transcript"])
     elif "html" in data:
         say(data["html"])
     else:
@@ -93,8 +102,8 @@ def _explain(folder: "RunFolder", data: dict[str, Any], *, verbose: bool) -> Non
     if run.plan and run.plan.units:
         say(f"Plan    {', '.join(unit.label for unit in run.plan.units)}")
     for each in run.iterations:
-        cost = dollars(each.report.cost_usd or ZERO)
-        say(f"  iteration {each.number}: {each.figure} for {cost}, {each.verdict}")
+        cost, figure = dollars(each.report.cost_usd or ZERO), "" if each.unmeasured else f"{each.figure} "
+        say(f"  iteration {each.number}: {figure}for {cost}, {each.verdict}")
     say()
     if data["running"]:
         say("running")
@@ -111,7 +120,7 @@ def _write_page(folder: "RunFolder", path: Path) -> Path:
 
     run, patch = folder.summary(), None
     with suppress(LoopdevError):  # the page says that it has no diff
-        recorded = Recorded.of(folder, Path.cwd())
+        recorded = Recorded.of(folder, Path.cwd(), ["feature", "loop"])
         if tip := (run.best and run.best.attempt) or (run.ended and run.ended.commit) or run.branch:
             patch = without_env(recorded.repository.diff(recorded.start.base, tip))
     output.write_text(path, page(folder.ledger, patch))

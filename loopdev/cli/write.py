@@ -36,6 +36,7 @@ def write(
     run_dir: options.RunDir = None,
     vault: options.Vault = None,
     no_memory: options.NoMemory = False,
+    on_finish: options.OnFinish = None,
     detach: options.Detach = False,
     dry_run: options.DryRun = False,
     reports: options.Reports = None,
@@ -54,7 +55,7 @@ def write(
     """
     flags = {"budget": budget, "score": min_score, "max_iters": max_iters, "patience": patience, "wait": wait or None}
     home = options.project_root()
-    chosen = settings.load(home, {**flags, **options.memory(vault, off=no_memory)})
+    chosen = settings.load(home, {**flags, "on_finish": on_finish, **options.memory(vault, off=no_memory)})
     if chosen.budget is None:
         raise BadInput(f"a run needs a cap in dollars. {_USAGE} (0 uses only local models)")
     if reports and not dry_run:

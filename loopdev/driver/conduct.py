@@ -1,10 +1,12 @@
 """How any run that asks models is carried out: under one router, with a log, and to an ending whatever happens."""
 
+import json
+import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from loopdev import progress
+from loopdev import leaks, posix, progress
 from loopdev.driver import ending
 from loopdev.ledger.documents import TopModel
 from loopdev.ledger.events import Ended
@@ -18,7 +20,11 @@ from loopdev.router.router import Router
 from loopdev.router.routing import Routes, Routing
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
-from loopdev.workspace import room
+from loopdev.workspace import process, room
+
+log = logging.getLogger(__name__)
+
+ON_FINISH_TIMEOUT = 600
 
 
 def router_of(
@@ -31,6 +37,7 @@ def router_of(
 def carry_out(
     folder: RunFolder,
     models: Asker,
+    settings: Settings,
     work: Callable[[], Ended],
     stopped: Callable[[Outcome, str], Ended],
     *,
@@ -52,3 +59,16 @@ def carry_out(
         ledger.append(ended)
         if learn:
             history.learn_from(ledger)
+        if settings.on_finish:
+            _hand_on(folder, settings.on_finish)
+
+
+def _hand_on(folder: RunFolder, command: str) -> None:
+    """The user's own command, with their rights. Nothing that it does changes how the run ended."""
+    folder.render()
+    result = json.dumps(folder.summary().to_json(str(folder.path))).encode()
+    done = process.run(posix.shell(command), Path.cwd(), timeout=ON_FINISH_TIMEOUT, stdin=result + b"\n")
+    if done.code != 0:
+        log.warning("The command of --on-finish failed: %s", leaks.redact(done.tail))
+    elif done.stdout or done.stderr:
+        log.info("%s", leaks.redact(done.tail))

@@ -18,6 +18,7 @@ from loopdev.scorer.report import Finding, Report, Severity
 from loopdev.scorer.score import Policy
 from loopdev.settings import Settings
 from loopdev.workspace import paths
+from loopdev.workspace.git import Git
 from loopdev.workspace.project import Project
 from loopdev.workspace.repomap import RepoMap
 from loopdev.workspace.source import Source
@@ -82,19 +83,21 @@ class Run:
         """`work` moved on to `tree`. A stage that changed nothing leaves no commit."""
         if tree == work.tree:
             return work
-        key = f"commit/{work.commit}/{tree}"
-        make = partial(self.worktree.git.commit, tree, work.commit, message)
-        old = self.ledger.recorded(key, str)
-        while old and not self.worktree.git.has(old):  # git has collected it while the run was stopped
-            old = self.ledger.recorded(key := f"{key}+", str)
-        commit = self.ledger.step(key, make, str)
-        return replace(work, commit=commit, tree=tree)
+        return replace(work, commit=committed(self.ledger, self.worktree.git, work.commit, tree, message), tree=tree)
 
     def tidied(self, path: str, before: Source, after: Source) -> bytes:
         """An edited file's bytes, after the repairs that cost nothing."""
         if not paths.is_python(path):
             return after.to_bytes()
         return Mender(path, self.gate.base.root, self.project).mended(before, after)
+
+
+def committed(ledger: Ledger, git: Git, parent: str, tree: str, message: str) -> str:
+    key = f"commit/{parent}/{tree}"
+    old = ledger.recorded(key, str)
+    while old and not git.has(old):  # git has collected it while the run was stopped
+        old = ledger.recorded(key := f"{key}+", str)
+    return ledger.step(key, partial(git.commit, tree, parent, message), str)
 
 
 def within_reach(report: Report, given_tests: tuple[str, ...]) -> Report:

@@ -72,7 +72,7 @@ def _resuming(folder: RunFolder, router: Router, outcome: Outcome) -> list[str]:
     if outcome is Outcome.BUDGET or ledger.overrun:
         more = max(ledger.budget, ledger.spent) + max(ledger.budget / 2, Decimal("0.50"))
         return [*command, "--budget", str(more.quantize(Decimal("0.01"), ROUND_UP))]
-    if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED):
+    if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED, Outcome.NEEDS_INPUT):
         return [*command, *["--wait"] * bool(router.outages.resets_at)]
     return [*command, "--note", "your advice"]
 

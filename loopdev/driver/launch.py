@@ -4,16 +4,13 @@ import logging
 from collections.abc import Mapping
 from functools import partial
 
-from pydantic import JsonValue
-
-from loopdev import leaks
 from loopdev.driver import conduct, journal, preflight, prepare
 from loopdev.driver.feature import FeatureJob, roles_for
 from loopdev.driver.loop import converge
 from loopdev.driver.prepare import Bench, Order
 from loopdev.driver.scoring import explain, limits_of
 from loopdev.driver.stages import finish, publish
-from loopdev.driver.stages.branch import Branch
+from loopdev.driver.stages.branch import Branch, slug
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.reviewers.interface import Frozen
@@ -34,7 +31,7 @@ def launch(order: Order, repository: Git, *, learn: bool = True) -> RunFolder:
     with prepare.opened(feature, start, settings, repository, run_id, order.here) as bench:
         frozen = prepare.given_tests(bench)
         preflight.announce(routing, order.budget)
-        options = _options(bench)
+        options = prepare.options(start, settings, bench.project)
         with RunFolder.start(
             repository.root,
             order.run_dir,
@@ -60,7 +57,12 @@ def carry_out(
     ledger, start, settings = folder.ledger, bench.start, bench.settings
     router = conduct.router_of(folder, settings, routing, backends, bench.worktree.root, bench.repository.root)
     run = bench.run(router, journal.vault_of(settings))
-    job = FeatureJob(folder, run, start.files, Branch(bench.repository, ledger, bench.feature, start.base))
+    job = FeatureJob(
+        folder,
+        run,
+        start.files,
+        Branch(bench.repository, ledger, start.branch or f"feat/{slug(bench.feature)}", start.base),
+    )
 
     def work() -> Ended:
         ledger.step("given", lambda: frozen, Frozen)
@@ -72,21 +74,9 @@ def carry_out(
         why = job.halt[1] if job.halt and job.halt[0] is outcome else explain(outcome, limits_of(settings, ledger))
         return finish.unready(job, bench, outcome, why)
 
-    conduct.carry_out(folder, run.models, work, partial(finish.unready, job, bench), learn=learn)
+    conduct.carry_out(folder, run.models, settings, work, partial(finish.unready, job, bench), learn=learn)
 
 
 def drive(job: FeatureJob, bench: Bench, frozen: Frozen) -> Outcome:
     job.prepare(bench.first_work(job.run, frozen))
     return converge(job, limits_of(bench.settings, job.run.ledger))
-
-
-def _options(bench: Bench) -> dict[str, JsonValue]:
-    settings = bench.settings
-    return {
-        **settings.model_dump(mode="json", exclude={"endpoints", "osv_url", "wait"}),
-        **bench.start.model_dump(mode="json"),
-        "project": bench.project.folder,
-        "python": settings.python and bench.project.environment.python,
-        "checks": list(map(leaks.redact, settings.checks)),
-        "test_command": settings.test_command and leaks.redact(settings.test_command),
-    }

@@ -13,21 +13,21 @@ from loopdev.router import learned, prices
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Backend
 from loopdev.router.history import History
-from loopdev.router.models import Role, named_ladders
+from loopdev.router.models import Role, named_ladders, seated
 from loopdev.router.routing import Routing, choose, local_models, priced
 from loopdev.settings import Settings
 from loopdev.workspace import paths
 
 log = logging.getLogger(__name__)
 
-Choose = Callable[[Collection[Role], Sequence[str], Settings, Decimal], tuple[Routing, dict[str, Backend]]]
+Choose = Callable[[Collection[str], Sequence[str], Settings, Decimal], tuple[Routing, dict[str, Backend]]]
 
 
 def route(
-    roles: Collection[Role], flags: Sequence[str], settings: Settings, budget: Decimal
+    seats: Collection[str], flags: Sequence[str], settings: Settings, budget: Decimal
 ) -> tuple[Routing, dict[str, Backend]]:
-    available, named = backends(settings), named_ladders(settings.models, flags)
-    routing, history = choose(roles, named, budget, available, settings.prices), History.read()
+    available, named = backends(settings), seated(seats, named_ladders(settings.models, flags))
+    routing, history = choose(seats, named, budget, available, settings.prices), History.read()
     installed = local_models(available) if history.entries and Role.CODE in routing.routes.keys() - named else []
     routes = learned.routes(routing, history, named, installed, float(settings.hourly_usd))
     return replace(priced(routes, None, settings.prices), payers=routing.payers), available
@@ -40,7 +40,7 @@ def announce(routing: Routing, budget: Decimal) -> None:
 
 def routing_lines(routing: Routing, budget: Decimal) -> Iterator[str]:
     ladders = {role: " > ".join(map(str, route.ladder)) for role, route in routing.routes.items()}
-    width = min(26, max(map(len, ladders.values())))
+    width = min(26, max(map(len, ladders.values()), default=0))
     yield f"Routing, for a cap of {dollars(budget)}:"
     for role, route in routing.routes.items():
         why, *evidence = route.why.split(learned.BETWEEN)

@@ -1,11 +1,13 @@
 """Everything that a feature run needs before its first request. Nothing here is paid for, or left behind."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
+
+from pydantic import JsonValue
 
 from loopdev import leaks
 from loopdev.driver import preflight
@@ -62,6 +64,7 @@ class Start(Record):
     target: str | None = None  # the branch that the work is meant for
     uncommitted: bool = False  # whether `base` is a commit that we made of the user's uncommitted work
     notes: tuple[str, ...] = ()
+    branch: str | None = None  # the name that was asked for
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,7 @@ def resolve(order: Order, repository: Git) -> tuple[str, Start]:
         raise BadInput(f'describe the feature in up to {MAX_FEATURE:,} characters: loopdev --budget 2.00 "feature"')
     policy_of(order.settings)
     base, notes = repository.commit_of(order.base), []
+    check_scope(repository, base, order.settings.scope)
     tests = preflight.test_files(repository.root, order.tests)
     files = preflight.in_repository(repository.root, order.files, "--files")
     dirty = [path for path in repository.uncommitted() if not any(test.startswith(path) for test in tests)]
@@ -134,12 +138,30 @@ def opened(feature: str, start: Start, settings: Settings, repository: Git, name
     log.info("The tests run on %s.", project.description)
     for note in (*project.notices, *start.notes):
         log.warning("%s", note)
-    with Worktree.open(repository, start.base, name, settings.protected) as worktree:
+    with Worktree.open(repository, start.base, name, settings.protected, settings.scope) as worktree:
         for file in start.files:
             with _refusing("--files"):
                 plan.check_writable(worktree, file, frozen=start.tests)
         with Gate.open(worktree, start.base, project, settings, feature) as gate:
             yield Bench(feature, start, settings, repository, gate)
+
+
+def check_scope(repository: Git, base: str, scope: Sequence[str]) -> None:
+    """A pattern may be of files that are yet to be written, so one that matches none is no fault."""
+    if scope and not any(paths.is_within(path, scope) for path in repository.files(base)):
+        log.warning("--scope matches no file, so only new ones can be written: %s", ", ".join(scope))
+
+
+def options(start: Start, settings: Settings, project: Project) -> dict[str, JsonValue]:
+    """For the ledger's first line."""
+    return {
+        **settings.model_dump(mode="json", exclude={"endpoints", "osv_url", "wait", "on_finish"}),
+        **start.model_dump(mode="json"),
+        "project": project.folder,
+        "python": settings.python and project.environment.python,
+        "checks": list(map(leaks.redact, settings.checks)),
+        "test_command": settings.test_command and leaks.redact(settings.test_command),
+    }
 
 
 def given_tests(bench: Bench) -> Frozen:

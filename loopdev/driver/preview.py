@@ -22,7 +22,7 @@ def preview(order: Order, repository: Git) -> Preview:
     with prepare.opened(feature, start, settings, repository, new_id(), order.here) as bench:
         frozen = prepare.given_tests(bench)
         with rehearsal.played("feature", feature, routing, by_shape(_stand_ins(bench))) as (folder, router):
-            branch = NoBranch(repository, folder.ledger, feature, start.base)
+            branch = NoBranch(repository, folder.ledger, "", start.base)
             job = FeatureJob(folder, bench.run(router, journal.vault_of(settings)), start.files, branch)
             job.prepare(bench.first_work(job.run, frozen))
             job.attempt(1, None)

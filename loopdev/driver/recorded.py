@@ -1,6 +1,6 @@
-"""An earlier feature run, as its ledger says that it was asked for."""
+"""An earlier run in a repository, as its ledger says that it was asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from loopdev import settings as settings_module
 from loopdev.driver.prepare import Start
 from loopdev.errors import BadInput
 from loopdev.ledger.folder import LEDGER, RunFolder
-from loopdev.settings import USER_ONLY, Settings
+from loopdev.settings import PLACES, USER_ONLY, Settings
 from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git
 
@@ -23,9 +23,9 @@ class Recorded:
     settings: Settings
 
     @classmethod
-    def of(cls, folder: RunFolder, here: Path) -> "Recorded":
+    def of(cls, folder: RunFolder, here: Path, jobs: Collection[str] = ("feature",)) -> "Recorded":
         started = folder.ledger.started
-        if started.job != "feature":
+        if started.job not in jobs:
             raise BadInput(f"run {started.run} was no feature run. To see it, type: loopdev show {folder.name}")
         try:
             start = Start.model_validate(started.options)
@@ -35,7 +35,7 @@ class Recorded:
                 raise BadInput("a command of that run held a secret, and was not stored. Start a new run without it.")
             values = {key: value for key, value in started.options.items() if key in Settings.model_fields}
             if came_with_a_clone(repository, folder):
-                values |= dict.fromkeys(("python", "vault"))
+                values |= dict.fromkeys(PLACES)
             # A run from before there were pull requests, or a memory, was not begun on the promise of one.
             return cls(repository, start, with_todays({"pull_request": False, "memory": False, **values}))
         except ValidationError as error:
@@ -45,7 +45,8 @@ class Recorded:
 def with_todays(stored: Mapping[str, object]) -> Settings:
     """What only the user may choose, such as who pays, comes from their settings of today."""
     today = settings_module.load(None, {}).model_dump(include={*USER_ONLY, "wait", "stall_timeout", "request_timeout"})
-    places = {"python": today["python"] or stored.get("python"), "vault": stored.get("vault") or today["vault"]}
+    places = {key: stored.get(key) or today[key] for key in PLACES}
+    places["python"] = today["python"] or stored.get("python")
     return Settings.model_validate({**stored, **today, **places})
 
 

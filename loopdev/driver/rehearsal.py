@@ -18,7 +18,7 @@ from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Backend, Reply, Request
-from loopdev.router.models import Role, named_ladders
+from loopdev.router.models import named_ladders, seated
 from loopdev.router.router import Router
 from loopdev.router.routing import Routing, choose
 from loopdev.settings import Settings
@@ -59,15 +59,16 @@ class Rehearsal:
     _ledger: Ledger = field(default_factory=lambda: Ledger(MemoryStore()), init=False)
 
     def route(
-        self, roles: Collection[Role], flags: Sequence[str], settings: Settings, budget: Decimal
+        self, seats: Collection[str], flags: Sequence[str], settings: Settings, budget: Decimal
     ) -> tuple[Routing, dict[str, Backend]]:
         """As in a real run, or else as it would be with a login."""
         try:
-            return preflight.route(roles, flags, settings, budget)
+            return preflight.route(seats, flags, settings, budget)
         except BadInput as error:
             real = backends(settings)
             assumed = {**real, "claude": _Understudy(real["claude"])}
-            routing = choose(roles, named_ladders(settings.models, flags), budget, assumed, settings.prices)
+            named = seated(seats, named_ladders(settings.models, flags))
+            routing = choose(seats, named, budget, assumed, settings.prices)
             self._notes.append(f"This assumes a Claude login. A real run would stop now, since {error}")
             return routing, real
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from loopdev.driver import launch, prepare, resume
 from loopdev.driver.feature import FeatureJob
+from loopdev.driver.loops import launch as looping
+from loopdev.driver.loops.job import LoopJob
 from loopdev.driver.recorded import Recorded
 from loopdev.driver.stages.branch import NoBranch
 from loopdev.driver.writing import again
@@ -19,9 +21,11 @@ from loopdev.ledger.draft import TEXT
 from loopdev.ledger.events import Ended, Iterated, Stepped
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.ledger.ledger import Ledger
+from loopdev.ledger.steps import TURN
 from loopdev.ledger.store import MemoryStore
 from loopdev.reviewers import dependencies
 from loopdev.reviewers.interface import Change, Found, NotApplicable, ToolError
+from loopdev.router.consult import Asker
 from loopdev.router.models import Model, Role
 from loopdev.router.prices import CLAUDE
 from loopdev.router.recording import Recording
@@ -58,11 +62,9 @@ class Comparison:
 def replay(folder: RunFolder, here: Path) -> list[Comparison]:
     """Changes nothing in the run's folder, and no ref in the repository."""
     original, ledger = folder.ledger, _inputs_of(folder.ledger)
+    again = {"write": _replay_writing, "loop": _replay_loop}.get(original.started.job, _replay_feature)
     with scratch_folder() as views:
-        if original.started.job == "write":
-            tree_of = _replay_writing(folder, RunFolder(views, ledger))
-        else:
-            tree_of = _replay_feature(folder, RunFolder(views, ledger), here)
+        tree_of = again(folder, RunFolder(views, ledger), here)
 
     def result(each: Iterated) -> Result:
         return Result(each.tree or tree_of(each.attempt), each.score.aggregate, each.score.gate_pass)
@@ -81,13 +83,26 @@ def _replay_feature(folder: RunFolder, copy: RunFolder, here: Path) -> Callable[
         audits = partial(_audit, original.all_recorded("checks/", Report))
         bench = replace(bench, gate=replace(bench.gate, instead={"dependencies": audits}))
         run = bench.run(Recording(copy.ledger, _routing(original, recorded.settings), {}))
-        job = FeatureJob(copy, run, bench.start.files, NoBranch(repository, copy.ledger, task, run.base))
+        job = FeatureJob(copy, run, bench.start.files, NoBranch(repository, copy.ledger, "", run.base))
         with suppress(NotVerified, OutOfBudget):  # it has reached the end of the record
             launch.drive(job, bench, resume.given(original, bench))
     return lambda commit: repository.resolve(f"{commit}^{{tree}}")
 
 
-def _replay_writing(folder: RunFolder, copy: RunFolder) -> Callable[[str], str | None]:
+def _replay_loop(folder: RunFolder, copy: RunFolder, here: Path) -> Callable[[str], str | None]:
+    recorded, setup = Recorded.of(folder, here, ["loop"]), looping.Setup.of(folder.ledger.started)
+    _check(folder)
+    models = Asker(Recording(copy.ledger, _routing(folder.ledger, recorded.settings), {}))
+    audits = partial(_audit, folder.ledger.all_recorded("checks/", Report))
+    with (
+        looping.opened(setup, recorded, new_id(), here, {"dependencies": audits}) as site,
+        suppress(NotVerified, OutOfBudget),
+    ):
+        LoopJob(copy, setup.loop, setup.memory, recorded.settings, models, site).drive()
+    return lambda _: None
+
+
+def _replay_writing(folder: RunFolder, copy: RunFolder, here: Path) -> Callable[[str], str | None]:
     settings = again.settings_of(folder)
     _check(folder)
     router = Recording(copy.ledger, _routing(folder.ledger, settings), {})
@@ -105,9 +120,9 @@ def _check(folder: RunFolder) -> None:
 
 def _inputs_of(original: Ledger) -> Ledger:
     """What came from outside: replies, a person's changes, the clock, the package index. Nothing that we worked out."""
-    ledger = Ledger(MemoryStore())
+    ledger, redone = Ledger(MemoryStore()), (*_REDONE, *[TURN] * (original.started.job == "loop"))
     for event in original.events:
-        if not (isinstance(event, Iterated | Ended) or (isinstance(event, Stepped) and event.key.startswith(_REDONE))):
+        if not (isinstance(event, Iterated | Ended) or (isinstance(event, Stepped) and event.key.startswith(redone))):
             ledger.append(event)
     for number in original.iterations:
         ledger.step(f"began/{number}", lambda: True, bool)
@@ -115,7 +130,7 @@ def _inputs_of(original: Ledger) -> Ledger:
 
 
 def _routing(ledger: Ledger, settings: Settings) -> Routing:
-    if routes := ledger.recorded("routing", Routes):
+    if (routes := ledger.recorded("routing", Routes)) is not None:
         return priced(routes, None, settings.prices)
     # Format 1 has no table of ladders, but each request names its rung.
     rungs: dict[Role, dict[int, Model]] = {role: {} for role in Role}

@@ -39,7 +39,7 @@ class ReportsJob(ScoredJob[Decimal]):
         self.folder.ledger.buy(reservation, lambda: Settled(key=key, usd=current.work))
         return current
 
-    def compare(self, current: Attempt[Decimal], best: Attempt[Decimal] | None) -> Standing:
+    def compare(self, current: Attempt[Decimal], best: Attempt[Decimal] | None) -> Standing | None:
         return super().compare(current, best) if current.scored.score.verified else Standing.WORSE
 
 

@@ -1,15 +1,17 @@
 """Going on with a run: the driver starts again from the top, and the ledger answers for all that was done."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 from loopdev import leaks
 from loopdev.driver import launch, preflight, prepare
 from loopdev.driver.feature import roles_for
+from loopdev.driver.loops import launch as looping
 from loopdev.driver.prepare import MAX_FEATURE, Bench
 from loopdev.driver.recorded import Recorded
 from loopdev.driver.scoring import limits_of
@@ -33,6 +35,7 @@ from loopdev.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
 
+_Routed = tuple[Routing, dict[str, Backend]]
 _STUCK = (Outcome.PLATEAU, Outcome.MAX_ITERS, Outcome.SECURITY_REGRESSION)
 
 
@@ -45,51 +48,66 @@ class Changes:
     max_iters: int | None = None
     wait: bool | None = None
     no_pull_request: bool = False
+    on_finish: str | None = None
+
+    def applied_to(self, settings: Settings) -> Settings:
+        asked = {"wait": self.wait or None, "pull_request": False if self.no_pull_request else None}
+        asked_too = {**asked, "on_finish": self.on_finish}
+        return settings.model_copy(update={key: value for key, value in asked_too.items() if value is not None})
 
 
 def resume(path: Path, changes: Changes, here: Path) -> RunFolder:
     """Raises BadInput before anything is spent. A run with nothing left to do is returned as it is."""
     with RunFolder.hold(path) as folder:
-        if folder.ledger.started.job == "write":
-            _resume_writing(folder, changes)
-            return folder
-        ledger, recorded = folder.ledger, Recorded.of(folder, here)
-        if _is_done(folder, recorded, changes):
-            log.warning("Run %s has nothing left to do.", ledger.started.run)
-            return folder
-        settings = recorded.settings.model_copy(update={"pull_request": False} if changes.no_pull_request else {})
-        settings = settings.model_copy(update={"wait": True} if changes.wait else {})
-        _check(changes, ledger)
-        start = recorded.start
-        roles = roles_for(settings.effort, has_tests=bool(start.tests), has_files=bool(start.files))
-        routing, available = _routing(ledger, settings) or preflight.route(
-            roles, start.model_flags, settings, ledger.started.budget_usd
-        )
-        start = start.model_copy(update={"notes": (*start.notes, *_since(ledger, recorded))})
-        with prepare.opened(
-            ledger.started.task, start, settings, recorded.repository, ledger.started.run, here
-        ) as bench:
-            frozen = given(ledger, bench)
-            _begin(ledger, changes, settings, routing)
-            launch.carry_out(bench, folder, routing, available, frozen)
+        job = folder.ledger.started.job
+        {"write": _resume_writing, "loop": _resume_loop}.get(job, _resume_feature)(folder, changes, here)
     return folder
 
 
-def _resume_writing(folder: RunFolder, changes: Changes) -> None:
-    ledger = folder.ledger
-    if ledger.ended and ledger.ended.outcome is Outcome.READY:
-        if changes.note:
-            raise BadInput(
-                'that run is ready. To take its result further, type: loopdev write DRAFT "brief" --budget USD'
-            )
+def _resume_feature(folder: RunFolder, changes: Changes, here: Path) -> None:
+    ledger, recorded = folder.ledger, Recorded.of(folder, here)
+    if _is_done(folder, recorded, changes):
         log.warning("Run %s has nothing left to do.", ledger.started.run)
         return
-    settings = again.settings_of(folder).model_copy(update={"wait": True} if changes.wait else {})
-    _check(changes, ledger)
-    flags = Setup.of(ledger.started).model_flags
-    routing, available = _routing(ledger, settings) or order.route(flags, settings, ledger.started.budget_usd)
+    settings, start = changes.applied_to(recorded.settings), recorded.start
+    roles = roles_for(settings.effort, has_tests=bool(start.tests), has_files=bool(start.files))
+    routing, available = _routing(ledger, changes, settings, partial(preflight.route, roles, start.model_flags))
+    start = start.model_copy(update={"notes": (*start.notes, *_since(ledger, recorded), *_moved(recorded))})
+    with prepare.opened(ledger.started.task, start, settings, recorded.repository, ledger.started.run, here) as bench:
+        frozen = given(ledger, bench)
+        _begin(ledger, changes, settings, routing)
+        launch.carry_out(bench, folder, routing, available, frozen)
+
+
+def _resume_writing(folder: RunFolder, changes: Changes, here: Path) -> None:
+    if _is_ready(ledger := folder.ledger, changes, 'loopdev write DRAFT "brief" --budget USD'):
+        return
+    settings = changes.applied_to(again.settings_of(folder))
+    routing, available = _routing(ledger, changes, settings, partial(order.route, Setup.of(ledger.started).model_flags))
     _begin(ledger, changes, settings, routing)
     writing.carry_out(folder, settings, routing, available)
+
+
+def _resume_loop(folder: RunFolder, changes: Changes, here: Path) -> None:
+    if _is_ready(ledger := folder.ledger, changes, f"loopdev loop run {ledger.started.task}"):
+        return
+    recorded, setup = Recorded.of(folder, here, ["loop"]), looping.Setup.of(ledger.started)
+    start = recorded.start.model_copy(update={"notes": (*recorded.start.notes, *_since(ledger, recorded))})
+    recorded = Recorded(recorded.repository, start, changes.applied_to(recorded.settings))
+    afresh = partial(preflight.route, setup.loop.seats, start.model_flags)
+    routing, available = _routing(ledger, changes, recorded.settings, afresh)
+    with looping.opened(setup, recorded, ledger.started.run, here) as site:
+        _begin(ledger, changes, recorded.settings, routing)
+        looping.carry_out(folder, recorded, site, routing, available)
+
+
+def _is_ready(ledger: Ledger, changes: Changes, further: str) -> bool:
+    if not ledger.ended or ledger.ended.outcome.exit_code:
+        return False
+    if changes.note:
+        raise BadInput(f"that run is {ledger.ended.outcome}. To take it further, type: {further}")
+    log.warning("Run %s has nothing left to do.", ledger.started.run)
+    return True
 
 
 def _begin(ledger: Ledger, changes: Changes, settings: Settings, routing: Routing) -> None:
@@ -135,17 +153,20 @@ def _check(changes: Changes, ledger: Ledger) -> None:
         raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
 
 
-def _routing(ledger: Ledger, settings: Settings) -> tuple[Routing, dict[str, Backend]] | None:
+def _routing(
+    ledger: Ledger, changes: Changes, settings: Settings, afresh: Callable[[Settings, Decimal], _Routed]
+) -> _Routed:
     """The ladders that the run began with, since its requests are named after their rungs. Prices are today's."""
-    if routes := ledger.recorded("routing", Routes):
-        available = backends(settings)
-        return priced(routes, available, settings.prices), available
-    return None
+    _check(changes, ledger)
+    if (routes := ledger.recorded("routing", Routes)) is None:
+        return afresh(settings, ledger.started.budget_usd)
+    available = backends(settings)
+    return priced(routes, available, settings.prices), available
 
 
 def _since(ledger: Ledger, recorded: Recorded) -> Iterator[str]:
     """What somebody did while the run was stopped. A worktree that it left is taken away, and any edit in it kept."""
-    repository, start, run = recorded.repository, recorded.start, ledger.started.run
+    repository, run = recorded.repository, ledger.started.run
     for worktree in (each for each in Worktree.left_behind(repository) if each.root.parent.name.startswith(run)):
         if worktree.holds_own_work():
             repository.new_branch(
@@ -154,6 +175,10 @@ def _since(ledger: Ledger, recorded: Recorded) -> Iterator[str]:
         worktree.remove(repository)
     for branch in repository.text("branch", "--list", "--format=%(refname:short)", f"loopdev/{run}-edited*").split():
         yield f"The worktree was edited while the run was stopped. It goes on without the edit, kept on {branch}."
+
+
+def _moved(recorded: Recorded) -> Iterator[str]:
+    repository, start = recorded.repository, recorded.start
     tip = repository.tip(start.target) if start.target else None
     if tip and not repository.contains(start.base, tip):
         yield f"{start.target} has moved. The run goes on from {start.base[:10]}, and `merge` checks the two together."

@@ -7,6 +7,7 @@ from loopdev.ledger.documents import Mark, TestChange
 from loopdev.ledger.events import Iterated
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.ledger import Ledger
+from loopdev.ledger.steps import Taken
 from loopdev.progress import Status, tell
 from loopdev.scorer import progress
 from loopdev.scorer.progress import Scored, Standing
@@ -25,6 +26,7 @@ class Attempt(Generic[W]):
     scorecard: tuple[Mark, ...] = ()
     test_changes: tuple[TestChange, ...] = ()
     tree: str | None = None
+    steps: tuple[Taken, ...] = ()
 
 
 @dataclass
@@ -39,7 +41,7 @@ class ScoredJob(Generic[W]):
     def regressed(self, current: Attempt[W], previous: Attempt[W]) -> bool:
         return progress.regressed(current.scored.report, previous.scored.report)
 
-    def compare(self, current: Attempt[W], best: Attempt[W] | None) -> Standing:
+    def compare(self, current: Attempt[W], best: Attempt[W] | None) -> Standing | None:
         return progress.compare(current.scored, best.scored) if best else Standing.BETTER
 
     def record(self, number: int, current: Attempt[W], standing: Standing | None, *, best: bool) -> None:
@@ -55,6 +57,7 @@ class ScoredJob(Generic[W]):
             standing=standing,
             scorecard=current.scorecard,
             test_changes=current.test_changes,
+            steps=current.steps,
         )
         # An iteration that was cut short is recorded again once a resumed run has finished it.
         if (old := self.folder.ledger.iterations.get(number)) is None or (old.attempt, old.report) != (
@@ -63,8 +66,8 @@ class ScoredJob(Generic[W]):
         ):
             self.folder.ledger.append(event)
         self.reached = number
-        text = f"{f'Iteration {number}' if number else 'The original'}: {event.figure}, {event.verdict}"
-        tell(text, Status(score=score.aggregate if best else None))
+        text = f"{f'Iteration {number}' if number else 'The original'}: {event}"
+        tell(text, Status(score=score.aggregate if best and not event.unmeasured else None))
 
 
 def policy_of(settings: Settings) -> Policy:

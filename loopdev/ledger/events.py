@@ -1,6 +1,6 @@
 """The lines of ledger.jsonl. Changing a field's name or meaning needs a new FORMAT and a migration.
 
-Format 2 only added to format 1, which is therefore read as it is.
+Each format only added to the one before, so all are read as they are.
 """
 
 from datetime import datetime
@@ -11,15 +11,16 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from loopdev.ledger.documents import Mark, Record, TestChange
+from loopdev.ledger.steps import Taken
 from loopdev.money import ZERO
 from loopdev.scorer.progress import Standing
 from loopdev.scorer.report import Report
 from loopdev.scorer.score import Score
 from loopdev.scorer.stop import Outcome
 
-FORMAT = 2
+FORMAT = 3
 
-Job = Literal["feature", "reports", "check", "write"]
+Job = Literal["feature", "reports", "check", "write", "loop", "understand"]
 DISCARDED = "discarded"  # the rule of the finding that says why a revision of prose was not kept
 
 Usd = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
@@ -129,10 +130,18 @@ class Iterated(Record):
     standing: Standing | None
     scorecard: tuple[Mark, ...] = ()
     test_changes: tuple[TestChange, ...] = ()
+    steps: tuple[Taken, ...] = ()
+
+    @property
+    def unmeasured(self) -> bool:
+        """Of steps that never came to loopdev's own gate. Its score holds a verdict, and no figure."""
+        return bool(self.steps) and all(step.kind != "check" for step in self.steps)
 
     @property
     def unscored(self) -> bool:
-        """Prose that never reached the evaluator."""
+        """Also prose that never reached the evaluator."""
+        if self.unmeasured:
+            return True
         return bool(self.report.ratings) and all(each.score is None for each in self.report.ratings)
 
     @property
@@ -142,7 +151,10 @@ class Iterated(Record):
     @property
     def verdict(self) -> str:
         discarded = (f"discarded: {each.summary}" for each in self.report.findings if each.rule == DISCARDED)
-        return "; ".join(discarded) or "; ".join(self.score.reasons) or "the gate passed"
+        return "; ".join(discarded) or "; ".join(self.score.reasons) or ("passed" if self.steps else "the gate passed")
+
+    def __str__(self) -> str:
+        return self.verdict if self.unmeasured else f"{self.figure}, {self.verdict}"
 
 
 class Ended(Record):

@@ -9,6 +9,7 @@ from loopdev.ledger.events import Ended, Iterated, Reserved, Settled, Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.money import ZERO
 from loopdev.scorer.progress import Standing
+from loopdev.scorer.score import Score
 
 RESULT_FORMAT = 1
 
@@ -61,7 +62,11 @@ class Summary:
     def best(self) -> Iterated | None:
         if self.ended:
             return next((each for each in self.iterations if each.number == self.ended.best), None)
-        return next((each for each in reversed(self.iterations) if each.standing is Standing.BETTER), None)
+        return next((each for each in reversed(self.iterations) if each.standing in (Standing.BETTER, None)), None)
+
+    @property
+    def score(self) -> Score | None:
+        return self.best.score if self.best and not self.best.unmeasured else None
 
     @property
     def count(self) -> int:
@@ -97,7 +102,7 @@ class Summary:
             "resets_at": ended.resets_at.isoformat() if ended and ended.resets_at else None,
             "merged_into": self.merged,
             "run_dir": run_dir,
-            "score": asdict(best.score) if best else None,
+            "score": asdict(self.score) if self.score else None,
             "scorecard": [
                 {**mark.criterion.model_dump(), "state": mark.state, "basis": mark.basis}
                 for mark in (best.scorecard if best else ())
@@ -109,7 +114,12 @@ class Summary:
             "notes": ended.notes if ended else (),
             "next_command": ended.next_command if ended else "",
             **(self._of_prose() if self.started.job == "write" else {}),
+            **(self._of_a_loop() if self.started.job == "loop" else {}),
         }
+
+    def _of_a_loop(self) -> dict[str, Any]:
+        steps = [{"iteration": each.number, **step.model_dump()} for each in self.iterations for step in each.steps]
+        return {"loop": self.started.task, "steps": steps}
 
     def _of_prose(self) -> dict[str, Any]:
         return {

@@ -15,7 +15,7 @@ BETWEEN = ". "  # in a reason, before each rung's evidence
 
 
 def routes(
-    routing: Routing, history: History, named: Collection[Role], installed: Sequence[Model], hourly_usd: float
+    routing: Routing, history: History, named: Collection[str], installed: Sequence[Model], hourly_usd: float
 ) -> Routes:
     """A ladder that the user `named` is only described. `installed` are the local models that could code."""
     if not history.entries:
@@ -30,7 +30,7 @@ def routes(
         route = _best_local(route, table, rivals)
         prices = {str(model): float(price.cost(EXPECTED[role])) for model, price in routing.prices.items()}
         rungs = [str(model) for model in route.ladder]
-        kept = rungs if role in named else policy.choose(table, rungs, prices, hourly_usd)
+        kept = rungs if seat in named else policy.choose(table, rungs, prices, hourly_usd)
         reasons = [
             f"{'' if name in kept else 'skips '}{_short(name)}: {describe(table.rung(name), role)}"
             for name in rungs

@@ -69,7 +69,7 @@ HAIKU, SONNET, OPUS, FABLE = (Model("claude", name) for name in CLAUDE_ALIASES.v
 Ladder = tuple[Model, ...]
 
 
-def named_ladders(settings: Mapping[str, str | list[str]], flags: Iterable[str]) -> dict[Role, Ladder]:
+def named_ladders(settings: Mapping[str, str | list[str]], flags: Iterable[str]) -> dict[str, Ladder]:
     """The user's choices: the `models` table, then each `--model ROLE=MODEL,...`. A later one wins."""
     table = [(role, ladder if isinstance(ladder, str) else ",".join(ladder)) for role, ladder in settings.items()]
     choices = sorted(table, key=lambda choice: choice[0] != "all")
@@ -78,10 +78,17 @@ def named_ladders(settings: Mapping[str, str | list[str]], flags: Iterable[str])
         if not equals:
             raise BadInput(f"--model needs a role, as in: --model code={flag} or --model all={flag}")
         choices.append((role.strip(), ladder))
-    ladders = {}
+    ladders: dict[str, Ladder] = {}
     for role, ladder in choices:
-        if role != "all" and role not in tuple(Role):
+        if role != "all" and role.partition(":")[0] not in tuple(Role):
             raise BadInput(unknown("role", role, ["all", *map(str, Role)]))
-        for each in Role if role == "all" else [Role(role)]:
-            ladders[each] = tuple(map(Model.parse, ladder.split(",")))
+        seats = [*Role, *ladders] if role == "all" else [role, *(seat for seat in ladders if role_of(seat) == role)]
+        ladders |= dict.fromkeys(seats, tuple(map(Model.parse, ladder.split(","))))
     return ladders
+
+
+def seated(seats: Iterable[str], named: Mapping[str, Ladder]) -> dict[str, Ladder]:
+    """`named`, where a seat with no ladder of its own has its role's."""
+    if stray := [seat for seat in named if ":" in seat and seat not in seats]:
+        raise BadInput(unknown("role", stray[0], ["all", *seats]))
+    return {**{seat: named[role_of(seat)] for seat in seats if role_of(seat) in named}, **named}

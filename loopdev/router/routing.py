@@ -81,14 +81,14 @@ class Routing:
 
 
 def choose(
-    roles: Collection[Role],
-    named: Mapping[Role, Ladder],
+    seats: Collection[str],
+    named: Mapping[str, Ladder],
     budget: Decimal,
     backends: Mapping[str, Backend],
     own_prices: Mapping[str, OwnPrice],
 ) -> Routing:
     """Every model in the result was found reachable and priced, with nothing generated."""
-    fixed = {role: Route(named[role], why="as you asked") for role in roles if role in named}
+    fixed = {seat: Route(named[seat], why="as you asked") for seat in seats if seat in named}
     for model in dict.fromkeys(model for ladder in named.values() for model in ladder):
         free = price_of(model, own_prices).free
         if any(model in route.ladder for route in fixed.values()):
@@ -97,9 +97,10 @@ def choose(
                 raise BadInput(f"{model} costs money, and the budget is 0. Raise --budget, or name a local model")
 
     def routing(defaults: Mapping[Role, Route]) -> Routing:
-        return priced({role: fixed.get(role) or defaults[role] for role in Role if role in roles}, backends, own_prices)
+        ordered = sorted(seats, key=lambda seat: list(Role).index(role_of(seat)))
+        return priced({seat: fixed.get(seat) or defaults[role_of(seat)] for seat in ordered}, backends, own_prices)
 
-    if fixed.keys() >= set(roles):
+    if fixed.keys() >= set(seats):
         return routing({})
     coder, writer, no_local = _local(backends["ollama"])
     no_cloud = _why_not(backends["claude"]) if budget else "the budget is 0"

@@ -41,7 +41,7 @@ def _edited(source: Source, path: str, text: str, definition: str, after: str, r
     if leaks.MARKER in text and leaks.MARKER not in source.text:
         raise Rejected(f"{leaks.MARKER} hides a secret. Leave its line alone, with SEARCH/REPLACE blocks around it")
     if replacements := reply.replacements(text):
-        edited = _replaced(source, replacements)
+        edited = replaced(source, replacements)
     elif paths.is_python(path):
         edited = _merged(source, path, text, definition, after)
     else:
@@ -151,7 +151,7 @@ def _rewritten(source: Source, text: str) -> Source:
     return source.with_text(new.replace("\n", source.newline))
 
 
-def _replaced(source: Source, replacements: list[reply.Replacement]) -> Source:
+def replaced(source: Source, replacements: list[reply.Replacement]) -> Source:
     for replacement in replacements:
         lines, new = source.lines, split_lines(replacement.replace.replace("\n", source.newline))
         wanted = [line.rstrip() for line in split_lines(replacement.search)]

@@ -115,6 +115,11 @@ class Git:
         entries = (entry.split(None, 4) for entry in self.fields("ls-tree", "-r", "-l", "-z", "--full-tree", tree))
         return {path: int(size) for mode, _, _, size, path in entries if mode.startswith("100")}
 
+    def entries(self, tree: str) -> dict[str, tuple[str, str]]:
+        """The mode and the object of each path."""
+        entries = (entry.split(None, 3) for entry in self.fields("ls-tree", "-r", "-z", "--full-tree", tree))
+        return {path: (mode, name) for mode, _, name, path in entries}
+
     def submodules(self, tree: str) -> dict[str, str]:
         """The commit that each is pinned at."""
         entries = (entry.split(None, 3) for entry in self.fields("ls-tree", "-r", "-d", "-z", "--full-tree", tree))
@@ -199,11 +204,15 @@ class Git:
         hunks = re.findall(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", patch, re.MULTILINE)
         return frozenset(n for start, count in hunks for n in range(int(start), int(start) + int(count or 1)))
 
-    def snapshot(self, leaving: Iterable[str] = ()) -> str:
-        """A tree of the checkout as it stands, with untracked files but for ignored ones, caches and environments."""
+    def untracked(self, leaving: Iterable[str] = ()) -> list[str]:
+        """But for ignored files, caches and environments. A repository inside this one ends in a slash."""
         environments = (*self.root.glob("*/pyvenv.cfg"), *self.root.glob("*/*/pyvenv.cfg"))
         junk = ("__pycache__", "node_modules", *leaving, *(f"/{c.parent.relative_to(self.root)}" for c in environments))
-        untracked = self("ls-files", "--others", "--exclude-standard", "-z", *(f"--exclude={name}" for name in junk))
+        return self.fields("ls-files", "--others", "--exclude-standard", "-z", *(f"--exclude={name}" for name in junk))
+
+    def snapshot(self, leaving: Iterable[str] = (), also: Iterable[str] = ()) -> str:
+        """A tree of the checkout as it stands, with its untracked files and `also` those."""
+        untracked = os.fsencode("".join(f"{path}\0" for path in (*self.untracked(leaving), *also)))
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             # Through the list of entries, which drops the flags by which an index can ignore an edit.

@@ -1,16 +1,18 @@
 """What a path is, and who may write it."""
 
 import os
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from loopdev.errors import Rejected
+from loopdev.errors import BadInput, Rejected
 
-# They steer agents, git or CI, so no model may write them.
+# They steer agents, git or CI, so no model may write them. A step that is trusted may, but for the first few.
+_NEVER = (".git", ".loopdev", "loopdev.toml", ".env", ".env.*")
 _PROTECTED = (
-    *("claude.md", "agents.md", ".claude", ".mcp.json", ".loopdev", "loopdev.toml", ".env", ".env.*"),
-    *(".git", ".github", ".gitlab-ci.yml", ".gitmodules", ".gitattributes", ".circleci", ".ci", ".travis.yml"),
+    *(*_NEVER, "claude.md", "agents.md", ".claude", ".mcp.json"),
+    *(".github", ".gitlab-ci.yml", ".gitmodules", ".gitattributes", ".circleci", ".ci", ".travis.yml"),
     *("jenkinsfile", "azure-pipelines.y*ml", ".pre-commit-config.yaml", ".gitlab", ".buildkite", ".drone.yml"),
     *("bitbucket-pipelines.yml", "*appveyor.yml", ".woodpecker*", ".forgejo", ".gitea", ".githooks", ".husky"),
     *("claude.local.md", "gemini.md", ".cursorrules", ".cursor", ".envrc", ".gitignore"),
@@ -68,14 +70,27 @@ def is_env(path: str) -> bool:
     return _matches(PurePosixPath(path).name, (".env*", "*.env"))
 
 
-def is_protected(path: str, own: Sequence[str] = ()) -> bool:
+def is_protected(path: str, own: Sequence[str] = (), *, trusted: bool = False) -> bool:
     """As in .gitignore, a pattern of `own` with a slash starts at the top, and a folder covers what is in it."""
     parts = PurePosixPath(path).parts
     places = ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
     patterns = [pattern.lower().removeprefix("./").rstrip("/") for pattern in own]
     rooted = tuple(each.lstrip("/") for p in patterns if "/" in p for each in (p, p.replace("**/", "")))
-    anywhere = (*_PROTECTED, *(pattern for pattern in patterns if "/" not in pattern))
+    rooted += (".loopflow/loops",)
+    anywhere = (*(_NEVER if trusted else _PROTECTED), *(pattern for pattern in patterns if "/" not in pattern))
     return any(_matches(part, anywhere) for part in parts) or any(_matches(place, rooted) for place in places)
+
+
+def is_within(path: str, scope: Sequence[str]) -> bool:
+    """No `scope` is the whole repository. Raises BadInput for one that is no pattern."""
+    if not scope:
+        return True
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each) for each in scope).match_file(path)
+    except ValueError as error:
+        raise BadInput(f"--scope: {error}. Write patterns as in .gitignore.") from None
 
 
 def is_tool_setting(path: str) -> bool:

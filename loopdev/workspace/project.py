@@ -6,13 +6,13 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import loopdev
 from loopdev.posix import Command
 from loopdev.settings import Settings
-from loopdev.workspace import environment, layout, managers, process, sandbox
+from loopdev.workspace import environment, known_secrets, layout, managers, process, sandbox
 from loopdev.workspace.environment import Environment
 from loopdev.workspace.extras import Extras
 from loopdev.workspace.git import Git
@@ -33,6 +33,7 @@ class Project:
     fingerprint: str
     sandbox: Sandbox
     notices: tuple[str, ...]  # what the user should hear before anything runs
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # of --env
 
     @classmethod
     def find(cls, repository: Git, settings: Settings, base: str = "HEAD", here: Path | None = None) -> "Project":
@@ -51,6 +52,11 @@ class Project:
             notices.append(f"There is NO SANDBOX, so the project's code runs with your rights: {why_not}.")
         if found.origin == environment.OWN and not settings.test_command:
             notices.append("The project has no environment, so its tests run in loopdev's own.")
+        variables, shown = (
+            known_secrets.given(Path(settings.env_file), repository, base) if settings.env_file else ({}, [])
+        )
+        if shown:
+            notices.append(f"--env: these values are too plain to hide, should a test print one: {', '.join(shown)}.")
         extras = Extras.find(repository, base, settings.carry)
         return cls(
             checkout=checkout,
@@ -60,7 +66,9 @@ class Project:
             packages=found.packages,
             editable=tuple(str(each.relative_to(checkout)) for each in editable),
             extras=extras,
-            fingerprint=hashlib.sha256(ascii((found, kind, folder, extras.fingerprint)).encode()).hexdigest(),
+            fingerprint=hashlib.sha256(
+                ascii((found, kind, folder, extras.fingerprint, *variables.items())).encode()
+            ).hexdigest(),
             sandbox=Sandbox(
                 kind,
                 tuple(p for p in readable if p not in editable and not checkout.is_relative_to(p)),
@@ -68,6 +76,7 @@ class Project:
                 settings.memory_mb,
             ),
             notices=(*notices, *extras.notices),
+            variables=variables,
         )
 
     @property
@@ -115,7 +124,7 @@ class Project:
         if modules.is_dir() and (folder / "package.json").exists() and not os.path.lexists(folder / modules.name):
             (folder / modules.name).symlink_to(modules)
         first = dict.fromkeys((str(Path(self.python).parent), str(self.programs)))
-        env = {"PATH": os.pathsep.join((*first, os.environ.get("PATH", os.defpath)))}
+        env = {**self.variables, "PATH": os.pathsep.join((*first, os.environ.get("PATH", os.defpath)))}
         if importable:
             env["PYTHONPATH"] = os.pathsep.join(map(str, self.roots(folder)))
         return self.sandbox.run(command, folder, scratch, timeout=timeout, env=env, shared=shared, within=within)

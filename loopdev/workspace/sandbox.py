@@ -63,6 +63,8 @@ class Sandbox:
 
     def _bubblewrap(self, folder: Path, writable: Sequence[Path], tmp: Path) -> list[str | Path]:
         args: list[str | Path] = ["bwrap", *_UNSHARED, "--bind", tmp, "/tmp"]
+        (empty := tmp.with_name("empty")).unlink(missing_ok=True)  # an earlier command may have put a link there
+        empty.touch()  # unlike a device it can be opened, and git gives up on settings that cannot
         for path in _outermost((*map(Path, _SYSTEM), *self.readable)):
             args += ["--ro-bind-try", path, path]
         for path in (*map(Path, _SYSTEM_SECRETS), *self.hidden):
@@ -72,7 +74,7 @@ class Sandbox:
             if any(path.is_relative_to(hidden) for hidden in self.hidden):
                 args += ["--ro-bind-try", path, path]
         for path in self.hidden:
-            args += ["--ro-bind", os.devnull, path] if path.is_file() else []
+            args += ["--ro-bind", empty, path] if path.is_file() else []
         for path in writable:
             args += ["--bind", path, path]
         # Rewriting .git would aim our own git, which runs unconfined, at a configuration of the test's choosing.

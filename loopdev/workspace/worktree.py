@@ -4,7 +4,7 @@ import glob
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,10 +29,13 @@ class Worktree:
     root: Path
     git: Git
     protected: tuple[str, ...] = ()  # the user's own patterns, and what protected links point to
+    scope: tuple[str, ...] = ()
 
     @classmethod
     @contextmanager
-    def open(cls, repository: Git, commit: str, name: str, protected: Sequence[str] = ()) -> Iterator["Worktree"]:
+    def open(
+        cls, repository: Git, commit: str, name: str, protected: Sequence[str] = (), scope: Sequence[str] = ()
+    ) -> Iterator["Worktree"]:
         """A detached worktree for the length of the block. Whatever matters is in commits by then."""
         folder = home() / f"{name}-{hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:6]}"
         # Some projects' tests rely on the name of the folder that they are in.
@@ -52,7 +55,7 @@ class Worktree:
             except (GitError, OSError) as error:
                 raise BadInput(problem.format(error)) from None
             worktree._note(repository.tree_of(commit))
-            yield cls(root, worktree.git, (*protected, *worktree._linked(protected)))
+            yield cls(root, worktree.git, (*protected, *worktree._linked(protected)), tuple(scope))
         finally:
             worktree.remove(repository)
             lock.release()
@@ -90,11 +93,15 @@ class Worktree:
         """A commit of it as it stands."""
         return self.git.commit(self.git.snapshot(), "HEAD", message)
 
-    def check_unprotected(self, path: str) -> None:
-        if paths.is_protected(path, self.protected):
+    def check_unprotected(self, path: str, *, trusted: bool = False, for_tests: bool = False) -> None:
+        """`for_tests` lets a new module of tests lie outside the scope, since the work needs its evidence."""
+        if paths.is_protected(path, self.protected, trusted=trusted):
             raise Rejected(
                 f"{path} is protected: no model may change settings, CI, agents' instructions or `protected` files"
             )
+        if not paths.is_within(path, self.scope) and not (for_tests and not self.git.has(f"HEAD:{path}")):
+            instead = ". Name a new module for the tests" * for_tests
+            raise Rejected(f"{path} is outside the scope of this run, which is {', '.join(self.scope)}{instead}")
 
     def read(self, path: str) -> Source:
         """A file that does not exist reads as empty."""
@@ -109,8 +116,12 @@ class Worktree:
             else:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(data)
-        # Only these paths: whatever else is lying here was left by a test.
-        self.git("update-index", "--add", "--remove", "--", *files)
+        return self.take(files)
+
+    def take(self, changed: Iterable[str]) -> str:
+        """The tree with only these paths as they now are. Whatever else is lying here was left by a test."""
+        listed = os.fsencode("".join(f"{path}\0" for path in changed))
+        self.git("update-index", "--add", "--remove", "-z", "--stdin", stdin=listed)
         return self._note(self.tree())
 
     def tree(self) -> str:

@@ -99,7 +99,7 @@ def test_a_torn_last_line_is_dropped_and_other_damage_is_refused(path):
 
 
 def test_a_later_format_is_refused(path):
-    path.write_text('{"event": "started", "format": 3}\n')
+    path.write_text('{"event": "started", "format": 4}\n')
     with pytest.raises(BadInput, match="Upgrade"):
         Ledger(FileStore(path))
 

@@ -1,6 +1,7 @@
 """Scripted models: what each stage answers, in turn. The last answer of a stage is repeated."""
 
 import json
+import re
 from collections import Counter
 
 from tests.support.repo import FEATURE_TESTS, RIGHT
@@ -21,6 +22,7 @@ _STAGES = {
     "correct": "You find out why",
     "judge": "You decide whether",
     "journal": "You keep a team's notebook",
+    "turn": "You work in a copy of a git repository",
     "scope": "You decide which dimensions",
     "evaluate": "You score a text",
     "compare": "You compare two versions",
@@ -50,7 +52,10 @@ def verdicts(**by_id):
 
 
 def stage_of(request):
-    return next(stage for stage, mark in _STAGES.items() if mark in request.text[:400])
+    """A turn of a loop goes by its step's id, and the trial user's by `trial`."""
+    stage = next(stage for stage, mark in _STAGES.items() if mark in request.text[:400])
+    step = re.search(r"You take the step `(.*?)`", request.text)
+    return stage if stage != "turn" else step[1] if step else "trial"
 
 
 class Script:

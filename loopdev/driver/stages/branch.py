@@ -20,7 +20,7 @@ class Branch:
 
     repository: Git
     ledger: Ledger
-    feature: str
+    wanted: str  # its name, unless that is taken
     base: str
     _passed: set[str] = field(init=False)
 
@@ -87,7 +87,7 @@ class Branch:
         made = self.repository.text("for-each-ref", "--format=%(refname)", receipts).splitlines()
         if unrecorded := [name for ref in made if (name := ref.removeprefix(receipts)) not in self._names()]:
             return unrecorded[0]
-        return self.repository.new_branch(f"feat/{slug(self.feature)}", commit, receipts)
+        return self.repository.new_branch(self.wanted, commit, receipts)
 
 
 class NoBranch(Branch):

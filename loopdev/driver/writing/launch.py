@@ -68,7 +68,7 @@ def carry_out(folder: RunFolder, settings: Settings, routing: Routing, backends:
         job.journal.close(outcome, job.setup.draft.named, _changes_asked(job))
         return _ended(job, outcome, explain(outcome, limits_of(settings, folder.ledger)))
 
-    conduct.carry_out(folder, job.models, work, partial(_ended, job))
+    conduct.carry_out(folder, job.models, settings, work, partial(_ended, job))
 
 
 def preview(order: Order) -> Preview:

@@ -1,0 +1,187 @@
+"""loopdev loop run, list, validate and restore"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Context, Option
+
+from loopdev import settings
+from loopdev.cli import ending, options, output
+from loopdev.errors import BadInput
+from loopdev.money import dollars
+
+if TYPE_CHECKING:
+    from loopdev.driver.loops.definition import Definition
+
+_NONE = "There is no loop here yet. For three to start from, type: loopdev init --loops"
+
+
+def run(
+    context: Context,
+    name: Annotated[str, Argument(metavar="NAME", help="A loop in .loopflow/loops, or a file.")],
+    budget: Annotated[
+        str | None,
+        Option("--budget", "-b", metavar="USD", help="The hard cap. 0 uses only local models.  [default: the loop's]"),
+    ] = None,
+    iterations: Annotated[
+        str | None,
+        Option("--iterations", "-i", "--max-iters", metavar="N", help="The most iterations.  [default: the loop's]"),
+    ] = None,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model", metavar="ROLE=MODEL,...", help="The ladder of `step`, `gate`, `all`, or one such as step:fix."
+        ),
+    ] = None,
+    scope: options.Scope = None,
+    env_file: options.Env = None,
+    python: options.Python = None,
+    on_finish: options.OnFinish = None,
+    wait: options.Wait = False,
+    run_dir: options.RunDir = None,
+    detach: options.Detach = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Call no model and run no command. Show the prompts.")] = False,
+    verbose: options.Verbose = False,
+    as_json: options.Json = False,
+) -> None:
+    """Run a loop: its steps in order, and again while a gate fails.
+
+    \b
+    Examples:
+      loopdev loop run test-and-fix
+      loopdev loop run docs-sync -b 1.00 -i 2 --dry-run
+    """
+    from loopdev.driver.loops import files
+
+    home = options.project_root()
+    loop, limits = (
+        files.load(files.find(home, name)),
+        settings.of({"budget": budget, "max_iters": iterations}, "--{flag}"),
+    )
+    flags = {"scope": scope, "env_file": env_file, "python": python, "on_finish": on_finish, "wait": wait or None}
+
+    from loopdev.cli import background
+    from loopdev.driver.loops import launch
+    from loopdev.workspace.git import Git
+
+    most = None if iterations is None else limits.max_iters
+    order = launch.Order(loop, settings.load(home, flags), limits.budget, most, tuple(models or ()), run_dir)
+    if dry_run:
+        from loopdev.cli.preview import show
+
+        show(launch.preview(order, Git.around(Path.cwd())), as_json=as_json)
+    if detach:
+        background.start_run(context.obj, home, run_dir, as_json=as_json)
+    ending.end_run(launch.launch(order, Git.around(Path.cwd())), as_json=as_json)
+
+
+def list_loops(as_json: options.Json = False) -> None:
+    """List this project's loops.
+
+    \b
+    Examples:
+      loopdev loop list
+    """
+    found = _loaded(None)
+    if as_json:
+        output.print_json({"format": 1, "loops": [_to_json(path, loop) for path, loop in found.items()]})
+    elif found:
+        output.table([["loop", "cap", "iterations", "steps", "what it does"], *(_row(*each) for each in found.items())])
+    else:
+        output.say(_NONE)
+
+
+def validate(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="A loop or a file.  [default: every loop]")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check loop files, for $0. Exits 2 if one is wrong.
+
+    \b
+    Examples:
+      loopdev loop validate
+      loopdev loop validate test-and-fix
+    """
+    found = _loaded(name)
+    faults = [str(loop) for loop in found.values() if isinstance(loop, BadInput)]
+    if as_json:
+        loops = [_to_json(path, loop) for path, loop in found.items()]
+        output.print_json({"format": 1, "ok": not faults, "loops": loops})
+        raise typer.Exit(2 if faults else 0)
+    for loop in found.values():
+        if not isinstance(loop, BadInput):
+            output.marked("ok", "green", "  " + " ".join((loop.name, *(f"({each})" for each in loop.warnings()))))
+    if faults:
+        raise BadInput("\n".join(faults))
+    if not found:
+        output.say(_NONE)
+
+
+def restore(run: options.Run = None, as_json: options.Json = False) -> None:
+    """Undo what a loop with `worktree: false` did to your checkout.
+
+    Its files go back to the snapshot. If you have edited one of them since, nothing is changed.
+
+    \b
+    Examples:
+      loopdev loop restore
+    """
+    from loopdev.driver.loops import finish
+    from loopdev.driver.loops.launch import Setup
+    from loopdev.driver.recorded import Recorded
+    from loopdev.ledger import folder as folders
+
+    with folders.RunFolder.hold(folders.find(options.project_root(), run)) as folder:
+        if folder.ledger.started.job != "loop" or Setup.of(folder.ledger.started).loop.worktree:
+            raise BadInput(f"run {folder.name} did not edit your checkout. To find one that did, type: loopdev runs")
+        restored = finish.restore(folder, Recorded.of(folder, Path.cwd(), ["loop"]))
+    if as_json:
+        output.print_json({"format": 1, "run": folder.ledger.started.run, "restored": restored})
+    elif restored:
+        output.say(
+            "".join(f"restored {path}\n" for path in restored) + f"The work is kept as {finish.ref(folder, 'work')}"
+        )
+    else:
+        output.say("Your checkout holds none of that run's edits.")
+
+
+def _loaded(name: str | None) -> dict[Path, "Definition | BadInput"]:
+    from loopdev.driver.loops import files
+
+    home, found = options.project_root(), dict[Path, "Definition | BadInput"]()
+    for path in [files.find(home, name)] if name else files.listed(home).values():
+        try:
+            found[path] = files.load(path)
+        except BadInput as error:
+            found[path] = error
+    return found
+
+
+def _row(path: Path, loop: "Definition | BadInput") -> list[str]:
+    if isinstance(loop, BadInput):
+        return [path.stem, "", "", "", f"INVALID. Type: loopdev loop validate {path.stem}"]
+    steps = " > ".join(step.id + " (gate)" * step.decides for step in loop.all_steps)
+    limits = dollars(loop.budget.max_usd), str(loop.budget.max_iterations)
+    return [loop.name, *limits, steps, " ".join(loop.description.split())]
+
+
+def _to_json(path: Path, loop: "Definition | BadInput") -> dict[str, Any]:
+    if isinstance(loop, BadInput):
+        return {"name": path.stem, "file": str(path), "error": str(loop)}
+    return {
+        "name": loop.name,
+        "file": str(path),
+        "error": None,
+        "description": loop.description,
+        "budget_usd": float(loop.budget.max_usd),
+        "max_iterations": loop.budget.max_iterations,
+        "worktree": loop.worktree,
+        "steps": [{"id": step.id, "kind": step.kind} for step in loop.all_steps],
+        "warnings": list(loop.warnings()),
+    }
+
+
+ABOUT = "Run, list and validate the loops in .loopflow/loops."
+COMMANDS: dict[str, Callable[..., None]] = {"run": run, "list": list_loops, "validate": validate, "restore": restore}

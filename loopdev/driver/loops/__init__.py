@@ -1,0 +1,1 @@
+"""Loops that users define, in LoopFlow's format, as a job for the one loop."""
