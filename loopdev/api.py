@@ -113,7 +113,7 @@ def run(
     order, and then KeyboardInterrupt is raised.
     """
     from loopdev.driver.launch import launch
-    from loopdev.driver.prepare import Order
+    from loopdev.driver.order import Order
     from loopdev.workspace.git import Git
 
     here = Path(repo).resolve()

@@ -20,6 +20,10 @@ class NotVerified(LoopdevError):
     """A provider or a required tool could not do its part, so evidence is missing."""
 
 
+class NeedsInput(NotVerified):
+    """The run waits for a person."""
+
+
 class Rejected(LoopdevError):
     """A model's reply cannot be used. The message goes back to the model, so it says what to change."""
 

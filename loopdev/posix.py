@@ -1,6 +1,7 @@
 """Every call and convention that only POSIX systems have. A port to another system starts here."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -53,6 +54,18 @@ def detach(command: Command, cwd: Path, out: IO[bytes]) -> int:
 def end_group(leader: int, *, gently: bool = False) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGTERM if gently else signal.SIGKILL)
+
+
+def in_front() -> bool:
+    """Whether a person could type to us: reading a terminal from the background would suspend the run."""
+    try:
+        return sys.stderr.isatty() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+def typed_within(seconds: float) -> bool:
+    return bool(select.select([sys.stdin], [], [], seconds)[0])
 
 
 def sync_folder(path: Path) -> None:

@@ -51,7 +51,9 @@ class Settings(_Strict):
     score: Percent = _about("the aggregate that the gate needs", 90)
     max_iters: Count = _about("the most iterations of a run", 10)
     patience: Count = _about("a run stops after this many iterations without progress", 2)
-    effort: Effort = _about("minimal: no review. moderate: review and judge. maximum: also mutation", "moderate")
+    effort: Effort = _about(
+        "minimal: no review. moderate: review and judge. maximum: also mutation and a trial user", "moderate"
+    )
     dry_cost: Usd = _about("what a saved report without cost_usd costs", Decimal("0.01"))
     project: str | None = _about("the project's folder, from the top of the repository")
     carry: list[str] = _about("patterns of ignored files that the tests need, beyond those that are found", [])
@@ -69,6 +71,10 @@ class Settings(_Strict):
     lenses: list[Literal["tech-debt", "ai-first"]] = _about("more axes for the review to score", [])
     memory_mb: Count = _about("the memory of each process in the sandbox", 8192)
     pull_request: bool = _about("false stops at the branch, as --no-merge-pr does", True)
+    push: bool = _about("true pushes a ready branch also where no pull request follows, as --push does", False)
+    questions: bool = _about("false lets no stage ask on the terminal, as --no-questions does", True)
+    board: str | None = _about("where an issue is moved: a GitHub project as OWNER/NUMBER, or `labels` on GitLab")
+    board_columns: tuple[str, str] = _about("its columns for work and for review", ("In Progress", "Review"))
     models: dict[str, str | list[str]] = _about("a ladder for each role, or for `all`", {})
     weights: dict[str, Annotated[float, Field(ge=0, le=1000, allow_inf_nan=False)]] = _about("each axis's weight", {})
     floors: dict[str, Percent] = _about("by axis, a score below which the gate fails", {})
@@ -130,7 +136,7 @@ def of(values: Mapping[str, object], where: str = "{key}") -> Settings:
 
 
 def _environment() -> dict[str, Any]:
-    names = Settings.model_fields.keys() - _TABLES - _LISTS - {"format"}
+    names = Settings.model_fields.keys() - _TABLES - _LISTS - {"format", "board_columns"}
     return {name: value for name in names if (value := os.environ.get(f"LOOPDEV_{name.upper()}"))}
 
 

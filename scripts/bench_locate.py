@@ -21,6 +21,7 @@ from typing import Any, cast
 import interval
 from relay import Reached, Relay
 
+from loopdev.driver.briefing import Briefed
 from loopdev.driver.context import Run
 from loopdev.driver.journal import Journal
 from loopdev.driver.stages import design, locate
@@ -28,7 +29,6 @@ from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
 from loopdev.router import routing
-from loopdev.router.consult import Consultant
 from loopdev.router.models import Role
 from loopdev.router.router import Router
 from loopdev.scorer.score import Policy
@@ -86,7 +86,7 @@ def design_prompt(repo: RepoMap, subject: str, relay: Relay) -> str:
     ledger = Ledger(MemoryStore())
     ledger.append(Started(run="", at="", job="feature", task=subject, budget_usd=Decimal(2)))
     routes: routing.Routes = {role: routing.Route((routing.TOP_TIERS[role],)) for role in (Role.LOCATE, Role.DESIGN)}
-    models = Consultant(Router(ledger, routing.priced(routes, None, {}), {"claude": relay}), repo)
+    models = Briefed(Router(ledger, routing.priced(routes, None, {}), {"claude": relay}), repo)
     run = Run(
         subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), Journal(models, None, "code", "")
     )

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import signal
 import socket
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ from dataclasses import dataclass
 import pytest
 
 from loopdev.cli import main
+from tests.support.forges import TEMPLATE, TEMPLATES, remote
 from tests.support.repo import FEATURE_TESTS, SHOP, Repo
 from tests.support.script import FEATURE, QUICK, Script
+from tests.support.servers import GitHub, GitLab
 from tests.support.standin import Reply, StandIn
 
 CLOSED = "http://127.0.0.1:1"
@@ -123,3 +126,14 @@ def quick_run(loopdev, repo, server):
 @pytest.fixture
 def no_backoff(monkeypatch):
     monkeypatch.setattr("loopdev.router.router.BACKOFF", 0)
+
+
+@pytest.fixture(params=[GitHub, GitLab])
+def forge(request, repo, tmp_path, monkeypatch):
+    with request.param(tmp_path) as served:
+        assert shutil.which(served.tool), f"{served.tool} is needed. scripts/install-tools gets it"
+        for name, value in served.env.items():
+            monkeypatch.setenv(name, value)
+        repo.commit({TEMPLATES[served.tool]: TEMPLATE.replace("\n", "\r\n")})
+        served.bare = remote(repo, f"{served.url}.git")
+        yield served

@@ -29,6 +29,7 @@ from loopdev.cli import (
     score,
     setup,
     show,
+    understand,
     watch,
     write,
 )
@@ -38,6 +39,7 @@ from loopdev.scorer.stop import Outcome
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
     "write": write.write,
+    "understand": understand.understand,
     "check": check.check,
     "score": score.score,
     "runs": runs.runs,

@@ -57,7 +57,7 @@ def demo(
     """
     from loopdev.driver import reports
     from loopdev.driver.launch import launch
-    from loopdev.driver.prepare import Order
+    from loopdev.driver.order import Order
     from loopdev.workspace.git import Git
 
     if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):

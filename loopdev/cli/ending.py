@@ -63,6 +63,8 @@ def describe(folder: "RunFolder", run: "Summary") -> None:
         say(f"Result  {ended.output}" + f": {ended.diff} words\nDiff    {folder.path / WORDS}" * bool(ended.diff))
     if ended and ended.pull_request:
         say(f"Opened  {ended.pull_request}")
+    elif ended and ended.pushed:
+        say(f"Pushed  {ended.pushed}")
     if run.merged:
         say(f"Merged  into {run.merged}")
     say(f"Report  loopdev show --html {shlex.quote(folder.name)}")

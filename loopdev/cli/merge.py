@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 from typer import Option
 
-from loopdev.cli import options, output, watch
+from loopdev.cli import options, output, terminal, watch
 from loopdev.scorer.stop import Outcome, verdict
 
 if TYPE_CHECKING:
@@ -81,8 +81,4 @@ def _agreed(plan: "Merge", task: str) -> bool:
     read = f"To read it: git diff {plan.before[:10]} {plan.after[:10]}"
     typer.echo(watch.harmless(f"{task}\n{changed}{again}\n{read}"), err=True)
     typer.echo(f"Merge {plan.branch} into {plan.target}? [y/N] ", err=True, nl=False)
-    try:
-        return input().strip().lower() in ("y", "yes")
-    except (EOFError, OSError):
-        typer.echo(err=True)
-        return False
+    return (terminal.typed() or "").lower() in ("y", "yes")

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from loopdev import settings
 from loopdev.cli import watch
+from loopdev.errors import BadInput
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on stdout.")]
 MinScore = Annotated[
@@ -55,7 +56,10 @@ Detach = Annotated[
 Wait = Annotated[bool, Option("--wait", help="At a subscription's limit, wait for the reset instead of stopping.")]
 NoPullRequest = Annotated[bool, Option("--no-merge-pr", help="Stop at the local branch: no push, and no pull request.")]
 Budget = Annotated[str | None, Option("--budget", metavar="USD", help="The hard cap. 0 uses only local models.")]
-MaxIters = Annotated[str | None, Option("--max-iters", metavar="N", help="The most iterations.  [default: 10]")]
+MaxIters = Annotated[
+    str | None,
+    Option("--max-iters", "--max-rounds", "--max-iterations", metavar="N", help="The most iterations.  [default: 10]"),
+]
 Patience = Annotated[
     str | None, Option("--patience", metavar="N", help="Stop after this many without progress.  [default: 2]")
 ]
@@ -89,6 +93,13 @@ OnFinish = Annotated[
     str | None,
     Option("--on-finish", metavar="COMMAND", help="Run this at the end, with the result as JSON on its input."),
 ]
+NoQuestions = Annotated[bool, Option("--no-questions", help="Ask nothing: record each assumption, and go on.")]
+Context = Annotated[
+    list[Path] | None, Option("--context", metavar="FILE...", help="Documents that the models are to read.")
+]
+PromptFile = Annotated[
+    Path | None, Option("--prompt-file", metavar="FILE", help="Take the task's words from this file.")
+]
 NoMemory = Annotated[bool, Option("--no-memory", help="Read no notes, and write none.")]
 Run = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's id, a part of it, or its folder.  [default: the latest]")
@@ -97,6 +108,20 @@ Run = Annotated[
 
 def project_root() -> Path:
     return settings.home_of(Path.cwd())
+
+
+def task(words: str | None, file: Path | None) -> str:
+    if file is None:
+        return words or ""
+    from loopdev.driver.documents import text_of
+
+    return f"{text_of(file).strip()}\n\n{words or ''}".strip()
+
+
+def publishing(*, local: bool, push: bool = False, request: bool = False) -> dict[str, object]:
+    if local and request:
+        raise BadInput("--no-merge-pr asks for no pull request, so it cannot go with --pr.")
+    return {"push": push or request, "pull_request": request} if local or push or request else {}
 
 
 def memory(vault: str | None, *, off: bool) -> dict[str, object]:

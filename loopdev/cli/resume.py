@@ -7,6 +7,7 @@ from typer import Context, Option
 
 from loopdev import settings
 from loopdev.cli import ending, options
+from loopdev.cli.terminal import Terminal
 
 
 def resume(
@@ -14,9 +15,11 @@ def resume(
     run: options.Run = None,
     budget: Annotated[str | None, Option(metavar="USD", help="A new total cap, with what is already spent.")] = None,
     note: Annotated[str, Option(metavar="TEXT", help="Your advice for the next attempt.", show_default=False)] = "",
+    approve: Annotated[bool, Option("--approve", help="Approve what a run with --gate waits for.")] = False,
     max_iters: Annotated[str | None, Option(metavar="N", help="A new total of iterations.")] = None,
     wait: options.Wait = False,
     no_merge_pr: options.NoPullRequest = False,
+    no_questions: options.NoQuestions = False,
     on_finish: options.OnFinish = None,
     detach: options.Detach = False,
     verbose: options.Verbose = False,
@@ -38,7 +41,7 @@ def resume(
     path = folders.find(options.project_root(), run)
     if detach:
         background.start(context.obj, path, as_json=as_json)
-    changes = resuming.Changes(
-        chosen.budget, note, chosen.max_iters if max_iters else None, wait, no_merge_pr, on_finish
-    )
+    flags = {"wait": wait or None, "on_finish": on_finish, **options.publishing(local=no_merge_pr)}
+    person = Terminal(questions=not no_questions and settings.load(options.project_root(), {}).questions)
+    changes = resuming.Changes(chosen.budget, note, chosen.max_iters if max_iters else None, flags, approve, person)
     ending.end_run(resuming.resume(path, changes, Path.cwd()), as_json=as_json)

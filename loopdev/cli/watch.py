@@ -4,7 +4,8 @@ import logging
 import os
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from loopdev import leaks, progress
@@ -95,6 +96,16 @@ def rest() -> None:
     for handler in logging.getLogger("loopdev").handlers:
         if isinstance(handler, _Plain):
             handler.rest()
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """For a question in the middle of a run, whose figures then go on."""
+    held = {each: each.lines.status for each in logging.getLogger("loopdev").handlers if isinstance(each, _Plain)}
+    rest()
+    yield
+    for handler, status in held.items():
+        handler.lines.status = status
 
 
 def harmless(text: str) -> str:

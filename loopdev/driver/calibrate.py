@@ -12,7 +12,7 @@ from pathlib import Path
 
 from loopdev import progress
 from loopdev.driver.launch import launch
-from loopdev.driver.prepare import Order
+from loopdev.driver.order import Order
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import new_id

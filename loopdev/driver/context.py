@@ -6,18 +6,18 @@ from functools import partial
 from hashlib import sha256
 
 from loopdev import progress
+from loopdev.driver.briefing import Briefed
 from loopdev.driver.journal import Journal
 from loopdev.ledger.documents import TestChange, Unit
 from loopdev.ledger.ledger import Ledger
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Frozen
 from loopdev.reviewers.mending import Mender
-from loopdev.router.consult import Consultant
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Finding, Report, Severity
 from loopdev.scorer.score import Policy
 from loopdev.settings import Settings
-from loopdev.workspace import paths
+from loopdev.workspace import issues, paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.project import Project
 from loopdev.workspace.repomap import RepoMap
@@ -44,10 +44,11 @@ class Run:
     settings: Settings
     policy: Policy
     ledger: Ledger
-    models: Consultant
+    models: Briefed
     gate: Gate
     given_tests: tuple[str, ...]  # the files of --tests, which no ruling can change
     journal: Journal
+    from_an_issue: bool = False
 
     @property
     def repo(self) -> RepoMap:
@@ -83,7 +84,13 @@ class Run:
         """`work` moved on to `tree`. A stage that changed nothing leaves no commit."""
         if tree == work.tree:
             return work
-        return replace(work, commit=committed(self.ledger, self.worktree.git, work.commit, tree, message), tree=tree)
+        return replace(
+            work, commit=committed(self.ledger, self.worktree.git, work.commit, tree, self.harmless(message)), tree=tree
+        )
+
+    def harmless(self, message: str) -> str:
+        """A stranger's words must not come back, through a model, as an order to the forge."""
+        return issues.disarmed(message) if self.from_an_issue else message
 
     def tidied(self, path: str, before: Source, after: Source) -> bytes:
         """An edited file's bytes, after the repairs that cost nothing."""

@@ -75,7 +75,7 @@ def _models(settings: Settings) -> Iterator[Diagnosis]:
         wanted = " and ".join(model.tag for model in local_model.fitting())
         yield Diagnosis("ollama", "warning", str(error).partition(". Type")[0], f"loopdev setup  # gets {wanted}")
     try:
-        roles = roles_for("moderate", has_tests=False, has_files=False)
+        roles = roles_for("moderate")
         routing, _ = preflight.route(roles, (), settings, Decimal(2) if settings.budget is None else settings.budget)
         yield Diagnosis(
             "models", "ok", ", ".join(f"{role} {routing.routes[role].ladder[0]}" for role in (Role.DESIGN, Role.CODE))

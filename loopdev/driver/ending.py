@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopdev import leaks, progress
-from loopdev.errors import BadInput, NotVerified, OutOfBudget
+from loopdev.errors import LoopdevError, NeedsInput, NotVerified, OutOfBudget
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.ledger import Ledger
@@ -23,16 +23,18 @@ log = logging.getLogger(__name__)
 LOG = "run.log"
 
 
+def outcome_of(error: LoopdevError) -> Outcome:
+    return {OutOfBudget: Outcome.BUDGET, NeedsInput: Outcome.NEEDS_INPUT}.get(type(error), Outcome.NOT_VERIFIED)
+
+
 def meaning(error: BaseException, models: Asker, folder: RunFolder) -> tuple[Outcome, str]:
     match error:
         case KeyboardInterrupt():
             return Outcome.INTERRUPTED, "it was interrupted"
-        case OutOfBudget():
-            return Outcome.BUDGET, str(error)
-        case NotVerified() | BadInput():
+        case LoopdevError():
             with suppress(NotVerified):
                 models.gave_up(error)
-            return Outcome.NOT_VERIFIED, str(error)
+            return outcome_of(error), str(error)
         case OSError(strerror=str(cause)):
             return Outcome.NOT_VERIFIED, f"{error.filename or 'a file'} could not be used: {cause}"
     log.debug("The run failed", exc_info=error)
@@ -72,6 +74,8 @@ def _resuming(folder: RunFolder, router: Router, outcome: Outcome) -> list[str]:
     if outcome is Outcome.BUDGET or ledger.overrun:
         more = max(ledger.budget, ledger.spent) + max(ledger.budget / 2, Decimal("0.50"))
         return [*command, "--budget", str(more.quantize(Decimal("0.01"), ROUND_UP))]
+    if outcome is Outcome.NEEDS_INPUT and ledger.started.options.get("approvals"):
+        return [*command, "--approve"]
     if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED, Outcome.NEEDS_INPUT):
         return [*command, *["--wait"] * bool(router.outages.resets_at)]
     return [*command, "--note", "your advice"]

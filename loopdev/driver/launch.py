@@ -4,10 +4,12 @@ import logging
 from collections.abc import Mapping
 from functools import partial
 
-from loopdev.driver import conduct, journal, preflight, prepare
+from loopdev.driver import conduct, journal, origin, preflight, prepare
 from loopdev.driver.feature import FeatureJob, roles_for
 from loopdev.driver.loop import converge
-from loopdev.driver.prepare import Bench, Order
+from loopdev.driver.order import Order, resolve
+from loopdev.driver.person import Person
+from loopdev.driver.prepare import Bench
 from loopdev.driver.scoring import explain, limits_of
 from loopdev.driver.stages import finish, publish
 from loopdev.driver.stages.branch import Branch, slug
@@ -25,12 +27,15 @@ log = logging.getLogger(__name__)
 def launch(order: Order, repository: Git, *, learn: bool = True) -> RunFolder:
     """Raises BadInput before anything is spent or created. Once the run has begun, it ends in the ledger."""
     settings, run_id = order.settings, new_id(order.run_dir)
-    feature, start = prepare.resolve(order, repository)
-    roles = roles_for(settings.effort, has_tests=bool(start.tests), has_files=bool(start.files))
+    feature, start = resolve(order, repository)
+    roles = roles_for(settings.effort, start)
     routing, backends = preflight.route(roles, order.models, settings, order.budget)
     with prepare.opened(feature, start, settings, repository, run_id, order.here) as bench:
         frozen = prepare.given_tests(bench)
+        publish.check_possible(bench)
         preflight.announce(routing, order.budget)
+        if start.issue and not start.plan_only:
+            origin.claim(origin.tracker(repository, start.target, start.remote), start.issue, settings)
         options = prepare.options(start, settings, bench.project)
         with RunFolder.start(
             repository.root,
@@ -41,7 +46,7 @@ def launch(order: Order, repository: Git, *, learn: bool = True) -> RunFolder:
             budget=order.budget,
             options=options,
         ) as folder:
-            carry_out(bench, folder, routing, backends, frozen, learn=learn)
+            carry_out(bench, folder, routing, backends, frozen, order.person, learn=learn)
     return folder
 
 
@@ -51,21 +56,21 @@ def carry_out(
     routing: Routing,
     backends: Mapping[str, Backend],
     frozen: Frozen,
+    person: Person,
     *,
     learn: bool = True,
 ) -> None:
     ledger, start, settings = folder.ledger, bench.start, bench.settings
     router = conduct.router_of(folder, settings, routing, backends, bench.worktree.root, bench.repository.root)
-    run = bench.run(router, journal.vault_of(settings))
-    job = FeatureJob(
-        folder,
-        run,
-        start.files,
-        Branch(bench.repository, ledger, start.branch or f"feat/{slug(bench.feature)}", start.base),
-    )
+    run = bench.run(router, journal.vault_of(settings), person)
+    name = start.branch or f"feat/{slug(bench.feature)}"
+    job = FeatureJob(folder, run, start, Branch(bench.repository, ledger, name, start.base, start.follows))
 
     def work() -> Ended:
         ledger.step("given", lambda: frozen, Frozen)
+        if start.plan_only:
+            job.think(bench.first_work(run, frozen))
+            return finish.planned(job, bench)
         log.info("%s", destination := publish.destination(bench))
         outcome = drive(job, bench, frozen)
         run.journal.close(outcome, job.design.title, job.design.approach or bench.feature)

@@ -1,70 +1,43 @@
 """Everything that a feature run needs before its first request. Nothing here is paid for, or left behind."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from decimal import Decimal
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from loopdev import leaks
-from loopdev.driver import preflight
+from loopdev.driver import documents
+from loopdev.driver.briefing import Briefed
 from loopdev.driver.context import Run, Work
 from loopdev.driver.journal import Journal
+from loopdev.driver.order import Start
+from loopdev.driver.person import NOBODY, Person
 from loopdev.driver.scoring import policy_of
-from loopdev.driver.stages import plan
+from loopdev.driver.stages import design, plan
 from loopdev.errors import BadInput, Rejected
-from loopdev.ledger.documents import Record
+from loopdev.ledger.events import Started
+from loopdev.ledger.ledger import Ledger
+from loopdev.ledger.store import MemoryStore
 from loopdev.memory.vault import Vault
+from loopdev.money import ZERO
 from loopdev.reviewers import secrets as secret_scan
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Frozen
 from loopdev.reviewers.tests import given, missing
 from loopdev.reviewers.tests.runner import TestRun
-from loopdev.router.consult import Consultant
 from loopdev.router.router import Router
+from loopdev.router.routing import priced
 from loopdev.settings import Settings
-from loopdev.workspace import known_secrets, paths
+from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.project import Project
 from loopdev.workspace.repomap import RepoMap
 from loopdev.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
-
-MAX_FEATURE = 20_000  # characters
-
-
-@dataclass(frozen=True)
-class Order:
-    """A feature run, as it was asked for. `here` is where the user stood."""
-
-    feature: str
-    budget: Decimal
-    settings: Settings
-    models: tuple[str, ...] = ()
-    tests: tuple[Path, ...] = ()
-    files: tuple[Path, ...] = ()
-    base: str = "HEAD"
-    run_dir: Path | None = None
-    include_dirty: bool = False
-    here: Path = field(default_factory=Path.cwd)
-
-
-class Start(Record):
-    """An order, resolved against the repository. The ledger's first line holds these beside the settings."""
-
-    base: str
-    tests: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
-    model_flags: tuple[str, ...] = ()
-    checkout: str = ""
-    target: str | None = None  # the branch that the work is meant for
-    uncommitted: bool = False  # whether `base` is a commit that we made of the user's uncommitted work
-    notes: tuple[str, ...] = ()
-    branch: str | None = None  # the name that was asked for
 
 
 @dataclass(frozen=True)
@@ -85,51 +58,17 @@ class Bench:
     def worktree(self) -> Worktree:
         return self.gate.suite.runner.worktree
 
-    def run(self, router: Router, vault: Vault | None = None) -> Run:
-        models, policy = Consultant(router, RepoMap(self.worktree)), policy_of(self.settings)
-        start, journal = self.start, Journal(models, vault, "code", self.repository.root.name)
-        return Run(
-            self.feature, start.base, self.settings, policy, router.ledger, models, self.gate, start.tests, journal
-        )
+    def run(self, router: Router, vault: Vault | None = None, person: Person = NOBODY) -> Run:
+        start, settings = self.start, self.settings
+        models = Briefed(router, RepoMap(self.worktree), documents.pieces(start.documents), person)
+        journal = Journal(models, vault, "code", self.repository.root.name)
+        request = f"{self.feature}\n\n{start.issue.as_data}" if start.issue else self.feature
+        shared = policy_of(settings), router.ledger, models, self.gate, start.tests, journal
+        return Run(request, start.base, settings, *shared, from_an_issue=bool(start.issue))
 
     def first_work(self, run: Run, frozen: Frozen) -> Work:
         work = Work(self.start.base, self.gate.base.tree, frozen)
         return run.commit(work, frozen.tree, "Add the tests that were given")
-
-
-def resolve(order: Order, repository: Git) -> tuple[str, Start]:
-    """The feature's text and the start, or BadInput."""
-    known_secrets.guard(repository)
-    feature = leaks.redact(order.feature.strip()[: MAX_FEATURE + 1])
-    if not 0 < len(feature) <= MAX_FEATURE:
-        raise BadInput(f'describe the feature in up to {MAX_FEATURE:,} characters: loopdev --budget 2.00 "feature"')
-    policy_of(order.settings)
-    base, notes = repository.commit_of(order.base), []
-    check_scope(repository, base, order.settings.scope)
-    tests = preflight.test_files(repository.root, order.tests)
-    files = preflight.in_repository(repository.root, order.files, "--files")
-    dirty = [path for path in repository.uncommitted() if not any(test.startswith(path) for test in tests)]
-    named = ", ".join(dirty[:3]) + ", ..." * (len(dirty) > 3)
-    if order.include_dirty and base != repository.commit_of("HEAD"):
-        raise BadInput("--include-dirty starts from your checkout, so it cannot go with another --base.")
-    start = _with_uncommitted(repository, base) if order.include_dirty else base
-    if start != base:
-        notes.append("The run starts from your uncommitted work, which is the first commit of its branch.")
-    elif dirty and not order.include_dirty:
-        notes.append(
-            f"The run starts from {order.base}, without your {len(dirty)} uncommitted change(s): {named}. "
-            "--include-dirty starts from them."
-        )
-    return feature, Start(
-        base=start,
-        tests=tests,
-        files=files,
-        model_flags=order.models,
-        checkout=leaks.redact(str(repository.root)),
-        target=repository.branch_of(order.base),
-        uncommitted=start != base,
-        notes=tuple(map(leaks.redact, notes)),
-    )
 
 
 @contextmanager
@@ -143,13 +82,8 @@ def opened(feature: str, start: Start, settings: Settings, repository: Git, name
             with _refusing("--files"):
                 plan.check_writable(worktree, file, frozen=start.tests)
         with Gate.open(worktree, start.base, project, settings, feature) as gate:
-            yield Bench(feature, start, settings, repository, gate)
-
-
-def check_scope(repository: Git, base: str, scope: Sequence[str]) -> None:
-    """A pattern may be of files that are yet to be written, so one that matches none is no fault."""
-    if scope and not any(paths.is_within(path, scope) for path in repository.files(base)):
-        log.warning("--scope matches no file, so only new ones can be written: %s", ", ".join(scope))
+            check_plan(bench := Bench(feature, start, settings, repository, gate))
+            yield bench
 
 
 def options(start: Start, settings: Settings, project: Project) -> dict[str, JsonValue]:
@@ -190,6 +124,20 @@ def given_tests(bench: Bench) -> Frozen:
     return Frozen(tree, files, ids)
 
 
+def check_plan(bench: Bench) -> None:
+    """Raise BadInput unless a plan that the user gave can be carried out."""
+    if (given := bench.start.plan) is None:
+        return
+    ledger = Ledger(MemoryStore())
+    ledger.append(Started(run="", at="", job="feature", task=bench.feature, budget_usd=ZERO))
+    run = bench.run(Router(ledger, priced({}, None, {}), {}))
+    for unit, line in zip(given.plan.units, given.lines, strict=True):
+        with _refusing(f"{given.file}:{line}"):
+            plan.checked_units(run, [unit], bench.start.tests)
+    with _refusing(given.file):
+        plan.checked(run, design.checked(given.design), given.plan)
+
+
 def untestable(gate: Gate, found: missing.Missing) -> str:
     project = gate.suite.runner.project
     return (
@@ -208,16 +156,6 @@ def check_testable(bench: Bench, given_run: TestRun | None = None) -> None:
     if gate.suite.base.stopped:
         raise BadInput(f"the project's tests do not run on the base. Mend that first.\n{gate.suite.base.stopped}")
     bench.worktree.switch(gate.base.tree)
-
-
-def _with_uncommitted(repository: Git, head: str) -> str:
-    """A commit of the checkout as it stands. It may be published, so it holds no new .env and no secret."""
-    tree = repository.snapshot(leaving=(".env", ".env.*", "*.env"))
-    if tree == repository.tree_of(head):
-        return head
-    if found := secret_scan.added_between(repository, head, tree):
-        raise BadInput(f"--include-dirty: {found} looks like a secret. Remove it, or have git ignore the file.")
-    return repository.commit(tree, head, "Uncommitted work that the run started from")
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 from loopdev.driver import journal, prepare
 from loopdev.driver.feature import FeatureJob, roles_for
-from loopdev.driver.prepare import Bench, Order
+from loopdev.driver.order import Order, resolve
+from loopdev.driver.prepare import Bench
 from loopdev.driver.rehearsal import Preview, Rehearsal, by_shape
 from loopdev.driver.stages import publish
 from loopdev.driver.stages.branch import NoBranch
@@ -16,14 +17,14 @@ _UNWRITTEN = "(the design's reply goes here)"
 
 def preview(order: Order, repository: Git) -> Preview:
     settings, rehearsal = order.settings, Rehearsal(order.settings, order.budget)
-    feature, start = prepare.resolve(order, repository)
-    roles = roles_for(settings.effort, has_tests=bool(start.tests), has_files=bool(start.files))
+    feature, start = resolve(order, repository)
+    roles = roles_for(settings.effort, start)
     routing, _ = rehearsal.route(roles, order.models, settings, order.budget)
     with prepare.opened(feature, start, settings, repository, new_id(), order.here) as bench:
         frozen = prepare.given_tests(bench)
         with rehearsal.played("feature", feature, routing, by_shape(_stand_ins(bench))) as (folder, router):
             branch = NoBranch(repository, folder.ledger, "", start.base)
-            job = FeatureJob(folder, bench.run(router, journal.vault_of(settings)), start.files, branch)
+            job = FeatureJob(folder, bench.run(router, journal.vault_of(settings)), start, branch)
             job.prepare(bench.first_work(job.run, frozen))
             job.attempt(1, None)
         return rehearsal.preview(routing, str(publish.destination(bench)))

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from loopdev import leaks
 from loopdev import settings as settings_module
-from loopdev.driver.prepare import Start
+from loopdev.driver.order import Start
 from loopdev.errors import BadInput
 from loopdev.ledger.folder import LEDGER, RunFolder
 from loopdev.settings import PLACES, USER_ONLY, Settings

@@ -83,7 +83,7 @@ def _replay_feature(folder: RunFolder, copy: RunFolder, here: Path) -> Callable[
         audits = partial(_audit, original.all_recorded("checks/", Report))
         bench = replace(bench, gate=replace(bench.gate, instead={"dependencies": audits}))
         run = bench.run(Recording(copy.ledger, _routing(original, recorded.settings), {}))
-        job = FeatureJob(copy, run, bench.start.files, NoBranch(repository, copy.ledger, "", run.base))
+        job = FeatureJob(copy, run, bench.start, NoBranch(repository, copy.ledger, "", run.base))
         with suppress(NotVerified, OutOfBudget):  # it has reached the end of the record
             launch.drive(job, bench, resume.given(original, bench))
     return lambda commit: repository.resolve(f"{commit}^{{tree}}")

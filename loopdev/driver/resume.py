@@ -1,8 +1,8 @@
 """Going on with a run: the driver starts again from the top, and the ledger answers for all that was done."""
 
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
@@ -12,9 +12,13 @@ from loopdev import leaks
 from loopdev.driver import launch, preflight, prepare
 from loopdev.driver.feature import roles_for
 from loopdev.driver.loops import launch as looping
-from loopdev.driver.prepare import MAX_FEATURE, Bench
-from loopdev.driver.recorded import Recorded
+from loopdev.driver.order import MAX_FEATURE
+from loopdev.driver.person import NOBODY, Decided, Person
+from loopdev.driver.prepare import Bench
+from loopdev.driver.recorded import Recorded, with_todays
 from loopdev.driver.scoring import limits_of
+from loopdev.driver.stages import publish
+from loopdev.driver.understanding import launch as understanding
 from loopdev.driver.writing import again, order
 from loopdev.driver.writing import launch as writing
 from loopdev.errors import BadInput
@@ -46,37 +50,40 @@ class Changes:
     budget: Decimal | None = None
     note: str = ""
     max_iters: int | None = None
-    wait: bool | None = None
-    no_pull_request: bool = False
-    on_finish: str | None = None
+    flags: Mapping[str, object] = field(default_factory=dict)  # settings, for this time only
+    approve: bool = False
+    person: Person = NOBODY
+    remote: str | None = None
 
     def applied_to(self, settings: Settings) -> Settings:
-        asked = {"wait": self.wait or None, "pull_request": False if self.no_pull_request else None}
-        asked_too = {**asked, "on_finish": self.on_finish}
-        return settings.model_copy(update={key: value for key, value in asked_too.items() if value is not None})
+        return settings.model_copy(update={key: value for key, value in self.flags.items() if value is not None})
 
 
 def resume(path: Path, changes: Changes, here: Path) -> RunFolder:
     """Raises BadInput before anything is spent. A run with nothing left to do is returned as it is."""
     with RunFolder.hold(path) as folder:
         job = folder.ledger.started.job
-        {"write": _resume_writing, "loop": _resume_loop}.get(job, _resume_feature)(folder, changes, here)
+        others = {"write": _resume_writing, "loop": _resume_loop, "understand": _resume_understanding}
+        others.get(job, _resume_feature)(folder, changes, here)
     return folder
 
 
 def _resume_feature(folder: RunFolder, changes: Changes, here: Path) -> None:
     ledger, recorded = folder.ledger, Recorded.of(folder, here)
     if _is_done(folder, recorded, changes):
-        log.warning("Run %s has nothing left to do.", ledger.started.run)
         return
     settings, start = changes.applied_to(recorded.settings), recorded.start
-    roles = roles_for(settings.effort, has_tests=bool(start.tests), has_files=bool(start.files))
+    roles = roles_for(settings.effort, start)
     routing, available = _routing(ledger, changes, settings, partial(preflight.route, roles, start.model_flags))
-    start = start.model_copy(update={"notes": (*start.notes, *_since(ledger, recorded), *_moved(recorded))})
+    notes = (*start.notes, *_since(ledger, recorded), *_moved(recorded))
+    start = start.model_copy(update={"notes": notes, "remote": changes.remote or start.remote})
     with prepare.opened(ledger.started.task, start, settings, recorded.repository, ledger.started.run, here) as bench:
         frozen = given(ledger, bench)
+        publish.check_possible(bench)
+        waiting = ledger.ended and ledger.ended.outcome is Outcome.NEEDS_INPUT
+        decision = (changes.note.strip() or ("" if changes.approve else None)) if waiting else None
         _begin(ledger, changes, settings, routing)
-        launch.carry_out(bench, folder, routing, available, frozen)
+        launch.carry_out(bench, folder, routing, available, frozen, Decided(decision, changes.person))
 
 
 def _resume_writing(folder: RunFolder, changes: Changes, here: Path) -> None:
@@ -99,6 +106,15 @@ def _resume_loop(folder: RunFolder, changes: Changes, here: Path) -> None:
     with looping.opened(setup, recorded, ledger.started.run, here) as site:
         _begin(ledger, changes, recorded.settings, routing)
         looping.carry_out(folder, recorded, site, routing, available)
+
+
+def _resume_understanding(folder: RunFolder, changes: Changes, here: Path) -> None:
+    if _is_ready(ledger := folder.ledger, changes, 'loopdev understand "task" --answers FILE'):
+        return
+    settings, flags = changes.applied_to(with_todays({})), understanding.Setup.of(ledger.started).model_flags
+    routing, available = _routing(ledger, changes, settings, partial(preflight.route, understanding.ROLES, flags))
+    _begin(ledger, changes, settings, routing)
+    understanding.carry_out(folder, settings, routing, available, here, changes.person)
 
 
 def _is_ready(ledger: Ledger, changes: Changes, further: str) -> bool:
@@ -133,14 +149,15 @@ def _is_done(folder: RunFolder, recorded: Recorded, changes: Changes) -> bool:
     """A ready run goes on only to try its pull request again."""
     ended, repository = folder.ledger.ended, recorded.repository
     if ended is None or ended.outcome is not Outcome.READY:
-        return False
+        return _is_ready(folder.ledger, changes, ended.next_command if ended else "")
     if changes.note:
-        raise BadInput(
-            f'that run is ready. To take it further, type: loopdev --base {ended.branch} --budget USD "what"'
-        )
-    wanted = recorded.settings.pull_request and not changes.no_pull_request and Remote.of(repository, None)
+        raise BadInput('that run is ready. To take it further, type: loopdev --continue --budget USD "what"')
+    settings = changes.applied_to(recorded.settings)
+    wanted = (settings.push and (settings.pull_request or not ended.pushed)) or (
+        settings.pull_request and Remote.of(repository, None)
+    )
     untouched = ended.branch and repository.tip(ended.branch) == ended.commit and not folder.summary().merged
-    return bool(ended.pull_request) or not (wanted and untouched)
+    return not (wanted and untouched and not ended.pull_request) and _is_ready(folder.ledger, changes, "")
 
 
 def _check(changes: Changes, ledger: Ledger) -> None:
@@ -149,6 +166,10 @@ def _check(changes: Changes, ledger: Ledger) -> None:
             f"--budget is the run's total, and {dollars(ledger.spent)} is spent. "
             f"To add {dollars(changes.budget)}, type: --budget {ledger.spent + changes.budget:.2f}"
         )
+    if changes.approve and not (ledger.ended and ledger.ended.outcome is Outcome.NEEDS_INPUT):
+        raise BadInput("that run waits for no approval. Resume it without --approve.")
+    if changes.approve and changes.note:
+        raise BadInput("--note asks for a change, so it cannot go with --approve.")
     if len(changes.note) > MAX_FEATURE:
         raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
 

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+SELF_REVIEW = "self-review/"  # the ledger's steps that hold them
+
 Words = Annotated[str, Field(min_length=1)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Upper = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
@@ -70,6 +72,22 @@ class Mark(Record):
     criterion: Criterion
     state: Literal["met", "not met", "not checked"]
     basis: str
+
+
+class SelfReview(Record):
+    """What a stage says of its own reply. `answer` is a person's, to its question."""
+
+    role: str = ""
+    lacked: str = ""
+    worries: str = ""
+    question: str = ""
+    assumption: str = ""
+    answer: str = ""
+
+    def __str__(self) -> str:
+        parts = {"Lacked": self.lacked, "Worries": self.worries, "Asked": self.question}
+        parts |= {"Was told": self.answer} if self.answer else {"Assumed": self.assumption}
+        return " ".join(f"{name}: {text}{'.' * (text[-1] not in '.?!')}" for name, text in parts.items() if text)
 
 
 class TopModel(Record):

@@ -168,6 +168,7 @@ class Ended(Record):
     diff: DiffSize | None = None
     output: str | None = None
     pull_request: str | None = None
+    pushed: str | None = None  # the remote and the branch there
     resets_at: datetime | None = None
     notes: tuple[str, ...] = ()
     next_command: str = ""

@@ -21,8 +21,8 @@ from loopdev.ledger.store import FileStore
 from loopdev.ledger.summary import Summary
 from loopdev.scorer.saved import to_json
 
-LEDGER, LOCK = "ledger.jsonl", "run.lock"
-VIEWS = ("PROCESS.md", "loop-run-log.md", "loop-budget.md", "DESIGN.md", "PLAN.md", "REVIEW.md", "FINAL_REPORT.md")
+LEDGER, LOCK, PLAN = "ledger.jsonl", "run.lock", "PLAN.md"
+VIEWS = ("PROCESS.md", "loop-run-log.md", "loop-budget.md", "DESIGN.md", PLAN, "REVIEW.md", "FINAL_REPORT.md")
 WORDS = "WORDS.diff"
 RUNS = Path(".loopdev", "runs")
 
@@ -137,7 +137,8 @@ class RunFolder:
         run = self.summary()
         with suppress(OSError):
             for name in VIEWS:
-                if text := views.render(name, run=run):
+                theirs = name == PLAN and run.started.options.get("plan_only") and (self.path / name).exists()
+                if not theirs and (text := views.render(name, run=run)):
                     (self.path / name).write_text(text + "\n", encoding="utf-8")
             for iteration in run.iterations:
                 report = json.dumps(to_json(iteration.report), indent=2)

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from loopdev.ledger.documents import Design, Plan, TopModel
+from loopdev.ledger.documents import SELF_REVIEW, Design, Plan, SelfReview, TopModel
 from loopdev.ledger.events import Ended, Iterated, Reserved, Settled, Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.money import ZERO
@@ -40,6 +40,7 @@ class Summary:
     first_branch: str | None
     merged: str | None  # the branch that a person merged it into
     ended: Ended | None
+    self_reviews: tuple[SelfReview, ...] = ()
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Summary":
@@ -56,6 +57,7 @@ class Summary:
             first_branch=ledger.recorded("branch", str),
             merged=ledger.recorded("merged", str),
             ended=ledger.ended,
+            self_reviews=tuple(ledger.all_recorded(SELF_REVIEW, SelfReview).values()),
         )
 
     @property
@@ -99,6 +101,8 @@ class Summary:
             "commit": ended.commit if ended else None,
             "diff": ended.diff.model_dump() if ended and ended.diff else None,
             "pull_request": ended.pull_request if ended else None,
+            "pushed": ended.pushed if ended else None,
+            "output": ended.output if ended else None,
             "resets_at": ended.resets_at.isoformat() if ended and ended.resets_at else None,
             "merged_into": self.merged,
             "run_dir": run_dir,
@@ -111,6 +115,7 @@ class Summary:
             "spending": [
                 {**asdict(spend), "usd": float(spend.usd), "top_usd": _number(spend.top_usd)} for spend in self.spending
             ],
+            "self_reviews": [each.model_dump() for each in self.self_reviews],
             "notes": ended.notes if ended else (),
             "next_command": ended.next_command if ended else "",
             **(self._of_prose() if self.started.job == "write" else {}),
@@ -123,7 +128,6 @@ class Summary:
 
     def _of_prose(self) -> dict[str, Any]:
         return {
-            "output": self.ended.output if self.ended else None,
             "model_scored": True,
             "scores": [
                 {

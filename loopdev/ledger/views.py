@@ -26,6 +26,26 @@ def inert(value: object) -> str:
     )
 
 
+# Each is the backslashes that are there, and the character that needs one more.
+_INLINE = re.compile(r"(\\*)(<(?=[A-Za-z/!?])|(?<=[!\\])\[)")
+_HEADING = re.compile(r"(?m)^(\\*)(#)")
+
+
+def editable(value: object) -> str:
+    """For a file that a person edits: no HTML, image or heading, by backslashes that can be taken out again."""
+    return _HEADING.sub(r"\1\1\\\2", _INLINE.sub(r"\1\1\\\2", str(value).strip()))
+
+
+def editable_line(value: object) -> str:
+    return _INLINE.sub(r"\1\1\\\2", " ".join(str(value).split()))
+
+
+def as_written(text: str) -> str:
+    for markup in (_HEADING, _INLINE):
+        text = markup.sub(lambda match: match[1][: len(match[1]) // 2] + match[2], text)
+    return text.strip()
+
+
 templates = Environment(
     loader=PackageLoader("loopdev.ledger"),
     undefined=StrictUndefined,
@@ -33,7 +53,7 @@ templates = Environment(
     lstrip_blocks=True,
     autoescape=lambda name: ".html" in (name or ""),
 )
-templates.filters |= {"dollars": dollars, "text": text, "cell": cell, "inert": inert}
+templates.filters |= {each.__name__: each for each in (dollars, text, cell, inert, editable, editable_line)}
 
 
 def render(name: str, **values: object) -> str:

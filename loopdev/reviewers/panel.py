@@ -27,6 +27,7 @@ CONTEXT = 4  # lines around a change. A function that has more is also shown who
 
 Lens = Literal["correctness", "security", "silent-failure", "type-design", "tests", "tech-debt", "ai-first"]
 _AXES = {"security": Axis.SECURITY, "tests": Axis.TESTS, "tech-debt": Axis.TECH_DEBT, "ai-first": Axis.AI_FIRST}
+_OPEN = "O-"  # how the id of an open issue starts
 _OPT_IN = (Axis.TECH_DEBT, Axis.AI_FIRST)
 
 
@@ -39,8 +40,33 @@ class _Remark(Record):
     earlier: str = ""
 
 
-class _Review(Record):
+class Caveats(Record):
+    """What an assessor lists beside its verdict. Each is a finding, so an approval that has one is none."""
+
+    open_issues: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def as_findings(self, source: str) -> list[Finding]:
+        real = (text for text in (*self.open_issues, *self.warnings) if text.lower().strip(" .") not in ("", "none"))
+        return [
+            Finding(
+                source,
+                Axis.CORRECTNESS,
+                Severity.HIGH,
+                text,
+                rule=_OPEN + hashlib.sha256(text.encode()).hexdigest()[:6],
+            )
+            for text in list(dict.fromkeys(real))[:10]
+        ]
+
+
+class _Review(Caveats):
     findings: Annotated[tuple[_Remark, ...], Field(max_length=50)]
+    resolved: tuple[str, ...] = ()
+
+
+def is_open_issue(finding: Finding) -> bool:
+    return finding.rule.startswith(_OPEN)
 
 
 def diff_section(repo: RepoMap, base: str, tree: str) -> str:
@@ -105,17 +131,18 @@ def review(
         test_changes=test_changes,
     )
     added = {file.after: file.added for file in repo.worktree.git.changes(base, tree) if file.after}
-    remarks = models.record(
-        f"review/{tree}",
-        Role.REVIEW,
-        replace(prompt, impartial=True),
-        _Review,
-        lambda reply: reply.findings,
-        final=True,
+    reply = models.record(
+        f"review/{tree}", Role.REVIEW, replace(prompt, impartial=True), _Review, lambda r: r, final=True
     )
-    wanted = [r for r in remarks if r.lens in lenses or _AXES.get(r.lens) not in _OPT_IN]
+    wanted = [r for r in reply.findings if r.lens in lenses or _AXES.get(r.lens) not in _OPT_IN]
     located = [finding for remark in wanted if (finding := _located(repo, added, remark, earlier))]
     found = list({finding.rule: finding for finding in sorted(located, key=lambda f: f.severity.penalty)}.values())
+    # Silence resolves nothing, unless the file has changed. A run from before that rule is replayed without it.
+    if since and models.router.ledger.started.format > 2:
+        touched = repo.worktree.git.fields("diff", "--name-only", "--no-renames", "-z", since, tree)
+        settled = {*(reply.resolved if since != tree else ()), *(finding.rule for finding in found)}
+        found += (f for f in earlier if f.severity.blocks and f.rule not in settled and f.path not in touched)
+    found = list({finding.rule: finding for finding in (*found, *reply.as_findings(NAME))}.values())
     dropped = (
         f"{len(wanted) - len(located)} finding(s) dropped for quoting no line" if len(located) < len(wanted) else ""
     )

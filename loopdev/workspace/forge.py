@@ -1,10 +1,13 @@
 """GitHub through gh, and GitLab through glab. Each tool keeps its own login."""
 
+import json
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from loopdev.errors import NotVerified
@@ -49,11 +52,12 @@ class Remote:
     scheme: str = "https"
 
     @classmethod
-    def of(cls, repository: Git, branch: str | None) -> "Remote | None":
-        """The one that `git push` would use from `branch`."""
+    def of(cls, repository: Git, branch: str | None, chosen: str | None = None) -> "Remote | None":
+        """The one that was `chosen`, or that `git push` would use from `branch`."""
         keys = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
         known = repository.text("remote").split()
-        name = next((each for each in (*map(repository.config, keys), "origin", *known) if each in known), None)
+        names = [chosen] if chosen else (*map(repository.config, keys), "origin", *known)
+        name = next((each for each in names if each in known), None)
         if name is None:
             return None
         url = repository.config(f"remote.{name}.url") or ""
@@ -71,21 +75,23 @@ class Forge:
     by_address: bool  # else the tool reads the remotes itself
 
     @classmethod
-    def of(cls, repository: Git, remote: Remote) -> "Forge":
+    def of(cls, repository: Git, remote: Remote, *, gitlab: bool = False) -> "Forge":
         """Raises ForgeError, with what to type, unless an installed tool serves `remote`."""
         # A fork's request belongs upstream, which the tool works out.
-        alone = len(repository.text("remote").split()) == 1
-        for tool in (GH, GLAB) if remote.host else ():
+        alone, tools = gitlab or len(repository.text("remote").split()) == 1, (GH, GLAB)[gitlab:]
+        for tool in tools if remote.host else ():
             chosen = re.sub(r"^https?://|/$", "", os.environ.get(tool.host_variable, ""))
-            if remote.host == chosen or tool.brand in remote.host:
+            if remote.host == chosen or tool.brand in remote.host or (gitlab and GH.brand not in remote.host):
                 if not shutil.which(tool.name):
                     raise ForgeError(f"{tool.name} is not installed. Get it from {tool.page}")
                 return cls(repository, remote, tool, alone)
-        for tool in (GH, GLAB):
+        for tool in tools:
             forge = cls(repository, remote, tool, by_address=False)
             if shutil.which(tool.name) and forge._run("repo", "view").code == 0:
                 return forge
-        raise ForgeError(f"neither gh nor glab is installed and logged in for the remote {remote.name}")
+        raise ForgeError(
+            f"{'no glab' if gitlab else 'neither gh nor glab'} is installed and logged in for the remote {remote.name}"
+        )
 
     @property
     def login_command(self) -> str:
@@ -136,7 +142,24 @@ class Forge:
             raise ForgeError(f"{self.tool.name}: {done.tail[-400:]}")
         return addresses[-1] if addresses else printed.strip().rpartition("\n")[2]
 
-    def _run(self, *args: str, stdin: bytes = b"") -> process.Finished:
+    def api(self, path: str, body: object = None, method: str = "POST") -> Any:
+        """The JSON of a reply. Without a `body` it is a GET."""
+        sending = (
+            [] if body is None else ["--method", method, "--header", "Content-Type: application/json", "--input", "-"]
+        )
+        # Both tools refuse a port after --hostname, and take one from their variable.
+        host = (
+            {self.tool.host_variable: self.remote.host}
+            if self.by_address and self.remote.host not in os.environ.get(self.tool.host_variable, "")
+            else {}
+        )
+        done = self._run("api", path, *sending, stdin=json.dumps(body).encode(), more=host)
+        with suppress(ValueError):
+            if done.code == 0:
+                return json.loads(done.stdout)
+        raise ForgeError(f"{self.tool.name}: {done.tail[-400:]}")
+
+    def _run(self, *args: str, stdin: bytes = b"", more: Mapping[str, str] = {}) -> process.Finished:
         quiet = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GLAB_CHECK_UPDATE": "false", "NO_COLOR": "1"}
-        env = {**git.environment(), **quiet}
+        env = {**git.environment(), **quiet, **more}
         return process.run([self.tool.name, *args], self.repository.root, timeout=TIMEOUT, env=env, stdin=stdin)

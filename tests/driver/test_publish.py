@@ -8,33 +8,10 @@ from loopdev.ledger.views import inert
 from loopdev.workspace.forge import Remote
 from loopdev.workspace.git import Git
 from tests.support import child
-from tests.support.repo import FEATURE_TESTS, WRONG, Repo, made_up
+from tests.support.forges import remote
+from tests.support.repo import FEATURE_TESTS, WRONG, made_up
 from tests.support.script import FEATURE, QUICK, Script, fenced
-from tests.support.servers import GitHub, GitLab
-
-TEMPLATE = (
-    "<!--\n## Summary in a comment\n-->\n## What changes\n\n## How it was tested\n\n## Checklist\n- [ ] I signed\n"
-)
-TEMPLATES = {"gh": ".github/PULL_REQUEST_TEMPLATE.md", "glab": ".gitlab/merge_request_templates/Default.md"}
-
-
-def remote(repo, url):
-    bare = Repo(repo.root.with_name("remote.git"))
-    repo.git("clone", "--quiet", "--bare", ".", str(bare.root))
-    repo.git("remote", "add", "origin", url)
-    repo.git("remote", "set-url", "--push", "origin", str(bare.root))
-    return bare
-
-
-@pytest.fixture(params=[GitHub, GitLab])
-def forge(request, repo, tmp_path, monkeypatch):
-    with request.param(tmp_path) as served:
-        assert shutil.which(served.tool), f"{served.tool} is needed. scripts/install-tools gets it"
-        for name, value in served.env.items():
-            monkeypatch.setenv(name, value)
-        repo.commit({TEMPLATES[served.tool]: TEMPLATE.replace("\n", "\r\n")})
-        served.bare = remote(repo, f"{served.url}.git")
-        yield served
+from tests.support.servers import GitHub
 
 
 @pytest.mark.slow

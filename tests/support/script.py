@@ -22,6 +22,9 @@ _STAGES = {
     "correct": "You find out why",
     "judge": "You decide whether",
     "journal": "You keep a team's notebook",
+    "replan": "its coder has refused",
+    "triage": "its first user has tried it",
+    "understand": "what a task really asks for",
     "turn": "You work in a copy of a git repository",
     "scope": "You decide which dimensions",
     "evaluate": "You score a text",
@@ -69,6 +72,8 @@ class Script:
             "review": {"findings": []},
             "correct": {"cause": "The code is wrong.", "units": [UNIT]},
             "judge": verdicts(C1="PASS", C2="PASS"),
+            "document": "```\nImport `discounted` from shop.discount.\n```",
+            "trial": ["<run>python -c 'import shop.discount'</run>", {"reports": []}],
             "journal": {"lessons": []},
             **answers,
         }

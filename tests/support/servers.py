@@ -7,7 +7,9 @@ import ssl
 import subprocess
 import threading
 import zipfile
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 
 class Served(ThreadingHTTPServer):
@@ -31,6 +33,9 @@ class Served(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
+        while self.headers.get("transfer-encoding") == "chunked" and (size := int(self.rfile.readline(), 16)):
+            raw += self.rfile.read(size + 2)[:-2]
+        self.server.query = dict(parse_qsl(self.path.partition("?")[2]))
         status, value = self.server.answer(self.command, self.path.partition("?")[0], json.loads(raw or "{}"))
         data = value if isinstance(value, bytes) else json.dumps(value).encode()
         self.send_response(status)
@@ -39,7 +44,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data if self.command != "HEAD" else b"")
 
-    do_POST = do_HEAD = do_GET
+    do_POST = do_PUT = do_DELETE = do_HEAD = do_GET
 
     def log_message(self, *_):
         pass
@@ -89,7 +94,48 @@ def _wheel(name, source, *requires):
     return data.getvalue()
 
 
-class GitHub(Served):
+@dataclass
+class Ticket:
+    """An issue. `rival` takes it just before we do."""
+
+    title: str
+    body: str = ""
+    open: bool = True
+    holders: list = field(default_factory=list)
+    labels: list = field(default_factory=list)
+    columns: list = field(default_factory=list)
+    comments: list = field(default_factory=list)
+    rival: str | None = None
+
+
+class _Forge(Served):
+    """`tickets` are by number."""
+
+    def __init__(self):
+        super().__init__()
+        self.tickets = {}
+
+    def issues(self, method, path, body):
+        number, part = re.search(r"/issues/?(\d*)/?(\w*)$", path).groups()
+        if not number:
+            listed = (n for n, each in self.tickets.items() if each.open and self.query["labels"] in each.labels)
+            return 200, [self.shown(n, self.tickets[n]) for n in listed]
+        if not (ticket := self.tickets.get(int(number))):
+            return 404, {"message": "Not Found"}
+        if part in ("comments", "notes"):
+            ticket.comments.append(body["body"])
+        elif method == "DELETE":
+            ticket.holders.remove(*body["assignees"])
+        elif part == "assignees":
+            ticket.holders += [*filter(None, [ticket.rival]), *body["assignees"]]
+        elif body.get("assignee_ids") == [7]:
+            ticket.holders = ["someone"]
+        elif "add_labels" in body:
+            ticket.columns.append(body["add_labels"])
+        return 200, self.shown(int(number), ticket)
+
+
+class GitHub(_Forge):
     """gh speaks only HTTPS. `opened` holds each pull request as a title, body, head and base."""
 
     tool = "gh"
@@ -111,6 +157,12 @@ class GitHub(Served):
         query, given = body.get("query", ""), body.get("variables", {}).get("input", {})
         if self.refusing:
             return 401, {"message": "Bad credentials"}
+        if path.startswith("/api/v3/repos/acme/shop/issues"):
+            return self.issues(method, path, body)
+        if path == "/api/v3/user":
+            return 200, {"login": "someone"}
+        if "ProjectV2" in query:
+            return 200, {"data": self.board(query, body["variables"])}
         if "createPullRequest" in query:
             self.opened.append(tuple(given[key] for key in ("title", "body", "headRefName", "baseRefName")))
             return 200, {"data": {"createPullRequest": {"pullRequest": {"id": "P", "url": self.address}}}}
@@ -126,8 +178,23 @@ class GitHub(Served):
             return 200, {"data": {"viewer": {"login": "someone"}}}
         return 200, {"data": {"repo_000" if "repo_000" in query else "repository": repository}}
 
+    def shown(self, number, ticket):
+        state, holders = "open" if ticket.open else "closed", [{"login": name} for name in ticket.holders]
+        facts = {"number": number, "node_id": f"I{number}", "html_url": f"{self.url}/issues/{number}"}
+        return {**facts, "title": ticket.title, "body": ticket.body or None, "state": state, "assignees": holders}
 
-class GitLab(Served):
+    def board(self, query, given):
+        if "addProjectV2ItemById" in query:
+            return {"addProjectV2ItemById": {"item": {"id": given["issue"]}}}
+        if "updateProjectV2ItemFieldValue" in query:
+            self.tickets[int(given["item"][1:])].columns.append(given["option"])
+            return {}
+        options = [{"id": "In Progress", "name": "In progress"}, {"id": "Review", "name": "In review"}]
+        project = {"id": "B", "field": {"id": "F", "options": options}}
+        return {"repositoryOwner": {"projectV2": project if given == {"owner": "acme", "number": 3} else None}}
+
+
+class GitLab(_Forge):
     tool = "glab"
 
     def __init__(self, folder):
@@ -140,6 +207,8 @@ class GitLab(Served):
     def answer(self, method, path, body):
         if self.refusing:
             return 401, {"message": "401 Unauthorized"}
+        if path.startswith("/api/v4/projects/acme%2Fshop/issues"):
+            return self.issues(method, path, body)
         request = {"id": 1, "iid": 1, "state": "opened", "web_url": self.address, "title": "", "source_branch": ""}
         if path.endswith("/merge_requests") and method == "POST":
             if self.opened:
@@ -149,3 +218,8 @@ class GitLab(Served):
         project = {"id": 7, "name": "shop", "path": "shop", "path_with_namespace": "acme/shop", "web_url": self.url}
         project |= {"default_branch": "main", "merge_requests_enabled": True, "merge_requests_access_level": "enabled"}
         return 200, {**project, "http_url_to_repo": f"{self.url}.git", "username": "someone", "namespace": {"id": 1}}
+
+    def shown(self, number, ticket):
+        state, holders = "opened" if ticket.open else "closed", [{"username": name} for name in ticket.holders]
+        facts = {"iid": number, "web_url": f"{self.url}/-/issues/{number}", "state": state, "assignees": holders}
+        return {**facts, "title": ticket.title, "description": ticket.body or None}

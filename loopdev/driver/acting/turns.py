@@ -7,6 +7,7 @@ from functools import partial
 
 from loopdev import leaks
 from loopdev.driver.acting import actions
+from loopdev.driver.acting.actions import Said
 from loopdev.driver.acting.desk import Desk, clipped
 from loopdev.ledger.steps import BRIEF, TURN, Turn
 from loopdev.router import fitting
@@ -31,7 +32,7 @@ class Assignment:
     rung: int | None = None
     assesses: bool = False  # it may spend what is held back, and hears no advice
     ending: str = ""  # what its last reply must be like
-    check: Callable[[str, Sequence[Turn]], object] = lambda words, turns: None  # may reject that reply
+    check: Callable[[Said, Sequence[Turn]], object] = lambda said, turns: None  # may reject that reply
 
 
 def act(models: Asker, desk: Desk, job: Assignment) -> list[Turn]:
@@ -42,9 +43,9 @@ def act(models: Asker, desk: Desk, job: Assignment) -> list[Turn]:
     brief = ledger.step(f"{BRIEF}{job.key}", lambda: leaks.redact(job.brief(room)), str)
     turns: list[Turn] = []
 
-    def read(text: str) -> actions.Said:
-        if not (said := actions.parse(text)).actions:
-            job.check(said.words, turns)
+    def read(text: str) -> Said:
+        if not (said := actions.parse(text)).actions or len(turns) + 1 == job.max_turns:
+            job.check(said, turns)
         return said
 
     def take(number: int) -> Turn:

@@ -15,7 +15,7 @@ from loopdev.driver import conduct, preflight, prepare
 from loopdev.driver.loops import checkout, finish, memory
 from loopdev.driver.loops.definition import Definition
 from loopdev.driver.loops.job import PASS, LoopJob, Site
-from loopdev.driver.prepare import Start
+from loopdev.driver.order import Start, check_scope
 from loopdev.driver.recorded import Recorded
 from loopdev.driver.rehearsal import Preview, Rehearsal
 from loopdev.driver.scoring import policy_of
@@ -144,7 +144,7 @@ def _resolved(order: Order, repository: Git) -> tuple[Setup, Recorded]:
     loop, head, notes = order.loop, repository.commit_of("HEAD"), [*order.loop.warnings()]
     settings = order.settings.model_copy(update={"max_iters": order.iterations or loop.budget.max_iterations})
     policy_of(settings)
-    prepare.check_scope(repository, head, settings.scope)
+    check_scope(repository, head, settings.scope)
     for step in loop.steps:
         if leaks.find("\n".join((step.prompt, step.role, step.run))):
             raise BadInput(f"the step {step.id} seems to hold a secret. Keep it in a file that --env names.")

@@ -22,6 +22,7 @@ class Branch:
     ledger: Ledger
     wanted: str  # its name, unless that is taken
     base: str
+    follows: bool = False  # it is an earlier run's, which stands at `base`
     _passed: set[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -42,6 +43,8 @@ class Branch:
 
     def place(self, commit: str) -> None:
         """Never over somebody else's commit, or under their checkout: then the run goes on in a new branch."""
+        if self.follows:
+            self.ledger.step("branch", lambda: self.wanted, str)
         name, tip = self.name, self.commit
         if name and tip == commit:
             return

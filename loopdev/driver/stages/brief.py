@@ -26,6 +26,10 @@ MAX_TESTS = 8
 MAX_HELPERS = 8
 
 
+class PushedBack(Exception):
+    """The message is the coder's reason."""
+
+
 def short_name(unit: Unit) -> str:
     """What a test or a traceback would call it."""
     parts = [part for part in unit.definition.split(".") if part and not part.startswith("__")]
@@ -45,6 +49,7 @@ class Brief:
     room: int
     may_be_right: bool  # something else may be at fault
     notes: str
+    may_refuse: bool = False
 
     def prompt(self) -> Prompt:
         unit, sight, new = self.unit, self._sight, not self._before.text.strip()
@@ -69,13 +74,17 @@ class Brief:
             partial=self._planned or not sight.whole,
             problems=problems,
             optional=self._optional,
+            may_refuse=self.may_refuse,
         )
         one_block = self._by_name and not (replacing or self._optional)
         return replace(prompt, lead=f"```python\n{sight.opening()}" if one_block else "")
 
     def read(self, text: str) -> bytes | None:
-        """The file's new bytes, or None for no change. Raises Rejected."""
+        """The file's new bytes, or None for no change. Raises Rejected or PushedBack."""
         unit, before = self.unit, self._before
+        # A reply that was begun for the model as a block of code has it in a comment.
+        if self.may_refuse and (refusal := re.match(r"(?s)\s*(?:```\w*\s*)?\W*PUSH BACK\W*(\w.*)", text)):
+            raise PushedBack(" ".join(refusal[1].removesuffix("```").split())[:1000])
         if self._optional and re.fullmatch(r"\W*NO CHANGE\W*", text.strip().splitlines()[-1]):
             return None
         names = {"definition": unit.definition or self._sight.unwritten, "after": unit.after}

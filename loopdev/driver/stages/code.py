@@ -9,7 +9,8 @@ from functools import partial
 
 from loopdev import progress
 from loopdev.driver.context import Run, Work
-from loopdev.driver.stages.brief import Brief, short_name
+from loopdev.driver.stages import plan
+from loopdev.driver.stages.brief import Brief, PushedBack, short_name
 from loopdev.driver.stages.units import for_findings, is_words, with_docstrings
 from loopdev.ledger.documents import Design, Unit
 from loopdev.router.consult import Unanswered
@@ -26,6 +27,7 @@ SAMPLING = ("fresh", "fresh", "fresh", "repair") * 2
 REPAIRING = ("repair",) * 4  # where there are several units, and starting one afresh could discard others' work
 FRESH_HEAT = 0.8
 MAX_UNITS_A_ROUND = 3
+MAX_PUSH_BACKS = 2  # in an attempt
 MAX_REPAIR_SECONDS = 1800
 
 
@@ -65,6 +67,7 @@ class Coder:
     work: Work
     tree: str | None = field(default=None, init=False)
     undone: tuple[Unit, ...] | None = field(default=None, init=False)
+    replanned: dict[Unit, tuple[Unit, ...]] = field(default_factory=dict, init=False)
     _later: tuple[Unit, ...] = field(default=(), init=False)
 
     def implement(self, units: Sequence[Unit], planned: Sequence[Unit] = (), fixing: Report | None = None) -> bool:
@@ -101,20 +104,42 @@ class Coder:
         for unit in units:
             number = pending.index(unit) + 1
             progress.stage(f"Code: {unit.label} ({number} of {len(pending)})")
-            if tree := self._first_draft(f"{self.key}/{number}", unit, everything, fixing):
-                self.tree, self.undone = tree, tuple(each for each in self.undone or () if each != unit)
+            key = f"{self.key}/{number}"
+            try:
+                self._first_draft(key, unit, everything, fixing, may_refuse=self._may_refuse(unit))
+            except PushedBack as why:
+                for index, each in enumerate(self._replan(key, unit, everything, str(why))):
+                    self._first_draft(f"{key}.{index}", each, everything, fixing, may_refuse=False)
 
-    def _first_draft(self, key: str, unit: Unit, everything: list[Unit], fixing: Report | None) -> str | None:
+    def _may_refuse(self, unit: Unit) -> bool:
+        planner = Role.PLAN in self.run.models.router.routing.routes and unit.behaviour != self.run.feature
+        return planner and not is_words(unit) and len(self.replanned) < MAX_PUSH_BACKS
+
+    def _replan(self, key: str, unit: Unit, everything: list[Unit], why: str) -> tuple[Unit, ...]:
+        """`everything` is brought up to date."""
+        others = [each for each in everything if each != unit]
+        self.replanned[unit] = instead = plan.pushed_back(
+            self.run, self.design, key, unit, others, why, self.work.frozen.files
+        )
+        everything[:] = {each.label: each for each in (*others, *instead)}.values()
+        self.undone = (*(each for each in self.undone or () if each != unit), *instead)
+        return instead
+
+    def _first_draft(
+        self, key: str, unit: Unit, everything: list[Unit], fixing: Report | None, *, may_refuse: bool
+    ) -> None:
         assert self.tree
         rungs = [(Role.CODE, rung) for rung in range(len(self.run.models.router.routing.routes[Role.CODE].ladder))]
         if self.run.reviewed and is_words(unit):
             rungs.insert(0, (Role.WRITER, 0))
         for role, rung in rungs:
             name = f"{key}/{role}{rung}"
-            ask = partial(self._ask, name, self.tree, unit, everything, fixing, role=role, rung=rung)
+            ask = partial(
+                self._ask, name, self.tree, unit, everything, fixing, role=role, rung=rung, may_refuse=may_refuse
+            )
             if tree := ask() if role is Role.CODE else self.run.models.optional(name, ask):
-                return tree
-        return None
+                self.tree, self.undone = tree, tuple(each for each in self.undone or () if each != unit)
+                return
 
     def _repair(self, units: list[Unit], *, sampling: bool) -> bool:
         assert self.tree and self.undone is not None
@@ -225,6 +250,7 @@ class Coder:
         rung: int,
         heat: float = 0.2,
         tries: int = 2,
+        may_refuse: bool = False,
     ) -> str | None:
         """`tree` with the unit written, or None if no reply could be used."""
         run = self.run
@@ -237,7 +263,7 @@ class Coder:
         # Recorded, since it decides what a reply may rewrite, and a replay has no model to ask.
         room = run.ledger.step(f"room/{router.model(role, rung)}", partial(router.room, role, rung), int)
         notes = run.journal.recall(f"{self.key}/{unit.label}", f"{unit.label} {unit.behaviour}")
-        brief = Brief(run, self.design, self.work, unit, units, report, room, written, notes)
+        brief = Brief(run, self.design, self.work, unit, units, report, room, written, notes, may_refuse)
         prompt = replace(brief.prompt(), temperature=heat)
         try:
             data = run.models.ask(key, role, prompt, brief.read, rung=rung, tries=tries)

@@ -58,6 +58,7 @@ def _vet(run: Run, requirements: Sequence[str]) -> _Vetted:
         pins = _audited(run, install.resolve(project, absent, {})) if absent else {}
         worktree.write(dict(files))
         if lock := declare.locked(worktree, project):
+            worktree.check_unprotected(*lock)
             exact = install.resolve(project, absent, declare.pins(lock)) if absent else {}
             pins = exact if exact == pins else _audited(run, exact)
         texts = {path: data.decode("latin-1") for path, data in (files | lock).items()}  # any byte, as a character

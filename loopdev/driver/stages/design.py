@@ -7,10 +7,10 @@ from loopdev.ledger.documents import Design
 from loopdev.router.models import Role
 
 
-def design(run: Run, context: tuple[str, ...]) -> Design:
+def design(run: Run, context: tuple[str, ...], again: str = "") -> Design:
     progress.stage("Design")
     prompt = run.prompt("design", (run.journal.recall("design", run.feature), *context))
-    return run.ledger.step("design", lambda: run.models.record("design", Role.DESIGN, prompt, Design, checked), Design)
+    return run.models.record(f"design{again}", Role.DESIGN, prompt, Design, checked)
 
 
 def checked(design: Design) -> Design:

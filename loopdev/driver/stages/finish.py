@@ -17,6 +17,7 @@ from loopdev.driver.stages.dependencies import INSTALLED
 from loopdev.driver.stages.publish import Destination
 from loopdev.errors import LoopdevError
 from loopdev.ledger.events import DiffSize, Ended
+from loopdev.ledger.folder import PLAN
 from loopdev.ledger.summary import Summary
 from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
@@ -36,7 +37,22 @@ def ready(job: FeatureJob, bench: Bench, destination: Destination) -> Ended:
     ended = _ended(job, bench, Outcome.READY, "the gate passed", number)
     published = publish.publish(destination, bench, job.folder, replace(Summary.of(ledger), ended=ended))
     notes = (*ended.notes, *map(leaks.redact, published.notes))
-    return ended.model_copy(update={"pull_request": published.address, "notes": notes})
+    return ended.model_copy(update={"pull_request": published.address, "pushed": published.pushed, "notes": notes})
+
+
+def planned(job: FeatureJob, bench: Bench) -> Ended:
+    """The next command says again what the plan's file does not."""
+    start, file = bench.start, job.folder.path / PLAN
+    command = ["loopdev", "--budget", f"{job.run.ledger.budget:.2f}", "--plan", str(file)]
+    command += ["--effort", bench.settings.effort] * (bench.settings.effort != "moderate")
+    command += (word for test in start.tests for word in ("--tests", str(bench.repository.root / test)))
+    command += (word for pattern in bench.settings.scope for word in ("--scope", pattern))
+    command += ["--gitlab-issue" if start.remote else "--issue", str(start.issue.number)] if start.issue else []
+    command += ["--continue"] * start.follows
+    reason = "nothing was built. Read the plan, and edit it as you like"
+    return ending.ended(
+        job.folder, job.run.models.router, Outcome.PLANNED, reason, start.notes, command, output=str(file)
+    )
 
 
 def unready(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str) -> Ended:
@@ -58,8 +74,12 @@ def _ended(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str, best: i
         if commit := job.branch.commit:
             diff = DiffSize(**bench.repository.size(job.run.base, commit))
     router, merge = job.run.models.router, ["loopdev", "merge", job.folder.name]
+    notes = [
+        *_notes(job, bench),
+        *["To ask for a change instead, resume with --note TEXT."] * (outcome is Outcome.NEEDS_INPUT),
+    ]
     facts = {"best": best, "branch": job.branch.name, "commit": commit, "diff": diff}
-    return ending.ended(job.folder, router, outcome, reason, _notes(job, bench), merge, **facts)
+    return ending.ended(job.folder, router, outcome, reason, notes, merge, **facts)
 
 
 def _message(job: FeatureJob, best: Attempt[Work]) -> str:
@@ -70,13 +90,18 @@ def _message(job: FeatureJob, best: Attempt[Work]) -> str:
     ran = ", ".join(check.name for check in report.checks if check.state in ("passed", "found"))
     trailers = f"Loopdev-Run: {run.ledger.started.run}\nLoopdev-Score: {score.aggregate:g}\nLoopdev-Checks: {ran}"
     trailers += f"\nLoopdev-Cost: {dollars(run.ledger.spent)}\n"
-    return "\n\n".join((job.design.title, fill(run.feature, 72), bullets, trailers))
+    trailers += f"Loopdev-Issue: {job.start.issue.url}\n" if job.start.issue else ""
+    return run.harmless("\n\n".join((job.design.title, fill(run.ledger.started.task, 72), bullets, trailers)))
 
 
 def _notes(job: FeatureJob, bench: Bench) -> Iterator[str]:
     ledger = job.run.ledger
     if not job.run.reviewed:
         yield "No model reviewed this change (--effort minimal)."
+    if job.trials and not bench.project.sandbox.kind:
+        yield "No trial user ran it, since there is no sandbox."
+    if assumed := [each for each in Summary.of(ledger).self_reviews if each.assumption and not each.answer]:
+        yield from (f"Assumed by {each.role}: {each.question} {each.assumption}" for each in assumed[:5])
     yield from (*bench.project.notices, *bench.start.notes)
     if pins := ledger.recorded(INSTALLED, dict[str, str]):
         names = ", ".join(f"{name} {version}" for name, version in pins.items())

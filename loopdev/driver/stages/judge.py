@@ -6,7 +6,7 @@ from typing import Literal
 from loopdev import progress
 from loopdev.driver.context import Run, Work
 from loopdev.errors import Rejected
-from loopdev.ledger.documents import Criterion, Design, Mark, Record, Verdict
+from loopdev.ledger.documents import Criterion, Design, Mark, Verdict
 from loopdev.reviewers import panel
 from loopdev.reviewers.interface import matches
 from loopdev.router.models import Role
@@ -18,7 +18,7 @@ _TEST_CHANGES = Criterion(
 )
 
 
-class _Judgement(Record):
+class _Judgement(panel.Caveats):
     verdicts: tuple[Verdict, ...]
 
 
@@ -26,12 +26,12 @@ def judge(run: Run, design: Design, work: Work, report: Report) -> tuple[Report,
     progress.stage("Judge")
     criteria = _criteria(design, work)
 
-    def complete(reply: _Judgement) -> tuple[Verdict, ...]:
+    def complete(reply: _Judgement) -> _Judgement:
         if sorted(verdict.id for verdict in reply.verdicts) != sorted(criterion.id for criterion in criteria):
             raise Rejected(
                 f"it needs exactly one verdict for each of {', '.join(criterion.id for criterion in criteria)}"
             )
-        return reply.verdicts
+        return reply
 
     context = (
         *(run.repo.whole(file) for file in run.given_tests),
@@ -39,18 +39,19 @@ def judge(run: Run, design: Design, work: Work, report: Report) -> tuple[Report,
     )
     diff = panel.diff_section(run.repo, run.base, work.tree)
     prompt = run.prompt("judge", context, criteria=criteria, work=work, diff=diff, passed=report.tests.passed)
-    verdicts = run.models.record(
+    judged = run.models.record(
         f"judge/{work.tree}", Role.JUDGE, replace(prompt, impartial=True), _Judgement, complete, final=True
     )
     misses = [
         Finding(NAME, Axis.CORRECTNESS, Severity.HIGH, f"{each.verdict} on {each.id}: {each.reason}", rule=each.id)
-        for each in verdicts
+        for each in judged.verdicts
         if each.verdict != "PASS"
     ]
+    misses += judged.as_findings(NAME)
     check = Check(NAME, State.FOUND if misses else State.PASSED)
     return replace(
         report, findings=(*report.findings, *misses), checks=(*report.checks, check), stage=Stage.JUDGE
-    ), verdicts
+    ), judged.verdicts
 
 
 def scorecard(design: Design, work: Work, report: Report, verdicts: tuple[Verdict, ...]) -> tuple[Mark, ...]:

@@ -2,17 +2,22 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from loopdev import leaks, progress
 from loopdev.driver.prepare import Bench
+from loopdev.errors import BadInput
 from loopdev.ledger import views
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.summary import Summary
 from loopdev.reviewers import secrets
+from loopdev.workspace import issues
 from loopdev.workspace.forge import MAX_BODY, Forge, ForgeError, Remote
 from loopdev.workspace.git import Git, GitError
+from loopdev.workspace.issues import Tracker, tracker_of
 
 BODY = "PULL_REQUEST.md"
 _ABOUT = re.compile(r"(?im)^#{1,6} .*\b(?:summary|description|what|overview|changes|purpose|motivation)\b.*\n")
@@ -21,13 +26,16 @@ _TESTING = re.compile(r"(?im)^#{1,6} .*\b(?:test|tests|tested|testing|verificati
 
 @dataclass(frozen=True)
 class Destination:
-    """Where a ready branch goes. Without a `forge` it stays here, and `why` says why."""
+    """Where a ready branch goes. Without a `forge` it gets no request, `why` says why, and only `push` sends it."""
 
     remote: Remote | None = None
     forge: Forge | None = None
     why: str = ""
+    push: bool = False
 
     def __str__(self) -> str:
+        if self.remote and self.push and not self.forge:
+            return f"If it ends ready, it pushes to {self.remote.name}."
         if not (self.forge and self.remote):
             return f"It will stop at the branch: {self.why}."
         return f"If it ends ready, it pushes to {self.remote.name} and opens a {self.forge.tool.request}."
@@ -37,18 +45,30 @@ class Destination:
 class Published:
     address: str | None = None
     notes: tuple[str, ...] = ()
+    pushed: str | None = None
 
 
 def destination(bench: Bench) -> Destination:
-    remote = Remote.of(bench.repository, bench.start.target)
+    start, push = bench.start, bench.settings.push
+    remote = Remote.of(bench.repository, start.target, start.remote)
     if not bench.settings.pull_request:
-        return Destination(remote, why="you asked for no pull request")
+        return Destination(remote, why="you asked for no pull request", push=push)
     if remote is None:
         return Destination(why="the repository has no remote")
     try:
-        return Destination(remote, Forge.of(bench.repository, remote))
+        return Destination(remote, Forge.of(bench.repository, remote, gitlab=bool(start.remote)))
     except ForgeError as error:
-        return Destination(remote, why=str(error))
+        return Destination(remote, why=str(error), push=push)
+
+
+def check_possible(bench: Bench) -> None:
+    """What was asked for in so many words is not left out in silence."""
+    if bench.settings.push:
+        to = destination(bench)
+        if to.remote is None or (bench.settings.pull_request and to.forge is None):
+            raise BadInput(
+                f"the branch could not be published: {to.why if to.remote else 'the repository has no remote'}."
+            )
 
 
 def publish(to: Destination, bench: Bench, folder: RunFolder, run: Summary) -> Published:
@@ -56,6 +76,8 @@ def publish(to: Destination, bench: Bench, folder: RunFolder, run: Summary) -> P
     assert run.ended and run.ended.branch and run.ended.commit and run.design
     branch, commit, title, ledger = run.ended.branch, run.ended.commit, run.design.title, folder.ledger
     body = leaks.redact(_body(run, to.forge.template(bench.start.base) if to.forge else ""))
+    if issue := bench.start.issue:
+        title, body = issues.disarmed(title), f"Closes #{issue.number}\n\n{issues.disarmed(body)}"
     (folder.path / BODY).write_text(body, encoding="utf-8")
     if to.remote is None:
         return Published(notes=(f"No pull request was opened: {to.why}.",))
@@ -63,7 +85,7 @@ def publish(to: Destination, bench: Bench, folder: RunFolder, run: Summary) -> P
     by_hand = (
         f"To publish it: {shlex.join(['git', 'push', '-u', remote, branch])}, with {folder.path / BODY} as the text."
     )
-    if (forge := to.forge) is None:
+    if (forge := to.forge) is None and not to.push:
         return Published(notes=(f"Nothing was pushed: {to.why}.", by_hand))
     progress.stage(f"Publish: pushing to {remote}")
     try:
@@ -74,15 +96,38 @@ def publish(to: Destination, bench: Bench, folder: RunFolder, run: Summary) -> P
         )
     except (GitError, ForgeError) as error:
         return Published(notes=(f"The push failed: {leaks.redact(str(error))}", by_hand))
+    pushed = f"{remote}/{head}"
+    if forge is None:
+        return Published(pushed=pushed)
     notes = [f"The {forge.tool.request} also holds {others} commit(s) of yours that {remote} lacked."] * bool(others)
     try:
-        return Published(
-            ledger.step("pull-request", lambda: forge.open_request(head, target, title, body), str), (*notes,)
-        )
+        address = ledger.step("pull-request", lambda: forge.open_request(head, target, title, body), str)
     except ForgeError as error:
         failed = f"{head} was pushed, but no {forge.tool.request} was opened: {leaks.redact(str(error))}"
         again = shlex.join(["loopdev", "resume", folder.name])
-        return Published(notes=(failed, f"To try again: {forge.login_command}, then {again}"))
+        return Published(notes=(failed, f"To try again: {forge.login_command}, then {again}"), pushed=pushed)
+    notes += _tell_the_issue(tracker_of(forge), bench, folder, run, head, address)
+    return Published(address, tuple(notes), pushed)
+
+
+def _tell_the_issue(
+    on: Tracker, bench: Bench, folder: RunFolder, run: Summary, head: str, address: str
+) -> Iterator[str]:
+    """Notes on what could not be done."""
+    if (issue := bench.start.issue) is None:
+        return
+    settings, tests = bench.settings, [*bench.start.tests] or [run.plan.test_file if run.plan else ""]
+    testing = settings.test_command or shlex.join(["python", "-m", "pytest", *filter(None, tests)])
+    commands = [shlex.join(["git", "switch", head]), testing.replace("{junit}", "junit.xml")]
+    text = leaks.redact(views.render("issue-comment.md", run=run, address=address, commands=commands))
+    deeds = {"comment": partial(on.comment, issue, text)}
+    if settings.board:
+        deeds["move on its board"] = partial(on.move, issue, settings.board, *reversed(settings.board_columns))
+    for name, deed in deeds.items():
+        try:
+            folder.ledger.step(f"issue/{name}", deed, type(None))
+        except ForgeError as error:
+            yield f"The issue got no {name}: {error}"
 
 
 def _push(git: Git, remote: str, bench: Bench, branch: str, commit: str, run: str) -> tuple[str, str | None, int]:
@@ -95,12 +140,16 @@ def _push(git: Git, remote: str, bench: Bench, branch: str, commit: str, run: st
     unpublished = git.text(*listing, stdin=theirs).split()
     if found := secrets.in_commits(git, unpublished):
         raise ForgeError(f"your commit {found[:10]} is not on {remote} yet, and seems to hold a secret")
-    head = branch if heads.get(branch, commit) == commit else f"{branch}-{run.rpartition('-')[2]}"
+    # A follow-up goes where the run before it went, unless somebody has added to that.
+    before = (git.config(f"branch.{branch}.merge") or branch).removeprefix("refs/heads/")
+    if bench.start.follows and before != bench.start.target and before in heads and git.contains(commit, heads[before]):
+        head = before
+    else:
+        head = branch if heads.get(branch, commit) == commit else f"{branch}-{run.rpartition('-')[2]}"
     if heads.get(head) != commit:
-        # The lease says that the name must be new, so that nobody's branch can be moved.
-        git.as_the_user(
-            "push", f"--force-with-lease=refs/heads/{head}:", "--no-follow-tags", remote, f"{commit}:refs/heads/{head}"
-        )
+        # The lease says what the name must hold, so that nobody's commit can be lost.
+        lease = f"--force-with-lease=refs/heads/{head}:{heads.get(head, '') if head == before else ''}"
+        git.as_the_user("push", lease, "--no-follow-tags", remote, f"{commit}:refs/heads/{head}")
     with suppress(GitError):
         git("branch", f"--set-upstream-to={remote}/{head}", branch)
     return head, bench.start.target if bench.start.target in heads else None, len(unpublished)

@@ -42,8 +42,11 @@ def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: 
 def file_for_more(run: Run, plan: Plan) -> str | None:
     """Where further tests go, unless the user's own are there."""
     file = plan.test_file or default_test_file(run, [unit.file for unit in plan.units])
-    closed = file in run.given_tests or paths.is_protected(file, run.worktree.protected)
-    return None if closed or not run.gate.suite.runner.selective else file
+    try:
+        run.worktree.check_unprotected(file, for_tests=True)
+    except Rejected:
+        return None
+    return None if file in run.given_tests or not run.gate.suite.runner.selective else file
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,10 @@ class Editor:
     def edit(self, key: str, work: Work) -> Work:
         run = self.run
         run.worktree.switch(work.tree)
-        if paths.is_protected(self.file, run.worktree.protected):
-            raise NotVerified(f"the new tests belong in {self.file}, which is protected. Give your own with --tests")
+        try:
+            run.worktree.check_unprotected(self.file, for_tests=True)
+        except Rejected as error:
+            raise NotVerified(f"the new tests cannot be written: {error}. Give your own with --tests") from None
         if self.changes and all(change.remove for change in self.changes) and not (self.first or self.wanted):
             edited = self._read("", work)
         else:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loopdev import leaks, progress
 from loopdev.driver import preflight
-from loopdev.driver.prepare import MAX_FEATURE
+from loopdev.driver.order import MAX_FEATURE
 from loopdev.driver.saved import load_rubric
 from loopdev.errors import BadInput
 from loopdev.ledger.draft import Draft, Setup

@@ -1,0 +1,1 @@
+"""Agreeing on a task before any work, as a job for the one loop."""
