@@ -19,6 +19,7 @@ from loopdev import settings
 from loopdev.cli import COMMANDS, GROUPS, app
 from loopdev.cli.arguments import normalized
 from loopdev.driver.saved import load_rubric
+from loopdev.ledger import plan_file
 from tests.support import child
 from tests.support.prose import BIB, CLEAR, NOTES, prose
 from tests.support.repo import FEATURE_TESTS, OFF_BY_ONE, RIGHT
@@ -94,6 +95,9 @@ def reader(repo, server, monkeypatch):
     server.answer = prose(
         outline=outline,
         compose=text,
+        understand={"goal": "A discount.", "requirements": [], "questions": []},
+        fix="Nothing fails.",
+        review=lambda request: "VERDICT: PASS" if "You are a gate" in request.text else {"findings": []},
         code=lambda request: fenced(REVERSE if "reverse_words" in request.text else RIGHT),
     )
     with Advisories() as osv:
@@ -116,7 +120,8 @@ def test_the_commands_run(loopdev, reader, page):
 
 
 @pytest.mark.slow
-def test_the_python_runs(reader):
+def test_the_python_runs(reader, loopdev):
+    loopdev("init", "--loops")
     (example,) = blocks("python")
     names = {}
     exec(example, names)
@@ -166,6 +171,18 @@ def test_the_action_fits_its_workflow_and_gives_the_gates_verdict(reader, tmp_pa
         == exit_code
     )
     assert json.loads(Path("my findings.sarif").read_text())["runs"]
+
+
+def test_the_loop_and_the_plan_open(loopdev, repo):
+    repo.write({".loopflow/loops/lint-free.yaml": next(text for text in blocks("yaml") if "max_usd" in text)})
+    assert loopdev("loop", "validate", "lint-free").code == 0
+    assert plan_file.parse(next(text for text in blocks("text") if text.startswith("# Plan")), "").plan.test_changes
+
+
+@pytest.mark.slow
+def test_the_scheduled_workflow_is_valid(repo):
+    repo.commit({".github/workflows/docs.yml": next(text for text in blocks("yaml") if "schedule:" in text)})
+    assert subprocess.run(["actionlint"]).returncode == 0
 
 
 def test_python_m_gives_the_version():
