@@ -6,6 +6,7 @@ import json
 import os
 import random
 import runpy
+import shutil
 import statistics
 import subprocess
 import sys
@@ -130,15 +131,22 @@ def mapping(lines: int, runs: int) -> list[dict[str, float]]:
 
 
 def starting() -> dict[str, float]:
-    times = []
-    for args in (
-        ["-m", "loopdev", "score", str(ROOT / "loopdev/examples/reports/3-ready.json")],
-        ["-c", "import pytest"],
-    ):
-        start = time.monotonic()
-        subprocess.run([sys.executable, *args], stdout=subprocess.DEVNULL, check=True)
-        times.append(time.monotonic() - start)
-    return {"score_seconds": times[0], "import_pytest_seconds": times[1], "score_ratio": times[0] / times[1]}
+    commands = {
+        "score": ["-m", "loopdev", "score", str(ROOT / "loopdev/examples/reports/3-ready.json")],
+        "loop_validate": ["-m", "loopdev", "loop", "validate"],
+        "loop_list": ["-m", "loopdev", "loop", "list"],
+        "import_pytest": ["-c", "import pytest"],
+    }
+    times = {}
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(ROOT / "loopdev/cli/files/loops", Path(folder, ".loopflow/loops"))
+        for name, args in commands.items():
+            start = time.monotonic()
+            subprocess.run([sys.executable, *args], stdout=subprocess.DEVNULL, cwd=folder, check=True)
+            times[name] = time.monotonic() - start
+    against = {"score": "import_pytest", "loop_validate": "score", "loop_list": "score"}
+    ratios = {f"{name}_ratio": times[name] / times[other] for name, other in against.items()}
+    return {f"{name}_seconds": seconds for name, seconds in times.items()} | ratios
 
 
 def main() -> None:

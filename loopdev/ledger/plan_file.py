@@ -35,7 +35,9 @@ def parse(text: str, file: str) -> GivenPlan:
     """Raises BadInput, with the line."""
     if (version := re.search(r"<!-- loopdev plan, format (\d+)", text)) and version[1] != "1":
         raise BadInput(f"{file} is a plan of format {version[1]}, and this loopdev reads format 1. Upgrade loopdev.")
-    text = re.sub(r"(?ms)^<!--(?:(?!<!--).)*?-->", lambda comment: "\n" * comment[0].count("\n"), text)
+    text = re.sub(r"(?ms)^<!--(?:(?!<!--).)*?-->", lambda comment: "\n" * comment[0].count("\n"), text).replace(
+        "\xa0", " "
+    )
     (_, _, top), *found = _parts(list(enumerate(text.split("\n"), 1)), "## ")
     sections: dict[str, list[_Line]] = {name: [] for name in _SECTIONS}
     for number, name, lines in found:

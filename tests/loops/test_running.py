@@ -77,6 +77,13 @@ def test_with_a_worktree_the_work_is_on_a_branch_also_from_a_detached_head(loopi
     assert (ran.code, CODE.read_text(), repo.git("show", f"loop/mend:{CODE}")) == (0, BROKEN, CART)
 
 
+def test_advice_takes_a_loops_branch_further(looping, loopdev, repo, server):
+    assert looping("-i", 1, loop=LOOP + "worktree: true\n", verify=FAIL).code == 1
+    server.answer = again = Script(fix=[write("a.txt", "a\n"), "Added."], verify=PASS)
+    assert (loopdev("resume", "--note", "Add a file").code, repo.git("show", "loop/mend:a.txt")) == (0, "a\n")
+    assert ["Add a file" in again.prompts[step][0] for step in ("fix", "verify")] == [True, False]
+
+
 def test_an_edit_of_the_users_during_the_run_is_never_overwritten(looping, loopdev, repo, server):
     def meanwhile(request):
         repo.write({CODE: "mine"})

@@ -49,7 +49,13 @@ def act(models: Asker, desk: Desk, job: Assignment) -> list[Turn]:
         return said
 
     def take(number: int) -> Turn:
-        values = {"job": job, "brief": brief, "permits": desk.permits, "left": job.max_turns - number}
+        values = {
+            "job": job,
+            "brief": brief,
+            "permits": desk.permits,
+            "left": job.max_turns - number,
+            "share": room // 2,
+        }
         history = _history(turns, max(room // 3, room - len(brief) - 3000))
         prompt = Prompt.render(__package__, "turn", history=history, most=actions.MAX_ACTIONS, **values)
         prompt, key = replace(prompt, impartial=job.assesses), f"act/{job.key}/{number}"

@@ -38,7 +38,9 @@ def ended(job: LoopJob, recorded: Recorded, outcome: Outcome, reason: str) -> En
     )
     try:
         if commit != base:
-            branch.keep("work", commit, move=job.loop.worktree)
+            branch.keep("work", commit)
+            if job.loop.worktree:
+                branch.place(commit)
             diff = DiffSize(**repository.size(base, commit))
         if not job.loop.worktree and checkout.bring(repository, commit, (base, *_commits(folder))):
             undo = shlex.join(["loopdev", "loop", "restore", folder.name])
