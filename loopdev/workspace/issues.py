@@ -80,12 +80,17 @@ class Tracker(ABC):
         raise ForgeError(f"{MAX_LISTED:,} issues or more have that label")
 
     def claim(self, issue: Issue) -> bool:
-        """False where the user may not assign issues, which a forge passes over in silence."""
+        """False where the user may not assign issues, or is a workflow's token, which is nobody."""
         with self._reading():
-            if self._me not in (holders := self._holders(self.forge.api(f"{self._issues}/{issue.number}"))):
+            if holders := self._holders(self.forge.api(f"{self._issues}/{issue.number}")):
                 self._check_free(holders)
-                holders = self._assign(issue)
-            return self._me in holders
+                return True
+            try:
+                return self._me in self._assign(issue)
+            except ForgeError as error:
+                if "HTTP 403" in str(error):
+                    return False
+                raise
 
     @abstractmethod
     def comment(self, issue: Issue, text: str) -> None: ...

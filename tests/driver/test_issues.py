@@ -51,6 +51,14 @@ def test_an_issue_that_cannot_be_taken_costs_nothing(loopdev, server, forge):
 
 
 @pytest.mark.slow
+def test_somebody_who_may_not_change_an_issue_can_still_resolve_it(quick_run, forge):
+    forge.tickets[7] = Ticket("Bulk discount", locked=True)
+    ran = quick_run(*flags(forge))
+    assert (ran.json["pull_request"], "You may not assign issues" in ran.err) == (forge.address, True)
+    assert "The issue got no comment" in ran.json["notes"][-1]
+
+
+@pytest.mark.slow
 def test_a_gitlab_beside_another_remote(loopdev, repo, server, tmp_path, monkeypatch):
     bare = remote(repo, "https://127.0.0.1:1/acme/mirror.git")
     with GitLab(tmp_path) as forge:
@@ -85,6 +93,16 @@ def test_a_run_is_published_later_and_its_follow_up_joins_the_same_request(quick
     )
     assert {first["commit"], ran.json["commit"]} <= {*forge.bare.git("rev-list", "mine/discount").split()}
     assert "Orders of 100.00" in server.requests[-1].text
+
+    forge.bare.git("branch", "release", "main")
+    repo.git("config", "branch.mine/discount.merge", "refs/heads/release")
+    repo.write({"tests/test_most.py": "import shop.discount\n\n\ndef test_floor():\n    assert shop.discount.FLOOR\n"})
+    server.answer = Script(code=fenced(f"RATE = 10\nFLOOR = 5\n\n\n{RIGHT}"))
+    ran = loopdev(
+        *QUICK[:4], *QUICK[6:], "--tests", "tests/test_most.py", "--continue", "--push", "--json", "Add a floor"
+    )
+    assert ran.json["pushed"].startswith("origin/mine/discount"), ran.err
+    assert forge.bare.git("rev-parse", "release") == forge.bare.git("rev-parse", "main")
 
 
 def test_push_needs_no_forge_and_what_cannot_be_published_is_refused_first(quick_run, repo, server, monkeypatch):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopdev.ledger import plan_file, views
-from tests.support.repo import FEATURE_TESTS, RIGHT
+from tests.support.repo import FEATURE_TESTS, OFF_BY_ONE, RIGHT, made_up
 from tests.support.script import CRITERIA, DESIGN, FEATURE, PLAN, QUICK, UNIT, Script, fenced, verdicts
 from tests.support.standin import Reply
 
@@ -232,3 +232,20 @@ def test_understanding_asks_and_keeps_the_answer_though_the_provider_then_fails(
     (prompt,) = script.prompts["understand"]
     assert (ran.code, "Answer: From 150" in prompt, "def shipping" in prompt) == (0, True, True)
     assert "It starts at 150" in Path(ran.json["output"]).read_text()
+
+
+@pytest.mark.slow
+def test_variables_reach_the_tests_and_no_prompt_log_or_commit(loopdev, repo, server, tmp_path):
+    value = made_up("db-", 9).lower()
+    (tmp_path / "vars").write_text(f"SHOP_DATABASE={value}\n")
+    asking = "\n\ndef test_it():\n    assert discounted(10000) == 9000, os.environ['SHOP_DATABASE']\n"
+    asking += "    assert len(os.environ['SHOP_DATABASE']) == 12\n"
+    repo.write({"tests/test_discount.py": f"import os\n\n{FEATURE_TESTS}{asking}"})
+    server.answer = Script(code=[*[fenced(OFF_BY_ONE)] * 4, fenced(RIGHT)])
+    ran = loopdev(*QUICK, "--env", tmp_path / "vars", "-v", FEATURE)
+    sent = "".join(request.text for request in server.requests)
+    stored = "".join(path.read_text() for path in repo.root.glob(".loopdev/runs/*/*"))
+    assert (ran.code, "SHOP_DATABASE" in sent, "[loopdev:redacted]" in stored) == (0, True, True)
+    assert value not in sent + stored + ran.out + ran.err + repo.git("log", "--all", "-p")
+    (tmp_path / "vars").write_text("A=1\n\nno name\n")
+    assert "line 3 of" in loopdev("check", "--base", "main", "--env", tmp_path / "vars").err

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from loopdev.errors import BadInput
-from loopdev.ledger.documents import Plan, Record
+from loopdev.ledger.documents import Design, Plan, Record
 from loopdev.ledger.events import Ending
 from loopdev.router import local_model, local_server
 from loopdev.router.backends import backends
@@ -64,14 +64,13 @@ def test_a_schema_constrains_the_reply(tag, ollama):
 
 
 def test_ollama_can_follow_the_schema_of_every_record(tag, ollama):
-    import loopdev.driver.launch  # noqa: F401 - defines the stages' records
+    import loopdev.driver.resume  # noqa: F401 - defines every job's records
 
-    records = [*Record.__subclasses__(), *Plan.__subclasses__()]
-    for record in (
-        each
-        for each in records
-        if each.__name__ not in ("TopModel", "Start", "Entry") and each.__module__ != Ending.__module__
-    ):
+    records = [Record]
+    for each in records:
+        records += each.__subclasses__()
+    # One that only a model writes is private to its stage.
+    for record in (Design, Plan, *(each for each in records if each.__name__.startswith("_"))):
         reply = ollama.send(Request(tag, "Answer in JSON.", "Go.", 8, record.model_json_schema(), temperature=0))
         assert reply.text.startswith("{"), (record, reply)
 

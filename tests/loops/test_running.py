@@ -173,6 +173,13 @@ def test_a_dry_run_shows_each_prompt_and_does_nothing(looping, repo, server):
     assert not any(Path(name).exists() for name in ("a", MEMORY, ".loopdev"))
 
 
+def test_a_loops_file_cannot_raise_the_users_cap(loopdev, repo, server, user_settings):
+    repo.write({".loopflow/loops/mend.yaml": LOOP})
+    for own, flags, cap in ((0.5, (), 0.5), (5, (), 2), (0.5, ("-b", 3), 3)):
+        user_settings(f"budget = {own}")
+        assert loopdev("loop", "run", "mend", "--dry-run", "--json", *flags).json["budget_usd"] == cap
+
+
 def test_a_flag_wins_over_the_file_and_the_file_over_the_settings(looping, user_settings):
     user_settings('[models]\nall = "claude/haiku"')
 

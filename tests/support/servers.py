@@ -106,6 +106,7 @@ class Ticket:
     columns: list = field(default_factory=list)
     comments: list = field(default_factory=list)
     rival: str | None = None
+    locked: bool = False
 
 
 class _Forge(Served):
@@ -122,6 +123,8 @@ class _Forge(Served):
             return 200, [self.shown(n, self.tickets[n]) for n in listed]
         if not (ticket := self.tickets.get(int(number))):
             return 404, {"message": "Not Found"}
+        if ticket.locked and method != "GET":
+            return 403, {"message": "403 Forbidden"}
         if part in ("comments", "notes"):
             ticket.comments.append(body["body"])
         elif method == "DELETE":

@@ -51,7 +51,9 @@ class Order:
 
     @property
     def cap(self) -> Decimal:
-        return self.loop.budget.max_usd if self.budget is None else self.budget
+        """A loop's file may have come with a clone, so it cannot raise a cap that is in the settings."""
+        caps = (cap for cap in (self.loop.budget.max_usd, self.settings.budget) if cap is not None)
+        return min(caps) if self.budget is None else self.budget
 
 
 class Setup(Record):

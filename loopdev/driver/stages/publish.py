@@ -141,8 +141,9 @@ def _push(git: Git, remote: str, bench: Bench, branch: str, commit: str, run: st
     if found := secrets.in_commits(git, unpublished):
         raise ForgeError(f"your commit {found[:10]} is not on {remote} yet, and seems to hold a secret")
     # A follow-up goes where the run before it went, unless somebody has added to that.
-    before = (git.config(f"branch.{branch}.merge") or branch).removeprefix("refs/heads/")
-    if bench.start.follows and before != bench.start.target and before in heads and git.contains(commit, heads[before]):
+    before = (git.config(f"branch.{branch}.merge") or "").removeprefix("refs/heads/")
+    ours = re.fullmatch(rf"{re.escape(branch)}(?:-[0-9a-f]{{4}})?", before)
+    if bench.start.follows and ours and before in heads and git.contains(commit, heads[before]):
         head = before
     else:
         head = branch if heads.get(branch, commit) == commit else f"{branch}-{run.rpartition('-')[2]}"

@@ -71,7 +71,7 @@ def tried(run: Run, design: Design, number: int, work: Work, earlier: Sequence[F
         with scratch_folder() as scratch:
             # It may make the files that a user would, and none of them is kept.
             worktree, timeout = replace(run.worktree, scope=()), run.settings.test_timeout or TIMEOUT
-            desk = Desk(worktree, run.project, Permits(("*",), ("*",)), scratch, work.tree, timeout)
+            desk = Desk(worktree, run.project, Permits(("*",), ("*",), trusted=True), scratch, work.tree, timeout)
             taken = turns.act(Asker(run.models.router), desk, job)
     finally:
         run.worktree.switch(work.tree)
