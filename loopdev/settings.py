@@ -88,6 +88,9 @@ class Settings(_Strict):
     sandbox: bool = _about("false runs the project's code unconfined", True)
     claude_auth: Literal["auto", "login", "key"] = _about("who pays for Claude", "auto")
     osv_url: str = _about("where advisories are asked for", "https://api.osv.dev/v1/query")
+    database: str | None = _about("the queue's database, as --database gives")
+    lease: Annotated[int, Field(ge=3)] = _about("seconds of silence after which a worker is replaced", 30)
+    ollama_requests: Count = _about("the most requests at once that a queue sends to one Ollama", 1)
     prices: dict[str, OwnPrice] = _about("by model, its dollars per million tokens", {})
     endpoints: dict[str, str] = _about("by litellm model, its address", {})
 
@@ -95,6 +98,7 @@ class Settings(_Strict):
 # A cloned repository must not choose where code is sent, who pays, what a token costs, or what runs unconfined.
 USER_ONLY = frozenset(
     {"claude_auth", "osv_url", "sandbox", "prices", "endpoints", "python", "vault", "env_file", "on_finish"}
+    | {"database", "lease", "ollama_requests"}
 )
 PLACES = ("python", "vault", "env_file")  # of those, the ones that a run keeps
 _TABLES = frozenset({"models", "weights", "floors", "prices", "endpoints"})

@@ -21,6 +21,7 @@ from loopdev.cli import (
     init,
     loop,
     merge,
+    queue,
     replay,
     resume,
     run,
@@ -31,6 +32,7 @@ from loopdev.cli import (
     show,
     understand,
     watch,
+    working,
     write,
 )
 from loopdev.errors import BadInput, LoopdevError
@@ -55,7 +57,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "calibrate": calibrate.calibrate,
     "schema": schema.schema,
 }
-GROUPS = {"loop": (loop.ABOUT, loop.COMMANDS)}
+GROUPS = {"loop": (loop.ABOUT, loop.COMMANDS), "queue": (queue.ABOUT, queue.COMMANDS)}
+INTERNAL: dict[str, Callable[..., None]] = {"queue-take": working.take, "queue-try-out": working.try_out}
 
 
 def _application(commands: Mapping[str, Callable[..., None]], about: str | None = None) -> typer.Typer:
@@ -66,6 +69,8 @@ def _application(commands: Mapping[str, Callable[..., None]], about: str | None 
 
 
 app = _application(COMMANDS)
+for _name, _command in INTERNAL.items():
+    app.command(_name, hidden=True)(_command)
 for _name, (_about, _commands) in GROUPS.items():
     app.add_typer(_application(_commands, _about), name=_name)
 
@@ -112,7 +117,9 @@ def main(args: Sequence[str] | None = None) -> None:
             signal.signal(name, interrupt)
     try:
         arguments.complete_default()
-        words = arguments.normalized(list(sys.argv[1:] if args is None else args), [*COMMANDS, *GROUPS])
+        words = list(sys.argv[1:] if args is None else args)
+        if not INTERNAL.keys() & words[:1]:
+            words = arguments.normalized(words, [*COMMANDS, *GROUPS])
         app(words, prog_name="loopdev", obj=words)
     except LoopdevError as error:
         watch.rest()

@@ -11,6 +11,7 @@ _SEVERAL = ("--reports", "--tests", "--files", "--sources", "--context")
 _NAMING = (
     *(*_SEVERAL, "--run-dir", "--base", "--check", "--python", "--effort", "--lens", "--vault", "--rubric", "--scope"),
     *("--env", "--branch", "--workspace", "--init-from", "--plan", "--prompt-file", "--understanding", "--on-finish"),
+    "--queue",
 )
 _TOP = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 # What people expect to be a command, and what does that here.

@@ -80,5 +80,4 @@ def _agreed(plan: "Merge", task: str) -> bool:
     )
     read = f"To read it: git diff {plan.before[:10]} {plan.after[:10]}"
     typer.echo(watch.harmless(f"{task}\n{changed}{again}\n{read}"), err=True)
-    typer.echo(f"Merge {plan.branch} into {plan.target}? [y/N] ", err=True, nl=False)
-    return (terminal.typed() or "").lower() in ("y", "yes")
+    return terminal.agrees(f"Merge {plan.branch} into {plan.target}?")

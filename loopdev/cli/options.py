@@ -100,6 +100,17 @@ Context = Annotated[
 PromptFile = Annotated[
     Path | None, Option("--prompt-file", metavar="FILE", help="Take the task's words from this file.")
 ]
+Database = Annotated[
+    str | None,
+    Option(
+        "--database", metavar="URL", help="PostgreSQL, for workers on several machines.  [default: SQLite, in .git]"
+    ),
+]
+Continuous = Annotated[
+    bool,
+    Option("--continuous", help="Work through queue.txt, a line at a time, and wait for more. --budget is for all."),
+]
+Tasks = Annotated[Path | None, Option("--queue", metavar="FILE", help="Another file for --continuous.")]
 NoMemory = Annotated[bool, Option("--no-memory", help="Read no notes, and write none.")]
 Run = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's id, a part of it, or its folder.  [default: the latest]")

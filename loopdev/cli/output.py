@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import typer
@@ -32,10 +32,18 @@ def headline(outcome: Outcome, text: str, word: str | None = None) -> None:
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "", numbers_from: int = 99) -> None:
+    say("\n".join(indent + line for line in aligned(rows, numbers_from)))
+
+
+def aligned(rows: Sequence[Sequence[str]], numbers_from: int = 99) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = ((str.rjust if n >= numbers_from else str.ljust)(cell, widths[n]) for n, cell in enumerate(row))
-        say(indent + "  ".join(cells).rstrip())
+        yield "  ".join(cells).rstrip()
+
+
+def shortened(task: str) -> str:
+    return line if len(line := " ".join(task.split())) <= 50 else f"{line[:47]}..."
 
 
 def print_json(value: object) -> None:

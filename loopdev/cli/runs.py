@@ -35,12 +35,11 @@ def runs(as_json: options.Json = False) -> None:
 def _row(run: dict[str, Any]) -> list[str]:
     if "error" in run:
         return [run["run"], "", "unreadable", "", "", run["error"].partition(": ")[2][:60]]
-    task = " ".join(run["task"].split())
     return [
         run["run"],
         f"{datetime.fromisoformat(run['started']).astimezone():%b %d %H:%M}",
         "running" if run["running"] else "merged" if run["merged_into"] else run["outcome"],
         f"{run['score']['aggregate']:g}" if run["score"] else "",
         f"${run['spent_usd']:.2f}",
-        task if len(task) <= 50 else f"{task[:47]}...",
+        output.shortened(run["task"]),
     ]

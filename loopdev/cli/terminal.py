@@ -43,3 +43,8 @@ def typed() -> str | None:
     except (EOFError, OSError, UnicodeError):
         typer.echo(err=True)
         return None
+
+
+def agrees(question: str) -> bool:
+    typer.echo(f"{question} [y/N] ", err=True, nl=False)
+    return (typed() or "").lower() in ("y", "yes")

@@ -32,6 +32,17 @@ class _Plain(logging.Handler):
         self.lines.status = Status()
 
 
+class _Brief(_Plain):
+    """Only stages, scores and warnings."""
+
+    def show(self, record: logging.LogRecord) -> None:
+        news = getattr(record, "status", Status())
+        if record.levelno >= logging.WARNING or news.stage or news.score is not None:
+            super().show(record)
+        else:
+            self.lines.status = self.lines.status.after(record)
+
+
 class _Live(_Plain):
     live: "Live | None" = None
 
@@ -83,6 +94,11 @@ def begin() -> None:
     logger.setLevel(logging.DEBUG)
     logger.propagate = False
     logger.handlers = [_Live() if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else _Plain()]
+
+
+def briefly() -> None:
+    """For one of several runs that share a screen."""
+    logging.getLogger("loopdev").handlers = [_Brief()]
 
 
 def verbose(wanted: bool) -> bool:

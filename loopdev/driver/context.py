@@ -99,10 +99,10 @@ class Run:
         return Mender(path, self.gate.base.root, self.project).mended(before, after)
 
 
-def committed(ledger: Ledger, git: Git, parent: str, tree: str, message: str) -> str:
-    key = f"commit/{parent}/{tree}"
+def committed(ledger: Ledger, git: Git, parent: str, tree: str, message: str, key: str = "") -> str:
+    key = key or f"commit/{parent}/{tree}"
     old = ledger.recorded(key, str)
-    while old and not git.has(old):  # git has collected it while the run was stopped
+    while old and not git.has(old):  # git has collected it while the run was stopped, or it is on another machine
         old = ledger.recorded(key := f"{key}+", str)
     return ledger.step(key, partial(git.commit, tree, parent, message), str)
 

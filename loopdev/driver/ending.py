@@ -70,14 +70,15 @@ def _money_notes(ledger: Ledger, reason: str) -> Iterator[str]:
 
 
 def _resuming(folder: RunFolder, router: Router, outcome: Outcome) -> list[str]:
-    command, ledger = ["loopdev", "resume", folder.name], folder.ledger
+    ledger, job = folder.ledger, folder.ledger.started.options.get("job")
+    command = ["loopdev", "queue", "retry", str(job)] if job else ["loopdev", "resume", folder.name]
     if outcome is Outcome.BUDGET or ledger.overrun:
         more = max(ledger.budget, ledger.spent) + max(ledger.budget / 2, Decimal("0.50"))
         return [*command, "--budget", str(more.quantize(Decimal("0.01"), ROUND_UP))]
     if outcome is Outcome.NEEDS_INPUT and ledger.started.options.get("approvals"):
         return [*command, "--approve"]
     if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED, Outcome.NEEDS_INPUT):
-        return [*command, *["--wait"] * bool(router.outages.resets_at)]
+        return [*command, *["--wait"] * bool(router.outages.resets_at and not job)]
     return [*command, "--note", "your advice"]
 
 

@@ -78,6 +78,8 @@ class FeatureJob(ScoredJob[Work]):
             else:
                 rubric, made = self._approved(partial(planning, located.context(), None, files), lambda both: both[0])
         self.design, self.plan = ledger.step("design", lambda: rubric, Design), ledger.step("plan", lambda: made, Plan)
+        if files:  # no model made it, and a ledger before format 3 does not mark its units as given
+            self.plan = self.plan.model_copy(update={"units": made.units})
 
     def prepare(self, work: Work) -> None:
         """Everything before the first line of code."""

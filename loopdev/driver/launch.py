@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from loopdev.driver import conduct, journal, origin, preflight, prepare
 from loopdev.driver.feature import FeatureJob, roles_for
 from loopdev.driver.loop import converge
-from loopdev.driver.order import Order, resolve
+from loopdev.driver.order import Order, Start, resolve
 from loopdev.driver.person import Person
 from loopdev.driver.prepare import Bench
 from loopdev.driver.scoring import explain, limits_of
+from loopdev.driver.sharing import ALONE, Shared
 from loopdev.driver.stages import finish, publish
 from loopdev.driver.stages.branch import Branch, slug
 from loopdev.ledger.events import Ended
@@ -26,8 +28,13 @@ log = logging.getLogger(__name__)
 
 def launch(order: Order, repository: Git, *, learn: bool = True) -> RunFolder:
     """Raises BadInput before anything is spent or created. Once the run has begun, it ends in the ledger."""
-    settings, run_id = order.settings, new_id(order.run_dir)
     feature, start = resolve(order, repository)
+    return begin(replace(order, feature=feature), start, repository, learn=learn)
+
+
+def begin(order: Order, start: Start, repository: Git, shared: Shared = ALONE, *, learn: bool = True) -> RunFolder:
+    """`launch`, of an order that is resolved."""
+    feature, settings, run_id = order.feature, order.settings, new_id(order.run_dir)
     roles = roles_for(settings.effort, start)
     routing, backends = preflight.route(roles, order.models, settings, order.budget)
     with prepare.opened(feature, start, settings, repository, run_id, order.here) as bench:
@@ -45,8 +52,9 @@ def launch(order: Order, repository: Git, *, learn: bool = True) -> RunFolder:
             task=feature,
             budget=order.budget,
             options=options,
+            store=shared.store,
         ) as folder:
-            carry_out(bench, folder, routing, backends, frozen, order.person, learn=learn)
+            carry_out(bench, folder, routing, backends, frozen, order.person, shared, learn=learn)
     return folder
 
 
@@ -57,12 +65,13 @@ def carry_out(
     backends: Mapping[str, Backend],
     frozen: Frozen,
     person: Person,
+    shared: Shared,
     *,
     learn: bool = True,
 ) -> None:
     ledger, start, settings = folder.ledger, bench.start, bench.settings
     router = conduct.router_of(folder, settings, routing, backends, bench.worktree.root, bench.repository.root)
-    run = bench.run(router, journal.vault_of(settings), person)
+    run = bench.run(replace(router, throttle=shared.throttle), journal.vault_of(settings), person)
     name = start.branch or f"feat/{slug(bench.feature)}"
     job = FeatureJob(folder, run, start, Branch(bench.repository, ledger, name, start.base, start.follows))
 

@@ -1,6 +1,8 @@
 """Landing a ready run on the branch that it was meant for. Only a tree that passed the gate lands."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from loopdev import progress
 from loopdev.driver.context import within_reach
@@ -9,10 +11,13 @@ from loopdev.driver.scoring import policy_of
 from loopdev.driver.stages.dependencies import INSTALLED
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.ledger.folder import RunFolder, new_id
+from loopdev.ledger.ledger import Ledger
+from loopdev.ledger.summary import Summary
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Frozen
 from loopdev.reviewers.tests import given
 from loopdev.scorer.progress import Scored
+from loopdev.scorer.report import Report
 from loopdev.scorer.stop import Outcome
 from loopdev.workspace import install
 from loopdev.workspace.git import Git, GitError
@@ -66,28 +71,59 @@ def planned(folder: RunFolder, recorded: Recorded, into: str | None) -> Merge:
     if merge.after == before or (tip == ended.commit and repository.contains(tip, before)):
         return merge
     progress.stage(f"{target if tip == ended.commit else ended.branch} has moved, so the merge is checked again")
-    return _checked_again(merge, folder, recorded)
+    tried = together(repository, before, {tip: (folder.ledger, recorded)})
+    if tried.conflicts:
+        raise Conflict(
+            f"{ended.branch} conflicts with {target}: {', '.join(tried.conflicts[tip])}. Nothing was merged. "
+            f"To resolve it, type:\n  git switch {ended.branch} && git merge {target}\n"
+            f"and then: loopdev merge {folder.name}"
+        )
+    return replace(merge, after=tried.commit, again=tried.scored)
 
 
-def _checked_again(merge: Merge, folder: RunFolder, recorded: Recorded) -> Merge:
-    repository, settings, best = merge.repository, recorded.settings, folder.summary().best
-    assert best is not None
-    project = Project.find(repository, settings, merge.before)
-    with Worktree.open(repository, merge.before, new_id()) as worktree:
-        try:
-            tree = worktree.git.merged(merge.after)
-        except GitError as error:
-            where = ", ".join(worktree.git.fields("diff", "--name-only", "--diff-filter=U", "-z")) or error
-            raise Conflict(
-                f"{merge.branch} conflicts with {merge.target}: {where}. Nothing was merged. To resolve it, type:\n"
-                f"  git switch {merge.branch} && git merge {merge.target}\nand then: loopdev merge {folder.name}"
-            ) from None
-        pins = folder.ledger.recorded(INSTALLED, dict[str, str]) or {}
-        with Gate.open(worktree, merge.before, project, settings, folder.ledger.started.task) as gate:
-            gate, files = gate.using(install.layered(project, pins, worktree.environment)), recorded.start.tests
-            ids = given.required_in(gate.suite, tree, files, given.tried(gate.suite, tree, files))[0] if files else ()
-            frozen = Frozen(tree, files, ids, tuple(change.id for change in best.test_changes))
-            report = within_reach(gate.report(tree, frozen, history=f"{merge.before}..{merge.after}"), files)
-    if not repository.contains(merge.after, merge.before):
-        merge = replace(merge, after=repository.commit(tree, merge.before, f"Merge {merge.branch}", merge.after))
-    return replace(merge, again=Scored.of(report, policy_of(settings)))
+@dataclass(frozen=True)
+class Together:
+    """`conflicts` has the files of each commit that is not in `commit`. `scored` is None if none is."""
+
+    commit: str
+    conflicts: dict[str, list[str]]
+    scored: Scored | None
+
+
+def together(
+    repository: Git, before: str, runs: Mapping[str, tuple[Ledger, Recorded]], here: Path | None = None
+) -> Together:
+    """Each run's commit merged onto `before` in turn, apart from the checkout, and the gate on the result."""
+    settings, commit, conflicts = next(iter(runs.values()))[1].settings, before, dict[str, list[str]]()
+    with Worktree.open(repository, before, new_id()) as worktree:
+        for tip, (ledger, _) in runs.items():
+            try:
+                tree, branch = worktree.git.merged(tip), ledger.ended and ledger.ended.branch
+                commit = (
+                    tip if repository.contains(tip, commit) else repository.commit(tree, commit, f"Merge {branch}", tip)
+                )
+            except GitError as error:
+                conflicts[tip] = worktree.git.fields("diff", "--name-only", "--diff-filter=U", "-z") or [str(error)]
+            worktree.git("reset", "--hard", "--quiet", commit)
+        if not (merged := [run for tip, run in runs.items() if tip not in conflicts]):
+            return Together(commit, conflicts, None)
+        worktree.git("reset", "--hard", "--quiet", before)
+        report = _report(worktree, Project.find(repository, settings, before, here), before, commit, merged)
+    return Together(commit, conflicts, Scored.of(report, policy_of(settings)))
+
+
+def _report(
+    worktree: Worktree, project: Project, before: str, after: str, runs: Sequence[tuple[Ledger, Recorded]]
+) -> Report:
+    """With what each run had to pass, and what it was allowed."""
+    tree, pins, excused = worktree.git.tree_of(after), dict[str, str](), list[str]()
+    files = tuple(dict.fromkeys(file for _, recorded in runs for file in recorded.start.tests))
+    for ledger, _ in runs:
+        pins |= ledger.recorded(INSTALLED, dict[str, str]) or {}
+        excused += (change.id for change in best.test_changes) if (best := Summary.of(ledger).best) else ()
+    request = "\n".join(ledger.started.task for ledger, _ in runs)
+    with Gate.open(worktree, before, project, runs[0][1].settings, request) as gate:
+        gate = gate.using(install.layered(project, pins, worktree.environment))
+        ids = given.required_in(gate.suite, tree, files, given.tried(gate.suite, tree, files))[0] if files else ()
+        report = gate.report(tree, Frozen(tree, files, ids, tuple(excused)), history=f"{before}..{after}")
+    return within_reach(report, files)

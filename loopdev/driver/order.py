@@ -70,6 +70,9 @@ class Start(Record):
     plan: GivenPlan | None = None
     plan_only: bool = False
     approvals: bool = False
+    job: int | None = None  # its number in a queue
+    tests_from: str | None = None  # the commit that holds `tests`, where they are not the checkout's
+    onto: str | None = None  # a remote's branch that `base` is on, and that its pull request is stacked on
 
 
 def resolve(order: Order, repository: Git) -> tuple[str, Start]:
@@ -81,9 +84,7 @@ def resolve(order: Order, repository: Git) -> tuple[str, Start]:
     words = order.feature.strip() or (plan.request if plan else _FOLLOW * bool(order.plan))
     if found.issue and not words.startswith(found.issue.headline):
         words = f"{found.issue.headline}\n{words}".strip()
-    feature = leaks.redact(words[: MAX_FEATURE + 1])
-    if not 0 < len(feature) <= MAX_FEATURE:
-        raise BadInput(f'describe the feature in up to {MAX_FEATURE:,} characters: loopdev --budget 2.00 "feature"')
+    feature = worded(words)
     papers += (*documents.read(order.understanding, order.context), *found.documents)
     base, notes = repository.commit_of(found.base), list(documents.notices(papers))
     check_scope(repository, base, order.settings.scope)
@@ -119,6 +120,12 @@ def resolve(order: Order, repository: Git) -> tuple[str, Start]:
         plan_only=order.plan_only,
         approvals=order.approvals,
     )
+
+
+def worded(words: str) -> str:
+    if not 0 < len(feature := leaks.redact(words[: MAX_FEATURE + 1])) <= MAX_FEATURE:
+        raise BadInput(f'describe the feature in up to {MAX_FEATURE:,} characters: loopdev --budget 2.00 "feature"')
+    return feature
 
 
 def _planned(order: Order) -> tuple[GivenPlan | None, tuple[Document, ...]]:

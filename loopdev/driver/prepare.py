@@ -78,18 +78,38 @@ def opened(feature: str, start: Start, settings: Settings, repository: Git, name
     for note in (*project.notices, *start.notes):
         log.warning("%s", note)
     with Worktree.open(repository, start.base, name, settings.protected, settings.scope) as worktree:
-        for file in start.files:
-            with _refusing("--files"):
-                plan.check_writable(worktree, file, frozen=start.tests)
+        check_files(worktree, start)
         with Gate.open(worktree, start.base, project, settings, feature) as gate:
             check_plan(bench := Bench(feature, start, settings, repository, gate))
             yield bench
 
 
+def check_files(worktree: Worktree, start: Start) -> None:
+    for file in start.files:
+        with _refusing("--files"):
+            plan.check_writable(worktree, file, frozen=start.tests)
+
+
+def with_tests(worktree: Worktree, start: Start, settings: Settings, checkout: Path) -> str:
+    """The worktree's tree with the user's own tests, which are from their checkout, committed or not."""
+    files, git = start.tests, worktree.git
+    if not files and settings.test_command:
+        raise BadInput("loopdev writes tests only for pytest. With --test-command, give your own with --tests FILE.")
+    if absent := [file for file in files if not (start.tests_from or (checkout / file).is_file())]:
+        raise BadInput(f"--tests: there is no file {absent[0]}. Write it, or leave --tests out to have tests written.")
+
+    def read(file: str) -> bytes:
+        kept = start.tests_from
+        return git("cat-file", "--filters", f"{kept}:{file}") if kept else (checkout / file).read_bytes()
+
+    with _refusing("--tests"):
+        return worktree.write({file: read(file) for file in files})
+
+
 def options(start: Start, settings: Settings, project: Project) -> dict[str, JsonValue]:
     """For the ledger's first line."""
     return {
-        **settings.model_dump(mode="json", exclude={"endpoints", "osv_url", "wait", "on_finish"}),
+        **settings.model_dump(mode="json", exclude={"endpoints", "osv_url", "wait", "on_finish", "database"}),
         **start.model_dump(mode="json"),
         "project": project.folder,
         "python": settings.python and project.environment.python,
@@ -99,20 +119,15 @@ def options(start: Start, settings: Settings, project: Project) -> dict[str, Jso
 
 
 def given_tests(bench: Bench) -> Frozen:
-    """The user's own tests, from their checkout, committed or not. Raises BadInput unless the base can be tested."""
-    gate, files, checkout = bench.gate, bench.start.tests, bench.repository.root
-    if not files and bench.settings.test_command:
-        raise BadInput("loopdev writes tests only for pytest. With --test-command, give your own with --tests FILE.")
-    if absent := [file for file in files if not (checkout / file).is_file()]:
-        raise BadInput(f"--tests: there is no file {absent[0]}. Write it, or leave --tests out to have tests written.")
+    """Raises BadInput unless the base can be tested."""
+    gate, files = bench.gate, bench.start.tests
+    bench.worktree.switch(gate.base.tree)
+    tree = with_tests(bench.worktree, bench.start, bench.settings, bench.repository.root)
     if outside := [file for file in files if paths.is_python(file) and not file.startswith(bench.project.folder)]:
         raise BadInput(f"--tests: {outside[0]} is outside {bench.project.folder}, where the project's tests run.")
     if not files or gate.suite.base.stopped:
         check_testable(bench)
         return Frozen(gate.base.tree)
-    bench.worktree.switch(gate.base.tree)
-    with _refusing("--tests"):
-        tree = bench.worktree.write({file: (checkout / file).read_bytes() for file in files})
     with gate.change(tree, Frozen(tree)) as change:
         if change.files and (found := secret_scan.check(change).findings):
             raise BadInput(f"--tests: {found[0].path}:{found[0].line} looks like a secret. Use a placeholder there.")

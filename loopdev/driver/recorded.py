@@ -23,7 +23,9 @@ class Recorded:
     settings: Settings
 
     @classmethod
-    def of(cls, folder: RunFolder, here: Path, jobs: Collection[str] = ("feature",)) -> "Recorded":
+    def of(
+        cls, folder: RunFolder, here: Path, jobs: Collection[str] = ("feature",), *, foreign: bool = False
+    ) -> "Recorded":
         started = folder.ledger.started
         if started.job not in jobs:
             raise BadInput(f"run {started.run} was no feature run. To see it, type: loopdev show {folder.name}")
@@ -34,7 +36,7 @@ class Recorded:
             if leaks.MARKER in repr([started.options.get(key) for key in ("checks", "test_command")]):
                 raise BadInput("a command of that run held a secret, and was not stored. Start a new run without it.")
             values = {key: value for key, value in started.options.items() if key in Settings.model_fields}
-            if came_with_a_clone(repository, folder):
+            if foreign or came_with_a_clone(repository, folder):
                 values |= dict.fromkeys(PLACES)
             # A run from before there were pull requests, or a memory, was not begun on the promise of one.
             return cls(repository, start, with_todays({"pull_request": False, "memory": False, **values}))

@@ -132,8 +132,8 @@ def _inputs_of(original: Ledger) -> Ledger:
 def _routing(ledger: Ledger, settings: Settings) -> Routing:
     if (routes := ledger.recorded("routing", Routes)) is not None:
         return priced(routes, None, settings.prices)
-    # Format 1 has no table of ladders, but each request names its rung.
-    rungs: dict[Role, dict[int, Model]] = {role: {} for role in Role}
+    # Format 1 has no trial user and no table of ladders, but each request names its rung.
+    rungs: dict[Role, dict[int, Model]] = {role: {} for role in Role if role is not Role.TRIAL}
     for key, each in ledger.reserved.items():
         rungs[Role(each.role)].setdefault(int(key.rpartition("#")[2].partition(".")[0]), Model.parse(each.model))
     unused = Model("claude", next(iter(CLAUDE)))

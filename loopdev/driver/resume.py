@@ -17,6 +17,7 @@ from loopdev.driver.person import NOBODY, Decided, Person
 from loopdev.driver.prepare import Bench
 from loopdev.driver.recorded import Recorded, with_todays
 from loopdev.driver.scoring import limits_of
+from loopdev.driver.sharing import ALONE, Shared
 from loopdev.driver.stages import publish
 from loopdev.driver.understanding import launch as understanding
 from loopdev.driver.writing import again, order
@@ -30,6 +31,7 @@ from loopdev.money import dollars
 from loopdev.reviewers.interface import Frozen
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Backend
+from loopdev.router.models import Role
 from loopdev.router.routing import Routes, Routing, priced
 from loopdev.scorer.report import Report, State
 from loopdev.scorer.stop import Outcome
@@ -40,7 +42,7 @@ from loopdev.workspace.worktree import Worktree
 log = logging.getLogger(__name__)
 
 _Routed = tuple[Routing, dict[str, Backend]]
-_STUCK = (Outcome.PLATEAU, Outcome.MAX_ITERS, Outcome.SECURITY_REGRESSION)
+STUCK = (Outcome.PLATEAU, Outcome.MAX_ITERS, Outcome.SECURITY_REGRESSION)
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,23 @@ class Changes:
         return settings.model_copy(update={key: value for key, value in self.flags.items() if value is not None})
 
 
-def resume(path: Path, changes: Changes, here: Path) -> RunFolder:
+def resume(path: Path, changes: Changes, here: Path, shared: Shared = ALONE) -> RunFolder:
     """Raises BadInput before anything is spent. A run with nothing left to do is returned as it is."""
-    with RunFolder.hold(path) as folder:
+    with RunFolder.hold(path, shared.store) as folder:
         job = folder.ledger.started.job
         others = {"write": _resume_writing, "loop": _resume_loop, "understand": _resume_understanding}
-        others.get(job, _resume_feature)(folder, changes, here)
+        others.get(job, partial(_resume_feature, shared=shared))(folder, changes, here)
     return folder
 
 
-def _resume_feature(folder: RunFolder, changes: Changes, here: Path) -> None:
-    ledger, recorded = folder.ledger, Recorded.of(folder, here)
+def _resume_feature(folder: RunFolder, changes: Changes, here: Path, shared: Shared) -> None:
+    ledger, recorded = folder.ledger, Recorded.of(folder, here, foreign=shared.foreign)
     if _is_done(folder, recorded, changes):
         return
     settings, start = changes.applied_to(recorded.settings), recorded.start
-    roles = roles_for(settings.effort, start)
+    if start.job and shared is ALONE and not (ledger.ended and ledger.ended.outcome is Outcome.READY):
+        raise BadInput(f"that run is a job, and its queue holds its money. Type: loopdev queue retry {start.job}")
+    roles = roles_for(settings.effort, start) - ({Role.TRIAL} if ledger.started.format < 3 else set())
     routing, available = _routing(ledger, changes, settings, partial(preflight.route, roles, start.model_flags))
     notes = (*start.notes, *_since(ledger, recorded), *_moved(recorded))
     start = start.model_copy(update={"notes": notes, "remote": changes.remote or start.remote})
@@ -83,7 +87,7 @@ def _resume_feature(folder: RunFolder, changes: Changes, here: Path) -> None:
         waiting = ledger.ended and ledger.ended.outcome is Outcome.NEEDS_INPUT
         decision = (changes.note.strip() or ("" if changes.approve else None)) if waiting else None
         _begin(ledger, changes, settings, routing)
-        launch.carry_out(bench, folder, routing, available, frozen, Decided(decision, changes.person))
+        launch.carry_out(bench, folder, routing, available, frozen, Decided(decision, changes.person), shared)
 
 
 def _resume_writing(folder: RunFolder, changes: Changes, here: Path) -> None:
@@ -137,7 +141,7 @@ def _begin(ledger: Ledger, changes: Changes, settings: Settings, routing: Routin
 def given(ledger: Ledger, bench: Bench) -> Frozen:
     """The user's tests as they were when the run began, whatever their checkout holds now."""
     frozen = ledger.recorded("given", Frozen)
-    if frozen is None:
+    if frozen is None or (bench.start.tests_from and not bench.repository.has(frozen.tree)):
         return prepare.given_tests(bench)
     if not bench.repository.has(frozen.tree):
         raise BadInput("the tests that the run was given are no longer in the repository. Start a new run.")
@@ -208,7 +212,7 @@ def _moved(recorded: Recorded) -> Iterator[str]:
 def _resumed(ledger: Ledger, changes: Changes, settings: Settings) -> Resumed:
     """Advice gives a stuck run as many more iterations as its patience, and so does a higher --max-iters."""
     done, limits = max(ledger.iterations, default=0), limits_of(settings, ledger)
-    stuck = ledger.ended is not None and ledger.ended.outcome in _STUCK
+    stuck = ledger.ended is not None and ledger.ended.outcome in STUCK
     most = changes.max_iters or max(limits.max_iters, done + limits.patience if stuck and changes.note else 0)
     fresh = bool(changes.note) or (stuck and most > max(done, limits.max_iters))
     return Resumed(

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 SELF_REVIEW = "self-review/"  # the ledger's steps that hold them
 
@@ -39,6 +40,7 @@ class Unit(Record):
     after: str = ""
     uses: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
+    given: SkipJsonSchema[bool] = False  # one of the user's --files, which nobody has planned
 
     @property
     def label(self) -> str:

@@ -20,7 +20,7 @@ from loopdev.scorer.stop import Outcome
 
 FORMAT = 3
 
-Job = Literal["feature", "reports", "check", "write", "loop", "understand"]
+Job = Literal["feature", "reports", "check", "write", "loop", "understand", "split"]
 DISCARDED = "discarded"  # the rule of the finding that says why a revision of prose was not kept
 
 Usd = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]

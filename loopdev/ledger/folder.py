@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,7 +17,7 @@ from loopdev.errors import BadInput, unknown
 from loopdev.ledger import views, words
 from loopdev.ledger.events import Job, Started
 from loopdev.ledger.ledger import CannotRecord, Ledger
-from loopdev.ledger.store import FileStore
+from loopdev.ledger.store import FileStore, Store
 from loopdev.ledger.summary import Summary
 from loopdev.scorer.saved import to_json
 
@@ -25,6 +25,8 @@ LEDGER, LOCK, PLAN = "ledger.jsonl", "run.lock", "PLAN.md"
 VIEWS = ("PROCESS.md", "loop-run-log.md", "loop-budget.md", "DESIGN.md", PLAN, "REVIEW.md", "FINAL_REPORT.md")
 WORDS = "WORDS.diff"
 RUNS = Path(".loopdev", "runs")
+
+Open = Callable[[Path], Store]  # the store of the ledger that is at a path
 
 
 def new_id(folder: Path | None = None) -> str:
@@ -91,6 +93,7 @@ class RunFolder:
         budget: Decimal,
         options: dict[str, JsonValue],
         run: str | None = None,
+        store: Open = FileStore,
     ) -> Iterator["RunFolder"]:
         """Begin a run in `chosen`, or else under `home`, and hold it for the length of the block."""
         run = run or new_id()
@@ -98,17 +101,17 @@ class RunFolder:
         make(path)
         with _held(path):
             make(path)  # again, now that no other run can come between
-            folder, at = cls(path, Ledger(FileStore(path / LEDGER))), datetime.now(UTC).isoformat(timespec="seconds")
+            folder, at = cls(path, Ledger(store(path / LEDGER))), datetime.now(UTC).isoformat(timespec="seconds")
             with _writing():
                 folder.ledger.append(Started(run=run, at=at, job=job, task=task, budget_usd=budget, options=options))
             yield folder
             folder.render()
 
     @classmethod
-    def read(cls, path: Path) -> "RunFolder":
+    def read(cls, path: Path, store: Open = FileStore) -> "RunFolder":
         """To look at. Only the holder of a run may add to its ledger."""
         try:
-            ledger = Ledger(FileStore(path / LEDGER))
+            ledger = Ledger(store(path / LEDGER))
         except (BadInput, OSError) as error:
             raise BadInput(f"{path / LEDGER}: {error}") from None
         if not ledger.events:
@@ -117,10 +120,10 @@ class RunFolder:
 
     @classmethod
     @contextmanager
-    def hold(cls, path: Path) -> Iterator["RunFolder"]:
+    def hold(cls, path: Path, store: Open = FileStore) -> Iterator["RunFolder"]:
         """An earlier run, to add to."""
         with _held(path):
-            folder = cls.read(path)
+            folder = cls.read(path, store)
             yield folder
             folder.render()
 

@@ -84,6 +84,7 @@ class Ledger:
     def step(self, key: str, fn: Callable[[], T], kind: type[T]) -> T:
         """Call `fn` and record its result, or return the result that `key` already has."""
         if key not in self.steps:
+            self._store.confirm()
             self.append(Stepped(key=key, value=_adapter(kind).dump_python(fn(), mode="json")))
         return self._load(kind, key)
 

@@ -20,8 +20,12 @@ class Store(Protocol):
     def append(self, line: bytes) -> None:
         """Return only once the line would survive a power cut. After an exception, it is as if nothing was written."""
 
+    def confirm(self) -> None:
+        """Before a side effect. A store that others share raises here if the run is no longer ours."""
+        return
 
-class MemoryStore:
+
+class MemoryStore(Store):
     """For a rehearsal, which must leave nothing."""
 
     def __init__(self) -> None:
@@ -34,7 +38,7 @@ class MemoryStore:
         self._lines.append(line)
 
 
-class FileStore:
+class FileStore(Store):
     """The file is read once. Only one process at a time may append."""
 
     def __init__(self, path: Path) -> None:

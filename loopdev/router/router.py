@@ -22,6 +22,7 @@ from loopdev.router.models import Model, Role, role_of
 from loopdev.router.outages import Outages
 from loopdev.router.prompt import Prompt
 from loopdev.router.routing import Routing
+from loopdev.router.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ class Router:
     backends: Mapping[str, Backend]
     outages: Outages = field(default_factory=Outages)
     before_paying: Callable[[], None] = lambda: None
+    throttle: Throttle = field(default_factory=Throttle)
 
     def ask(self, key: str, role: str, prompt: Prompt, *, rung: int = 0, final: bool = False) -> Answer:
         """Ask from `rung` upwards until a provider answers. Only a `final` request may spend what is held back.
@@ -210,10 +212,13 @@ class Router:
             prompt_hash=question.digest,
             prompt=f"{prompt.system}\n\n{fit.text}",
         )
-        self.before_paying()
-        progress.tell(f"  asking {model}", Status(model=str(model)))
-        progress.transcript(f"prompt of {role}", reservation.prompt)
-        settled = self.ledger.buy(reservation, lambda: self._call(model, request, reservation))
+        with self.throttle.turn(model):
+            self.before_paying()
+            progress.tell(f"  asking {model}", Status(model=str(model)))
+            progress.transcript(f"prompt of {role}", reservation.prompt)
+            settled = self.ledger.buy(reservation, lambda: self._call(model, request, reservation))
+            if settled.not_before:
+                self.throttle.told_to_wait(model, settled.not_before)
         progress.transcript(f"reply of {model}", settled.text)
         done = f"  {role}: {model} in {settled.seconds:.0f} s, for {dollars(settled.usd)}"
         progress.tell(done, Status(model="", spent=self.ledger.spent))

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from loopdev.errors import BadInput, Rejected
@@ -83,12 +84,15 @@ def is_protected(path: str, own: Sequence[str] = (), *, trusted: bool = False) -
 
 def is_within(path: str, scope: Sequence[str]) -> bool:
     """No `scope` is the whole repository. Raises BadInput for one that is no pattern."""
-    if not scope:
-        return True
+    return not scope or _matcher(tuple(scope))(path)
+
+
+@lru_cache(1024)
+def _matcher(scope: tuple[str, ...]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     try:
-        return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each) for each in scope).match_file(path)
+        return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each) for each in scope).match_file
     except ValueError as error:
         raise BadInput(f"--scope: {error}. Write patterns as in .gitignore.") from None
 

@@ -132,8 +132,8 @@ class Desk:
             done = self.project.run(posix.shell(command), root, self.scratch, timeout=self.timeout or TOOL_TIMEOUT)
         finally:
             git("read-tree", "--reset", self.tree)
-        printed = (done.stdout + done.stderr).decode(errors="replace").rstrip()
-        parts = (printed, f"[{done.stopped or f'exit {done.code}'}]", *self._settled())
+        out, err = (each.decode(errors="replace").rstrip() for each in (done.stdout, done.stderr))
+        parts = (out, err and f"[stderr]\n{err}", f"[{done.stopped or f'exit {done.code}'}]", *self._settled())
         return "\n".join(filter(None, parts)), done.code
 
     def _settled(self) -> list[str]:

@@ -13,6 +13,8 @@ from loopdev.workspace.git import Git
 
 log = logging.getLogger(__name__)
 
+COMMITS = ("commit/", "finish")  # how the keys start of the steps that make one
+
 
 @dataclass
 class Branch:
@@ -82,7 +84,7 @@ class Branch:
         return list(self.ledger.all_recorded("branch", str).values())
 
     def _own_commits(self) -> set[str]:
-        return {self.base, *(c for kind in ("commit/", "finish") for c in self.ledger.all_recorded(kind, str).values())}
+        return {self.base, *(c for kind in COMMITS for c in self.ledger.all_recorded(kind, str).values())}
 
     def _create(self, commit: str) -> str:
         """With a receipt in the same transaction, so that a crash before the ledger hears of it makes no second one."""

@@ -64,14 +64,14 @@ class Brief:
             design=self.design,
             others=[other for other in self.units if other.label != unit.label and not is_words(other)],
             code=code if replacing else sight.without_placeholder(code),
-            planned=self._planned,
+            planned=not unit.given,
             python=sight.python and not isinstance(unit, Docstring),
             docstring=isinstance(unit, Docstring),
             documented_apart=has_docstring_unit(unit, self.units),
             new=new,
             by_name=self._by_name,
             replacing=replacing,
-            partial=self._planned or not sight.whole,
+            partial=not (unit.given and sight.whole),
             problems=problems,
             optional=self._optional,
             may_refuse=self.may_refuse,
@@ -109,13 +109,8 @@ class Brief:
         return self.run.worktree.read(self.unit.file)
 
     @property
-    def _planned(self) -> bool:
-        """Else it is one of the user's --files."""
-        return self.unit.behaviour != self.run.feature or bool(self.unit.definition)
-
-    @property
     def _optional(self) -> bool:
-        others = len(self.units) > 1 and (self.may_be_right or not self._planned)
+        others = len(self.units) > 1 and (self.may_be_right or self.unit.given)
         return others or has_docstring_unit(self.unit, self.units)
 
     @property
@@ -131,7 +126,7 @@ class Brief:
     def _loose(self) -> bool:
         """Work on no one definition, such as on imports, or on a name that the file defines twice."""
         if not self.unit.definition:
-            return self._planned or not self._sight.whole
+            return not (self.unit.given and self._sight.whole)
         return (
             sum(not outline.is_overload(each.node) for each in outline.find(self._sight.text, self.unit.definition)) > 1
         )
@@ -161,7 +156,7 @@ class Brief:
             moved = not unit.definition or name.rpartition(".")[2] == unit.definition.rpartition(".")[2]
             short = not moved and paths.is_python(path) and _helper(path, repo.text(path), name, LONG_DEFINITION)
             yield short or repo.definition(reference) or (repo.text(reference) and repo.overview(reference, 3000))
-        siblings = () if self._planned else self.units
+        siblings = self.units if unit.given else ()
         yield from (repo.overview(o.file, 3000) for o in siblings if o.file != unit.file and repo.text(o.file))
 
     def _helpers(self) -> Iterator[str]:

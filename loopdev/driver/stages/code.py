@@ -112,7 +112,7 @@ class Coder:
                     self._first_draft(f"{key}.{index}", each, everything, fixing, may_refuse=False)
 
     def _may_refuse(self, unit: Unit) -> bool:
-        planner = Role.PLAN in self.run.models.router.routing.routes and unit.behaviour != self.run.feature
+        planner = Role.PLAN in self.run.models.router.routing.routes and not unit.given
         return planner and not is_words(unit) and len(self.replanned) < MAX_PUSH_BACKS
 
     def _replan(self, key: str, unit: Unit, everything: list[Unit], why: str) -> tuple[Unit, ...]:

@@ -8,7 +8,7 @@ from textwrap import fill
 
 from loopdev import leaks
 from loopdev.driver import ending
-from loopdev.driver.context import Work
+from loopdev.driver.context import Work, committed
 from loopdev.driver.feature import FeatureJob
 from loopdev.driver.prepare import Bench
 from loopdev.driver.scoring import Attempt
@@ -30,9 +30,7 @@ def ready(job: FeatureJob, bench: Bench, destination: Destination) -> Ended:
     ledger, (number, best) = job.run.ledger, job.best
     # On the very tree that passed: it adds the record of why, and no content.
     job.branch.place(
-        ledger.step(
-            "finish", lambda: bench.repository.commit(best.work.tree, best.work.commit, _message(job, best)), str
-        )
+        committed(ledger, bench.repository, best.work.commit, best.work.tree, _message(job, best), "finish")
     )
     ended = _ended(job, bench, Outcome.READY, "the gate passed", number)
     published = publish.publish(destination, bench, job.folder, replace(Summary.of(ledger), ended=ended))

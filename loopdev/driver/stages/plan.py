@@ -41,7 +41,7 @@ def plan(
     if files:
         whole = Criterion(id="C1", kind="new", text=run.feature)
         design = design or Design(title=design_stage.title(run.ledger.started.task), approach="", criteria=(whole,))
-        units = tuple(Unit(file=file, behaviour=run.feature) for file in files)
+        units = tuple(Unit(file=file, behaviour=run.feature, given=True) for file in files)
         return design, Plan(units=units, test_file=default_test_file(run, files))
     progress.stage("Plan")
     notes = run.journal.recall("plan", f"{run.feature} {design.approach if design else ''}")
@@ -140,7 +140,7 @@ def checked_units(run: Run, units: Sequence[Unit], frozen: Sequence[str] = ()) -
         check_writable(run.worktree, unit.file, frozen)
         definition = bare(unit.definition) if paths.is_python(unit.file) else ""
         names = {"definition": definition, "after": bare(unit.after), "remove": tuple(map(bare, unit.remove))}
-        checked.append(unit.model_copy(update=names))
+        checked.append(unit.model_copy(update={**names, "given": False}))
     return tuple(checked)
 
 

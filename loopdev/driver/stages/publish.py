@@ -132,14 +132,7 @@ def _tell_the_issue(
 
 def _push(git: Git, remote: str, bench: Bench, branch: str, commit: str, run: str) -> tuple[str, str | None, int]:
     """The branch's name on the remote, its target there, and how many of the user's own commits went with it."""
-    address = git.text("remote", "get-url", "--push", remote)
-    rows = (line.split("\trefs/heads/") for line in git.text("ls-remote", "--heads", "--", address).splitlines())
-    heads = {name: tip for tip, name in rows}
-    theirs = "".join(f"^{tip}\n" for tip in heads.values()).encode()
-    listing = ("rev-list", "--ignore-missing", "--stdin", bench.start.base, "--not", f"--remotes={remote}")
-    unpublished = git.text(*listing, stdin=theirs).split()
-    if found := secrets.in_commits(git, unpublished):
-        raise ForgeError(f"your commit {found[:10]} is not on {remote} yet, and seems to hold a secret")
+    heads, unpublished = compared(git, remote, bench.start.base)
     # A follow-up goes where the run before it went, unless somebody has added to that.
     before = (git.config(f"branch.{branch}.merge") or "").removeprefix("refs/heads/")
     ours = re.fullmatch(rf"{re.escape(branch)}(?:-[0-9a-f]{{4}})?", before)
@@ -153,7 +146,20 @@ def _push(git: Git, remote: str, bench: Bench, branch: str, commit: str, run: st
         git.as_the_user("push", lease, "--no-follow-tags", remote, f"{commit}:refs/heads/{head}")
     with suppress(GitError):
         git("branch", f"--set-upstream-to={remote}/{head}", branch)
-    return head, bench.start.target if bench.start.target in heads else None, len(unpublished)
+    return head, next((name for name in (bench.start.onto, bench.start.target) if name in heads), None), unpublished
+
+
+def compared(git: Git, remote: str, base: str) -> tuple[dict[str, str], int]:
+    """The remote's branches, and how many commits up to `base` it lacks. Raises ForgeError if one holds a secret."""
+    address = git.text("remote", "get-url", "--push", remote)
+    rows = (line.split("\trefs/heads/") for line in git.text("ls-remote", "--heads", "--", address).splitlines())
+    heads = {name: tip for tip, name in rows}
+    theirs = "".join(f"^{tip}\n" for tip in heads.values()).encode()
+    listing = ("rev-list", "--ignore-missing", "--stdin", base, "--not", f"--remotes={remote}")
+    unpublished = git.text(*listing, stdin=theirs).split()
+    if found := secrets.in_commits(git, unpublished):
+        raise ForgeError(f"your commit {found[:10]} is not on {remote} yet, and seems to hold a secret")
+    return heads, len(unpublished)
 
 
 def _body(run: Summary, template: str) -> str:

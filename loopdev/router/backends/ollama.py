@@ -100,6 +100,10 @@ class Ollama:
         except (httpx.HTTPError, ValueError) as error:
             return Reply(Ending.DOWN, f"Ollama has gone away ({error})")
 
+    @property
+    def address(self) -> tuple[str, int | None]:
+        return self._http.base_url.host, self._http.base_url.port
+
     @cached_property
     def client(self) -> "ollama.Client":
         import ollama

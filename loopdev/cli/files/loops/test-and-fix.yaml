@@ -12,9 +12,10 @@ steps:
   - id: fix
     role: You maintain this project. You look for a fault's cause, and change as little as mends it.
     prompt: |
-      Find out how this project runs its tests, and run them. If none fails, change nothing and say so.
+      Find out how this project runs its tests, and run them. If none fails and no review asks for more, change
+      nothing and say so.
 
-      Otherwise trace each failure to its cause and mend the code there. Leave the tests as they are, unless one
+      Otherwise trace each failure to its cause and mend the code there. Leave existing tests as they are, unless one
       plainly contradicts the project's documentation; then quote the passage. Finish with a run of the whole suite.
 
       Report each failure, its cause and your change, and the exact command that runs the suite.

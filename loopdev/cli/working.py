@@ -1,0 +1,106 @@
+"""Being a worker, for `queue work` and --continuous, and the commands of its processes."""
+
+import logging
+import os
+import sys
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from loopdev import settings
+from loopdev.cli import board, watch
+from loopdev.cli.asked import Asked
+from loopdev.money import dollars
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Settings
+
+log = logging.getLogger(__name__)
+
+TASK_BUDGET = Decimal(2)  # of each line of --continuous, where the settings have none
+
+
+@dataclass(frozen=True)
+class Continuous:
+    asked: Asked
+    file: Path | None
+    workspace: Path | None = None
+
+
+def work(
+    total: Decimal | None,
+    chosen: Settings,
+    continuous: Continuous | None,
+    slots: int = 1,
+    *,
+    stay: bool = False,
+    as_json: bool,
+) -> NoReturn:
+    from loopdev.queue import jobs, worker
+    from loopdev.queue.database import Database, Unreachable
+    from loopdev.queue.overview import Overview
+    from loopdev.workspace.git import Git
+
+    repository = Git.around((continuous and continuous.workspace) or Path.cwd())
+    with Database.open(repository, chosen.database) as database:
+        with database.begin() as c:
+            jobs.check_repository(c, repository, database)
+        total, interrupted, stays = jobs.set_total(database, total), False, lambda: stay
+        if continuous:
+            from loopdev.queue.adding import Adder
+            from loopdev.queue.feed import Feed
+
+            own = settings.load(repository.root, {}).budget
+            each = chosen.model_copy(update={"budget": min(total, TASK_BUDGET if own is None else own)})
+            adder = Adder(database, repository, continuous.asked.order(each, continuous.workspace))
+            (feed := Feed(continuous.file or Path("queue.txt"), adder)).offer()
+            stays = feed.stays
+        log.info("Working on %d job(s) at once, under the queue's total of %s.", slots, dollars(total))
+        address = {"database": database.address if database.shared else None}
+        variables = _as_variables(chosen.model_copy(update=address))
+        try:
+            worker.work(worker.Shift(database, repository, slots, chosen.lease, variables, stays))
+        except KeyboardInterrupt:
+            interrupted = True
+        except Unreachable as error:
+            log.error("loopdev: %s Its jobs are stopped. To go on, type: loopdev queue work", error)
+            sys.stderr.flush()
+            os._exit(Outcome.NOT_VERIFIED.exit_code)  # DBOS's threads would wait for it for ever
+        seen = Overview.of(database)
+    outcome = Outcome.INTERRUPTED if interrupted else seen.outcome
+    board.show(seen, outcome, as_json=as_json)
+    raise typer.Exit(outcome.exit_code)
+
+
+def take(number: int, lease: int) -> None:
+    """Internal: one job."""
+    from loopdev.queue import taking
+    from loopdev.queue.database import Database
+    from loopdev.workspace.git import Git
+
+    watch.briefly()
+    chosen, repository = settings.load(None, {}), Git.around(Path.cwd())
+    with Database.open(repository, chosen.database, wait=chosen.lease) as database:
+        taking.take(database, repository, number, lease, chosen.lease)
+
+
+def try_out() -> None:
+    """Internal: the trial merge."""
+    from loopdev.queue import together
+    from loopdev.queue.database import Database
+    from loopdev.workspace.git import Git
+
+    watch.briefly()
+    chosen, repository = settings.load(None, {}), Git.around(Path.cwd())
+    with Database.open(repository, chosen.database, wait=chosen.lease) as database:
+        together.try_out(database, repository)
+
+
+def _as_variables(chosen: Settings) -> dict[str, str]:
+    """What is this worker's to choose. Its processes start at the top of the repository."""
+    values = chosen.model_dump(include={"database", "lease", "ollama_requests", "on_finish", *settings.PLACES})
+    if chosen.python and Path(chosen.python).exists():
+        values["python"] = Path(chosen.python).absolute()
+    return {f"LOOPDEV_{key.upper()}": str(value) for key, value in values.items() if value}

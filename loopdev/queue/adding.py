@@ -1,0 +1,199 @@
+"""Putting jobs in the queue. What can be known to be wrong without the worker's models is refused here."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from loopdev import leaks
+from loopdev.driver import origin, prepare
+from loopdev.driver import split as splitting
+from loopdev.driver.feature import roles_for
+from loopdev.driver.order import Order, Start, resolve, worded
+from loopdev.driver.stages import publish
+from loopdev.errors import BadInput
+from loopdev.ledger.folder import RunFolder, new_id
+from loopdev.queue import jobs as rows
+from loopdev.queue.database import Database
+from loopdev.queue.jobs import CURRENT, State
+from loopdev.queue.tables import jobs, orders, queue
+from loopdev.queue.terms import Terms, storable
+from loopdev.queue.travel import REFS, STARTS, Travel
+from loopdev.reviewers import secrets
+from loopdev.router.models import named_ladders, seated
+from loopdev.router.prices import price_of
+from loopdev.workspace import files
+from loopdev.workspace.forge import ForgeError
+from loopdev.workspace.git import Git, GitError
+from loopdev.workspace.worktree import Worktree
+
+log = logging.getLogger(__name__)
+
+MAX_BYTES = 5_000_000  # of a file of tasks
+MAX_TASKS = 10_000
+_NO_TASK = re.compile(r"#+(?:\s|$)|[-*+]\s+\[[xX]]|$")
+_BULLET = re.compile(r"^(?:[-*+•]|\d{1,5}[.)])\s+(?:\[\s?]\s*)?")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A job to be. `follows` is the index of an earlier draft, and `after` the number of a job."""
+
+    task: str
+    terms: Terms
+    scope: Sequence[str]
+    after: int | None = None
+    follows: int | None = None
+    source: str | None = None
+
+
+def task_in(line: str) -> str:
+    """Empty for a comment, a heading, a ticked box or a blank line."""
+    return "" if _NO_TASK.match(line := line.strip().strip("\ufeff")) else _BULLET.sub("", line)
+
+
+def tasks_in(path: Path) -> list[str]:
+    text = files.words_in(path, MAX_BYTES) if files.read_bytes(path, MAX_BYTES) else ""
+    found = [(number, task) for number, line in enumerate(text.split("\n"), 1) if (task := task_in(line))]
+    if not 0 < len(found) <= MAX_TASKS:
+        raise BadInput(f"{path} has {len(found):,} tasks. It takes one a line, and up to {MAX_TASKS:,}.")
+    tasks = []
+    for number, task in found:
+        try:
+            tasks.append(worded(task))
+        except BadInput as error:
+            raise BadInput(f"{path}:{number}: {error}") from None
+    return tasks
+
+
+@dataclass(frozen=True)
+class Adder:
+    database: Database
+    repository: Git
+    order: Order
+    after: int | None = None
+
+    def draft(self) -> Draft:
+        """Of the order's own feature or issue. Raises BadInput."""
+        order, repository = self.order, self.repository
+        with self.database.begin() as c:
+            rows.check_repository(c, repository, self.database)
+            if self.after is not None:
+                rows.one(c, self.after)
+        if self.after and (order.include_dirty or order.base != "HEAD"):
+            raise BadInput("--after starts from that job's branch, so it cannot go with --base or --include-dirty.")
+        task, start = resolve(order, repository)
+        self._check_models(start)
+        values = order.settings.model_dump(mode="json", exclude_unset=True, include=storable(self.database))
+        if leaks.find(repr([values.get("checks"), values.get("test_command")])):
+            raise BadInput("a command of --check or --test-command holds a secret, and none is stored. Use --env.")
+        start = self._with_tests(task, start)
+        self._keep(start)
+        here = order.here.resolve().relative_to(repository.root).as_posix()
+        terms = Terms(start=start.model_copy(update={"checkout": ""}), settings=values, here=here)
+        return Draft(task, terms, order.settings.scope, self.after, source=start.issue.url if start.issue else None)
+
+    def drafts_of(self, tasks: Sequence[str]) -> list[Draft]:
+        first = replace(self, order=replace(self.order, feature=tasks[0])).draft()
+        return [replace(first, task=task) for task in tasks]
+
+    def labelled(self, label: str) -> Iterator[Draft]:
+        """An issue that the queue has, or that somebody else has, is passed over."""
+        order, repository = self.order, self.repository
+        found = origin.find(order.whence, repository, order.base, dirty=order.include_dirty)
+        try:
+            numbers = (tracker := origin.tracker(repository, found.target, found.remote)).labelled(label)
+        except ForgeError as error:
+            raise BadInput(f"the issues labelled {label!r} cannot be listed: {leaks.redact(str(error))}") from None
+        if not numbers:
+            raise BadInput(f"no open issue has the label {label!r}.")
+        for number in numbers:
+            try:
+                with self.database.begin() as c:
+                    _check_new(c, tracker.fetch(number).url)
+            except (ForgeError, BadInput) as error:
+                log.warning("Issue %s is left out: %s", number, leaks.redact(str(error)))
+            else:
+                yield replace(self, order=replace(order, whence=replace(order.whence, issue=number))).draft()
+
+    def split(self) -> tuple[RunFolder, list[int]]:
+        """The planner's run, and the jobs that it proposes. They close no issue, since each is only a part of it."""
+        whole = self.draft()
+        cut = splitting.split(self.order, whole.task, start := whole.terms.start, self.repository)
+        terms = whole.terms.model_copy(update={"start": start.model_copy(update={"issue": None, "branch": None})})
+        drafts = [
+            Draft(piece.task, terms, piece.scope, self.after, piece.after - 1 if piece.after else None)
+            for piece in cut.pieces
+        ]
+        return cut.folder, self.store(drafts, State.PROPOSED)
+
+    def store(self, drafts: Sequence[Draft], state: State = State.QUEUED) -> list[int]:
+        """All or none."""
+        if not drafts:
+            return []
+        if len(drafts) > 1 and self.order.whence.branch:
+            raise BadInput("--branch names one job's branch, so it cannot go with several jobs.")
+        root = self.repository.text("rev-list", "--max-parents=0", drafts[0].terms.start.base).split()[-1]
+        with self.database.locked() as c:
+            c.execute(queue.update().where(queue.c.root.is_(None)).values(root=root))
+            first, stored, new = (c.scalar(sa.select(sa.func.max(jobs.c.id))) or 0) + 1, dict[int, int](), []
+            for number, draft in enumerate(drafts, first):
+                if draft.terms.start.issue:
+                    _check_new(c, draft.terms.start.issue.url)
+                if id(draft.terms) not in stored:
+                    insert = orders.insert().values(terms=draft.terms.model_dump_json()).returning(orders.c.id)
+                    stored[id(draft.terms)] = c.execute(insert).scalar_one()
+                after = draft.after if draft.follows is None else first + draft.follows
+                given = {"task": draft.task, "scope": list(draft.scope), "after": after, "source": draft.source}
+                new.append({"id": number, "order_id": stored[id(draft.terms)], **given})
+            c.execute(jobs.insert().values(state=state, budget=rows.storable(self.order.budget)), new)
+        return list(range(first, first + len(drafts)))
+
+    def _check_models(self, start: Start) -> None:
+        settings = self.order.settings
+        roles = roles_for(settings.effort, start)
+        for role, ladder in seated(roles, named_ladders(settings.models, self.order.models)).items():
+            cheapest, *_ = (price_of(model, settings.prices) for model in ladder)
+            if role in roles and not (cheapest.free or self.order.budget):
+                raise BadInput(f"{ladder[0]} costs money, and the budget is 0. Raise --budget, or name a local model")
+
+    def _with_tests(self, task: str, start: Start) -> Start:
+        """The tests of --tests as they are now. They and a plan are tried only where the job's own start is here."""
+        order, repository, settings = self.order, self.repository, self.order.settings
+        if (start.tests or start.plan) and not (self.after or self.database.shared):
+            with prepare.opened(task, start, settings, repository, new_id(), order.here) as bench:
+                prepare.given_tests(bench)
+        if not (start.tests or start.files or settings.test_command):
+            return start
+        with Worktree.open(repository, start.base, new_id(), settings.protected, settings.scope) as worktree:
+            prepare.check_files(worktree, start)
+            tree = prepare.with_tests(worktree, start, settings, repository.root)
+        if not start.tests:
+            return start
+        if self.database.shared and (found := secrets.added_between(repository, start.base, tree)):
+            raise BadInput(f"--tests: {found} looks like a secret. Use a placeholder there.")
+        return start.model_copy(update={"tests_from": repository.commit(tree, start.base, "Tests given to a job")})
+
+    def _keep(self, start: Start) -> None:
+        """Where git does not collect it, and where every worker finds it."""
+        commit = start.tests_from or start.base
+        travel = Travel.of(self.repository, start.target, start.remote, shared=self.database.shared)
+        if self.database.shared and not travel.remote:
+            log.warning("The repository has no remote, so only workers in this very clone can take the job.")
+        try:
+            if travel.remote:
+                publish.compared(self.repository, travel.remote, start.base)
+            travel.send(STARTS, commit)
+        except (GitError, ForgeError) as error:
+            raise BadInput(f"other workers could not get the job's start: {leaks.redact(str(error))}") from None
+        with suppress(GitError):  # another `add` is writing the same ref
+            self.repository.move(f"{REFS}/{STARTS}/{commit}", commit)
+
+
+def _check_new(c: sa.Connection, address: str) -> None:
+    if known := rows.listed(c, CURRENT, jobs.c.source == address, jobs.c.state != State.CANCELLED):
+        raise BadInput(f"that issue is job {known[0].id}, which is {known[0].state}.")

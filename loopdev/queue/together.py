@@ -1,0 +1,79 @@
+"""Merging the ready branches on trial, and checking them together. No branch moves."""
+
+from collections.abc import Sequence
+
+from loopdev import leaks, progress
+from loopdev.driver import merge
+from loopdev.driver.recorded import Recorded
+from loopdev.errors import LoopdevError
+from loopdev.queue import jobs as rows
+from loopdev.queue import store, trial
+from loopdev.queue.database import Database
+from loopdev.queue.jobs import Job
+from loopdev.queue.terms import Terms
+from loopdev.queue.travel import STARTS
+from loopdev.queue.trial import Conflict, Trial, Trials
+from loopdev.scorer.stop import Outcome, verdict
+from loopdev.workspace import known_secrets
+from loopdev.workspace.git import Git
+
+MAX_PROBLEMS = 15
+
+
+def try_out(database: Database, repository: Git) -> None:
+    known_secrets.guard(repository)
+    by_target: dict[str | None, list[tuple[Job, Terms]]] = {}
+    with database.begin() as c:
+        numbers = trial.ready(c)
+        for job in (rows.one(c, number) for number in numbers):
+            by_target.setdefault((terms := Terms.of(c, job)).start.target, []).append((job, terms))
+    made: list[Trial] = []
+    for target, some in by_target.items():
+        try:
+            made += filter(None, [_merged(database, repository, target, some)])
+        except LoopdevError as error:
+            made.append(Trial(target=target, outcome=Outcome.NOT_VERIFIED, reason=leaks.redact(str(error))))
+    with database.locked() as c:
+        Trials(of=numbers, trials=tuple(made)).keep(c)
+
+
+def _merged(database: Database, git: Git, target: str | None, some: Sequence[tuple[Job, Terms]]) -> Trial | None:
+    """None where there is nothing to combine."""
+    for job, terms in some:
+        (travel := terms.travel(git, database)).bring(STARTS, terms.start.base)
+        travel.bring(str(job.run), job.commit)
+    # This clone's branch, unless the jobs were added where it was further on.
+    base, tip = some[-1][1].start.base, git.tip(target) if target else None
+    before = tip if tip and (git.contains(tip, base) or not git.contains(base, tip)) else base
+    waiting = {job.commit: (job, terms) for job, terms in some if job.commit and not git.contains(before, job.commit)}
+    if len(waiting) < 2:
+        return None
+    progress.stage(f"Merging {len(waiting)} branches into {target or base[:10]}, on trial")
+    with database.begin() as c:
+        ledgers = {commit: store.ledger_of(store.lines_of(c, job.id)) for commit, (job, _) in waiting.items()}
+    runs = {
+        commit: (ledgers[commit], Recorded(git, terms.start, terms.settings_for(job, database)))
+        for commit, (job, terms) in waiting.items()
+    }
+    tried = merge.together(git, before, runs, git.root / some[0][1].here)
+    merged = {commit: job.id for commit, (job, _) in waiting.items() if commit not in tried.conflicts}
+    changed = {n: {*git.fields("diff", "--name-only", "-z", f"{before}...{commit}")} for commit, n in merged.items()}
+    conflicts = tuple(
+        Conflict(
+            job=waiting[commit][0].id, files=tuple(files), others=tuple(n for n in changed if changed[n] & {*files})
+        )
+        for commit, files in tried.conflicts.items()
+    )
+    if tried.scored is None:
+        return Trial(target=target, conflicts=conflicts, outcome=Outcome.FAILED, reason="none could be merged")
+    report, score = tried.scored.report, tried.scored.score
+    problems = (*(f"not passing: {each.id}" for each in report.tests.failures), *map(str, report.findings))
+    return Trial(
+        target=target,
+        merged=tuple(merged.values()),
+        conflicts=conflicts,
+        outcome=verdict(score),
+        reason="; ".join(score.reasons),
+        score=score.aggregate,
+        problems=() if score.gate_pass else problems[:MAX_PROBLEMS],
+    )

@@ -1,0 +1,176 @@
+"""A worker: it keeps its heartbeat, admits what may start, and runs what DBOS gives it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import sqlalchemy as sa
+
+from loopdev import leaks
+from loopdev.money import dollars
+from loopdev.queue import admission, trial
+from loopdev.queue import jobs as rows
+from loopdev.queue.children import Children
+from loopdev.queue.database import Database, Unreachable, persist
+from loopdev.queue.dispatch import Dispatch
+from loopdev.queue.jobs import ACTIVE, Job, State
+from loopdev.queue.leases import Member
+from loopdev.queue.scopes import Scopes
+from loopdev.queue.tables import jobs, queue, workers
+from loopdev.queue.trial import Trial, Trials
+from loopdev.scorer.stop import Outcome
+from loopdev.workspace.git import Git
+
+log = logging.getLogger(__name__)
+
+TICK = 0.5  # seconds
+BEATS = 6  # in a lease
+
+
+class _Replaced(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Shift:
+    """`variables` are for its jobs' processes. `stays` is asked whenever no job can run, and may add one."""
+
+    database: Database
+    repository: Git
+    slots: int
+    lease: int
+    variables: Mapping[str, str]
+    stays: Callable[[], bool]
+
+
+def work(shift: Shift) -> None:
+    """Until no job runs or can, on any worker. Raises Unreachable if the database stays away."""
+    scopes = Scopes(shift.repository.files("HEAD"))
+    while True:
+        member = Member(shift.database, shift.slots, shift.lease)
+        try:
+            return _Worker(shift, member, Children(shift.repository.root, shift.variables), scopes).work()
+        except _Replaced:
+            log.warning("This worker was silent for too long, and its jobs went to others. It starts afresh.")
+
+
+@dataclass
+class _Worker:
+    shift: Shift
+    member: Member
+    children: Children
+    scopes: Scopes
+    _wake: threading.Event = field(default_factory=threading.Event)
+    _taken: dict[str, Job] = field(default_factory=dict)  # by the name of its process
+    _seen: int | None = None  # the turn of the queue at the last look
+    _idle: bool = False
+    _tried: bool = False
+    _beaten: float = float("-inf")
+    _steady_since: float = 0
+
+    def work(self) -> None:
+        self.member.join()
+        try:
+            with Dispatch.open(self.member, self._take) as dispatch:
+                try:
+                    while persist(self.shift.lease, partial(self._tick, dispatch)):
+                        self._wake.wait(TICK)
+                        self._wake.clear()
+                finally:
+                    self.children.close()
+        finally:
+            with suppress(Unreachable):
+                self.member.leave()
+
+    def _tick(self, dispatch: Dispatch) -> bool:
+        """Whether to go on."""
+        database = self.shift.database
+        self._beat(dispatch)
+        with database.begin() as c:
+            turn = c.scalar(sa.select(queue.c.turn))
+        if turn != self._seen:
+            self._look(dispatch)
+            self._seen = turn
+        if not self._idle:
+            return True
+        if self.shift.stays():
+            self._see_to_the_trial()
+            return True
+        return self._see_to_the_trial()
+
+    def _beat(self, dispatch: Dispatch) -> None:
+        now, lease = time.monotonic(), self.shift.lease
+        if now < self._beaten + lease / BEATS:
+            return
+        if not self.member.beat():
+            raise _Replaced
+        # After a gap of our own, it may be the database that was away. The others get time to come back too.
+        if now > self._beaten + lease / 2:
+            self._steady_since = now
+        self._beaten = now
+        if now > self._steady_since + lease / 2 and (dead := self.member.reap()):
+            log.warning("%s fell silent. What was running there is taken up again.", ", ".join(dead))
+            with self.shift.database.errors():
+                dispatch.recover(dead)
+
+    def _look(self, dispatch: Dispatch) -> None:
+        with self.shift.database.locked(news=False) as c:
+            self.member.admit(c, self.scopes, dispatch.enqueue)
+            taken = dict(self._taken)
+            ours = rows.listed(c, jobs.c.worker == self.member.id)
+            self._idle = not (
+                c.scalar(sa.select(sa.exists().where(ACTIVE))) or taken or any(admission.admissible(c, self.scopes))
+            )
+            self._tried = self._idle and Trials.current(c) is not None
+        for job in ours:
+            if job.state == State.CANCELLED:
+                self.children.stop(f"job {job.id}")
+
+    def _take(self, number: int, workflow: str) -> None:
+        lease, name = self.shift.lease, f"job {number}"
+        with suppress(Unreachable):  # the main thread says so
+            if (job := persist(lease, partial(self.member.take, number, workflow))) is None:
+                return
+            self._taken[name] = job
+            try:
+                how = "goes on" if job.lines else "starts"
+                log.info("%s %s, with %s: %s", name, how, dollars(job.held), job.task.partition("\n")[0][:80])
+                crash = self.children.run(name, "queue-take", number, job.lease)
+                job = persist(lease, partial(self.member.put_back, job, crash and leaks.redact(crash)))
+                log.info(
+                    "%s: %s, after %s%s", name, job.state, dollars(job.spent), f": {job.reason}" * bool(job.reason)
+                )
+            finally:
+                self._taken.pop(name, None)
+                self._seen = None
+                self._wake.set()
+
+    def _see_to_the_trial(self) -> bool:
+        """Whether it is still to come. One worker makes it, and the others wait for that."""
+        if self._tried:
+            return False
+        with self.shift.database.locked(news=False) as c:
+            if Trials.current(c) or c.scalar(sa.select(sa.exists().where(workers.c.checking))):
+                return True
+            c.execute(workers.update().where(workers.c.id == self.member.id).values(checking=True))
+            numbers = trial.ready(c)
+        threading.Thread(target=self._try_out, args=(numbers,), daemon=True).start()
+        return True
+
+    def _try_out(self, numbers: tuple[int, ...]) -> None:
+        crash = self.children.run("together", "queue-try-out")
+
+        def done() -> None:
+            with self.shift.database.locked() as c:
+                c.execute(workers.update().where(workers.c.id == self.member.id).values(checking=False))
+                if crash:
+                    failed = Trial(target=None, outcome=Outcome.NOT_VERIFIED, reason=leaks.redact(crash))
+                    Trials(of=numbers, trials=(failed,)).keep(c)
+
+        with suppress(Unreachable):
+            persist(self.shift.lease, done)
+        self._wake.set()
