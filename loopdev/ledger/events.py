@@ -169,6 +169,7 @@ class Ended(Record):
     output: str | None = None
     pull_request: str | None = None
     pushed: str | None = None  # the remote and the branch there
+    unpublished: str = ""  # why not, where it has a remote and was meant to be
     resets_at: datetime | None = None
     notes: tuple[str, ...] = ()
     next_command: str = ""

@@ -165,7 +165,9 @@ class Adder:
         """The tests of --tests as they are now. They and a plan are tried only where the job's own start is here."""
         order, repository, settings = self.order, self.repository, self.order.settings
         if (start.tests or start.plan) and not (self.after or self.database.shared):
-            with prepare.opened(task, start, settings, repository, new_id(), order.here) as bench:
+            with prepare.opened(
+                task, start.model_copy(update={"notes": ()}), settings, repository, new_id(), order.here
+            ) as bench:
                 prepare.given_tests(bench)
         if not (start.tests or start.files or settings.test_command):
             return start

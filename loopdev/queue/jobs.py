@@ -16,6 +16,7 @@ from loopdev.scorer.stop import Outcome
 from loopdev.workspace.git import Git
 
 MAX_ID = 2**31 - 1
+SHORT_CHANGED = "all that the queue had left for it was"  # the reason of a job that got less than its budget
 
 
 class State(StrEnum):
@@ -162,7 +163,9 @@ def retry(database: Database, numbers: Sequence[int], budget: Decimal | None, no
     with database.locked() as c:
         some = chosen(c, numbers, jobs.c.state.not_in((*OPEN, State.CANCELLED, Outcome.READY)))
         for job in some:
-            _require(job, job.state not in (State.PROPOSED, State.RUNNING, Outcome.READY), "there is nothing to retry")
+            unpublished = job.state == Outcome.READY and bool(job.reason) and not note
+            settled = job.state in (State.PROPOSED, State.RUNNING, Outcome.READY)
+            _require(job, unpublished or not settled, "there is nothing to retry")
             _require(job, not job.workflow, "its worker is still stopping it")
             if budget is not None and budget < job.spent:
                 raise BadInput(f"--budget is a job's total, and job {job.id} has spent {dollars(job.spent)}.")

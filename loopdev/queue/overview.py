@@ -13,7 +13,7 @@ from loopdev.money import ZERO, dollars
 from loopdev.queue import jobs as rows
 from loopdev.queue.admission import share_of
 from loopdev.queue.database import Database
-from loopdev.queue.jobs import CURRENT, OPEN, Job, Money, State
+from loopdev.queue.jobs import CURRENT, OPEN, SHORT_CHANGED, Job, Money, State
 from loopdev.queue.tables import jobs, pauses, workers
 from loopdev.queue.trial import Trial, Trials
 from loopdev.scorer.stop import Outcome
@@ -54,10 +54,12 @@ class Overview:
         """Of `work`."""
         if not (unready := self.counts.keys() - {Outcome.READY}):
             return Outcome.READY
-        if self._unfunded or unready == {Outcome.BUDGET}:
+        if self._unfunded:
             return Outcome.BUDGET
-        kinds = {State.PROPOSED.value: Outcome.NEEDS_INPUT, Outcome.NOT_VERIFIED.value: Outcome.NOT_VERIFIED}
-        return kinds.get(unready.pop(), Outcome.FAILED) if len(unready) == 1 else Outcome.FAILED
+        causes = unready - {State.QUEUED}  # one that is queued waits for one of the others
+        if causes in ({Outcome.BUDGET}, {Outcome.NOT_VERIFIED}):
+            return Outcome(causes.pop())
+        return Outcome.NEEDS_INPUT if causes == {State.PROPOSED} else Outcome.FAILED
 
     @property
     def tally(self) -> str:
@@ -89,6 +91,8 @@ class Overview:
             return f"loopdev queue work --budget {need.quantize(Decimal('0.01'), ROUND_UP)}"
         if due:
             return "loopdev queue status" if self.workers else "loopdev queue work"
+        if spent := [j for j in self.jobs if j.state == Outcome.BUDGET and not j.reason.startswith(SHORT_CHANGED)]:
+            return f"loopdev queue retry {spent[0].id} --budget {max(2 * spent[0].budget, Decimal('0.50')):.2f}"
         if self.counts.keys() - {Outcome.READY, State.CANCELLED, State.QUEUED}:
             return "loopdev queue retry"
         unopened = next((job for job in self.jobs if job.state == Outcome.READY and not job.pull_request), None)

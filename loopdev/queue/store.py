@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from loopdev import atomic
 from loopdev.driver.stages.branch import COMMITS
+from loopdev.errors import NotVerified
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import FileStore, MemoryStore, Store
 from loopdev.money import ZERO
@@ -47,14 +48,9 @@ class Lease:
         except Unreachable as error:
             raise Dropped(str(error)) from None
 
-    def state(self) -> str:
-        if (state := self.do(lambda c: c.scalar(sa.select(jobs.c.state).where(self.held)))) is None:
-            raise Dropped("another worker has taken it over")
-        return str(state)
-
     def confirm(self) -> None:
-        if self.state() == State.CANCELLED:
-            raise Dropped("it was cancelled")
+        if not self.do(lambda c: c.scalar(sa.select(sa.exists().where(self.held)))):
+            raise Dropped("another worker has taken it over")
 
 
 def lines_of(c: sa.Connection, number: int) -> list[bytes]:
@@ -98,12 +94,9 @@ class SharedStore(Store):
             self._send(event["value"])
         booked = self._booked | _booking(event)
         spent = sum(booked.values(), ZERO)
-        # The cap is held here too, whatever the ledger believes.
-        paying = [
-            jobs.c.state == State.RUNNING,
-            jobs.c.held >= spent if event.get("usd") and Decimal(event["usd"]) else sa.true(),
-        ]
-        update = jobs.update().where(lease.held, *(paying if event["event"] == "reserved" else ()))
+        update = jobs.update().where(lease.held)
+        if event["event"] == "reserved":  # the cap is held here too, whatever the ledger believes
+            update = update.where(jobs.c.state == State.RUNNING, jobs.c.held >= spent)
 
         def write(c: sa.Connection) -> bool:
             if not c.execute(update.values(lines=number, spent=spent, **_shown(event))).rowcount:
@@ -114,7 +107,7 @@ class SharedStore(Store):
 
         if not lease.do(write):
             lease.confirm()
-            raise Dropped("the queue holds no money for its next request")
+            raise NotVerified("the job is cancelled, or the queue holds no money for its next request")
         self._booked = booked
         self._lines.append(line)
         with suppress(OSError):

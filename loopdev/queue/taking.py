@@ -23,7 +23,7 @@ from loopdev.money import dollars
 from loopdev.queue import copies, store, throttle
 from loopdev.queue import jobs as rows
 from loopdev.queue.database import Database, persist
-from loopdev.queue.jobs import Job, State
+from loopdev.queue.jobs import SHORT_CHANGED, Job, State
 from loopdev.queue.store import Dropped, Lease, SharedStore
 from loopdev.queue.tables import jobs, queue
 from loopdev.queue.terms import Terms
@@ -52,6 +52,8 @@ def take(database: Database, repository: Git, number: int, lease: int, seconds: 
     try:
         try:
             held.confirm()
+            if held.job.state == State.CANCELLED:
+                return
             ledger = taking.run()
         except LoopdevError as error:
             _end(held, state=Outcome.FAILED, reason=leaks.redact(str(error)))
@@ -136,22 +138,18 @@ def _record(lease: Lease, run: Summary) -> None:
     if ended.outcome is Outcome.INTERRUPTED:
         return
     short = ended.outcome is Outcome.BUDGET and run.budget < job.budget
-    reason = f"the queue had only {dollars(run.budget)} left for it" if short else ended.reason
-    if ended.outcome is Outcome.READY:  # then only what went wrong with its publishing is news
-        reason = next((note for note in ended.notes if "push failed" in note or "was pushed, but" in note), "")
+    reason = f"{SHORT_CHANGED} {dollars(run.budget)}" if short else ended.reason
+    reason = ended.unpublished if ended.outcome is Outcome.READY else reason
     facts = ended.model_dump(include={"branch", "commit", "pushed", "pull_request"})
     _end(lease, state=ended.outcome, reason=reason, score=run.score and run.score.aggregate, **facts)
 
 
 def _end(lease: Lease, *, state: Outcome, **facts: object) -> None:
+    """A cancelled job stays so, unless it was too late for that."""
+
     def end(c: sa.Connection) -> None:
-        rows.release(
-            c,
-            lease.held,
-            jobs.c.state == State.RUNNING if state is not Outcome.READY else sa.true(),
-            state=state,
-            **facts,
-        )
+        wanted = [] if state is Outcome.READY else [jobs.c.state == State.RUNNING]
+        rows.release(c, lease.held, *wanted, state=state, **facts)
         c.execute(queue.update().values(turn=queue.c.turn + 1))
 
     lease.do(end, locked=True)

@@ -1,5 +1,6 @@
 """Merging the ready branches on trial, and checking them together. No branch moves."""
 
+import logging
 from collections.abc import Sequence
 
 from loopdev import leaks, progress
@@ -17,6 +18,8 @@ from loopdev.scorer.stop import Outcome, verdict
 from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git
 
+log = logging.getLogger(__name__)
+
 MAX_PROBLEMS = 15
 
 
@@ -33,6 +36,8 @@ def try_out(database: Database, repository: Git) -> None:
             made += filter(None, [_merged(database, repository, target, some)])
         except LoopdevError as error:
             made.append(Trial(target=target, outcome=Outcome.NOT_VERIFIED, reason=leaks.redact(str(error))))
+    if any(each.conflicts or each.outcome is not Outcome.READY for each in made):
+        log.warning("The branches do not all go together. To see why, type: loopdev queue status")
     with database.locked() as c:
         Trials(of=numbers, trials=tuple(made)).keep(c)
 

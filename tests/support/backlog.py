@@ -2,6 +2,8 @@
 
 import json
 import re
+import threading
+import time
 from collections import Counter
 
 from tests.support import child
@@ -29,10 +31,10 @@ class Coders:
     """`before(n, try)` may wait, or give another reply. `asked` counts the requests for code by job."""
 
     def __init__(self, before=lambda n, attempt: None):
-        self.before, self.asked = before, Counter()
+        self.before, self.asked, self.last = before, Counter(), threading.local()
 
     def __call__(self, request):
-        n = int(re.search(r"Write f(\d+)", request.text)[1])
+        n = int(re.findall(r"Write f(\d+)", request.text)[-1])
         if stage_of(request) == "tests":
             return Reply(f"C1: test_f{n}\n{fenced(tests_of(n))}")
         if stage_of(request) == "plan":
@@ -40,6 +42,7 @@ class Coders:
             criteria = [{"id": "C1", "kind": "new", "text": task(n)}]
             return Reply(json.dumps({"title": f"Add f{n}", "criteria": criteria, "units": [unit]}))
         self.asked[n] += 1
+        self.last.request = n, self.asked[n]
         return self.before(n, self.asked[n]) or Reply(code(n, n))
 
 
@@ -60,3 +63,14 @@ def finished(process, seconds=240):
 
 def states(result):
     return [job["state"] for job in result["jobs"]]
+
+
+def eventually(loopdev, condition, *args):
+    """The queue's status, once it meets `condition`."""
+
+    def look():
+        time.sleep(0.2)
+        ran = loopdev("queue", "status", "--json", *args)
+        return ran.code == 0 and condition(ran.json) and ran.json
+
+    return child.until(look, 120)

@@ -24,6 +24,7 @@ _STAGES = {
     "journal": "You keep a team's notebook",
     "replan": "its coder has refused",
     "triage": "its first user has tried it",
+    "split": "You cut a large goal",
     "understand": "what a task really asks for",
     "turn": "You work in a copy of a git repository",
     "scope": "You decide which dimensions",

@@ -35,7 +35,10 @@ def ready(job: FeatureJob, bench: Bench, destination: Destination) -> Ended:
     ended = _ended(job, bench, Outcome.READY, "the gate passed", number)
     published = publish.publish(destination, bench, job.folder, replace(Summary.of(ledger), ended=ended))
     notes = (*ended.notes, *map(leaks.redact, published.notes))
-    return ended.model_copy(update={"pull_request": published.address, "pushed": published.pushed, "notes": notes})
+    facts = {"pull_request": published.address, "pushed": published.pushed, "notes": notes}
+    wanted = destination.remote and (bench.settings.pull_request or bench.settings.push)
+    failed = wanted and not published.address and published.notes
+    return ended.model_copy(update={**facts, "unpublished": leaks.redact(published.notes[0]) if failed else ""})
 
 
 def planned(job: FeatureJob, bench: Bench) -> Ended:
