@@ -20,7 +20,7 @@ from loopdev.cli import COMMANDS, GROUPS, app
 from loopdev.cli.arguments import normalized
 from loopdev.driver.saved import load_rubric
 from loopdev.ledger import plan_file
-from tests.support import child
+from tests.support import backlog, child
 from tests.support.prose import BIB, CLEAR, NOTES, prose
 from tests.support.repo import FEATURE_TESTS, OFF_BY_ONE, RIGHT
 from tests.support.script import fenced
@@ -113,6 +113,10 @@ def test_the_commands_run(loopdev, reader, page):
         if args[0] == "check":
             reader.write({"src/shop/discount.py": RIGHT, "package.json": '{"scripts": {"build": "true"}}'})
             reader.write({"a.test.js": "require('node:test')('a', () => {});", "tools/a.py": ""})
+        if args[:2] == ["queue", "work"]:  # a worker ends its process
+            exit_code, result, log = backlog.finished(backlog.worker(*args[2:]))
+            assert (exit_code, bool(result["jobs"])) == (0, True), log
+            continue
         ran = loopdev(*args)
         assert (program, ran.code) == ("loopdev", 0), (line, ran.out, ran.err)
         if args[0] == "check":

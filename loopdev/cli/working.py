@@ -8,8 +8,6 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NoReturn
 
-import typer
-
 from loopdev import settings
 from loopdev.cli import board, watch
 from loopdev.cli.asked import Asked
@@ -66,12 +64,11 @@ def work(
             interrupted = True
         except Unreachable as error:
             log.error("loopdev: %s Its jobs are stopped. To go on, type: loopdev queue work", error)
-            sys.stderr.flush()
-            os._exit(Outcome.NOT_VERIFIED.exit_code)  # DBOS's threads would wait for it for ever
+            _leave(Outcome.NOT_VERIFIED)
         seen = Overview.of(database)
     outcome = Outcome.INTERRUPTED if interrupted else seen.outcome
     board.show(seen, outcome, as_json=as_json)
-    raise typer.Exit(outcome.exit_code)
+    _leave(outcome)
 
 
 def take(number: int, lease: int) -> None:
@@ -96,6 +93,15 @@ def try_out() -> None:
     chosen, repository = settings.load(None, {}), Git.around(Path.cwd())
     with Database.open(repository, chosen.database, wait=chosen.lease) as database:
         together.try_out(database, repository)
+
+
+def _leave(outcome: Outcome) -> NoReturn:
+    """Python would wait for DBOS's threads, and they for ever: for a lost database, or a job that went to another."""
+    watch.rest()
+    try:
+        sys.stdout.flush()
+    finally:
+        os._exit(outcome.exit_code)
 
 
 def _as_variables(chosen: Settings) -> dict[str, str]:

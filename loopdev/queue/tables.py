@@ -35,9 +35,7 @@ queue = sa.Table(
     "loopdev_queue",
     schema,
     sa.Column("format", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column(
-        "turn", sa.BigInteger, nullable=False, default=0
-    ),  # counts the changes, so that an idle worker reads this alone
+    sa.Column("turn", sa.BigInteger, nullable=False, default=0),  # counts the changes: all that an idle worker reads
     sa.Column("total", Usd),
     sa.Column("root", sa.Text),  # the repository's first commit
     sa.Column("together", sa.Text),  # the trial merge, as JSON

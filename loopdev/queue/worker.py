@@ -78,8 +78,9 @@ class _Worker:
             with Dispatch.open(self.member, self._take) as dispatch:
                 try:
                     while persist(self.shift.lease, partial(self._tick, dispatch)):
-                        self._wake.wait(TICK)
-                        self._wake.clear()
+                        if self._wake.wait(TICK):
+                            self._wake.clear()
+                            self._seen = None
                 finally:
                     self.children.close()
         finally:
@@ -141,12 +142,10 @@ class _Worker:
                 log.info("%s %s, with %s: %s", name, how, dollars(job.held), job.task.partition("\n")[0][:80])
                 crash = self.children.run(name, "queue-take", number, job.lease)
                 job = persist(lease, partial(self.member.put_back, job, crash and leaks.redact(crash)))
-                log.info(
-                    "%s: %s, after %s%s", name, job.state, dollars(job.spent), f": {job.reason}" * bool(job.reason)
-                )
+                why = f": {job.reason}" * bool(job.reason)
+                log.info("%s: %s, after %s%s", name, job.state, dollars(job.spent), why)
             finally:
                 self._taken.pop(name, None)
-                self._seen = None
                 self._wake.set()
 
     def _see_to_the_trial(self) -> bool:
