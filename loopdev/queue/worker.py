@@ -17,7 +17,7 @@ from loopdev.queue import jobs as rows
 from loopdev.queue.children import Children
 from loopdev.queue.database import Database, Unreachable, persist
 from loopdev.queue.dispatch import Dispatch
-from loopdev.queue.jobs import ACTIVE, Job, State
+from loopdev.queue.jobs import ACTIVE, State
 from loopdev.queue.leases import Member
 from loopdev.queue.scopes import Scopes
 from loopdev.queue.tables import jobs, queue, workers
@@ -65,7 +65,7 @@ class _Worker:
     children: Children
     scopes: Scopes
     _wake: threading.Event = field(default_factory=threading.Event)
-    _taken: dict[str, Job] = field(default_factory=dict)  # by the name of its process
+    _taken: set[str] = field(default_factory=set)  # the names of its jobs' processes
     _seen: int | None = None  # the turn of the queue at the last look
     _idle: bool = False
     _tried: bool = False
@@ -119,24 +119,26 @@ class _Worker:
                 dispatch.recover(dead)
 
     def _look(self, dispatch: Dispatch) -> None:
-        with self.shift.database.locked(news=False) as c:
-            self.member.admit(c, self.scopes, dispatch.enqueue)
-            taken = dict(self._taken)
-            ours = rows.listed(c, jobs.c.worker == self.member.id)
-            self._idle = not (
-                c.scalar(sa.select(sa.exists().where(ACTIVE))) or taken or any(admission.admissible(c, self.scopes))
-            )
-            self._tried = self._idle and Trials.current(c) is not None
-        for job in ours:
-            if job.state == State.CANCELLED:
+        """With every slot in use it leaves the queue's lock to others, so that busy workers do not wait in line."""
+        database = self.shift.database
+        with database.begin() as c:
+            for job in rows.listed(c, ACTIVE, jobs.c.worker == self.member.id, jobs.c.state == State.CANCELLED):
                 self.children.stop(f"job {job.id}")
+        self._idle = False
+        if len(self._taken) >= self.shift.slots:
+            return
+        with database.locked(news=False) as c:
+            self.member.admit(c, self.scopes, dispatch.enqueue)
+            busy = self._taken or c.scalar(sa.select(sa.exists().where(ACTIVE)))
+            self._idle = not (busy or any(admission.admissible(c, self.scopes)))
+            self._tried = self._idle and Trials.current(c) is not None
 
     def _take(self, number: int, workflow: str) -> None:
         lease, name = self.shift.lease, f"job {number}"
         with suppress(Unreachable):  # the main thread says so
             if (job := persist(lease, partial(self.member.take, number, workflow))) is None:
                 return
-            self._taken[name] = job
+            self._taken.add(name)
             try:
                 how = "goes on" if job.lines else "starts"
                 log.info("%s %s, with %s: %s", name, how, dollars(job.held), job.task.partition("\n")[0][:80])
@@ -145,7 +147,7 @@ class _Worker:
                 why = f": {job.reason}" * bool(job.reason)
                 log.info("%s: %s, after %s%s", name, job.state, dollars(job.spent), why)
             finally:
-                self._taken.pop(name, None)
+                self._taken.discard(name)
                 self._wake.set()
 
     def _see_to_the_trial(self) -> bool:
