@@ -28,11 +28,11 @@ def _names_a_report(command: str) -> str:
     return command
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class OwnPrice(_Strict):
+class OwnPrice(Strict):
     """Dollars per million tokens."""
 
     input: Usd
@@ -43,7 +43,7 @@ def _about(description: str, default: Any = None) -> Any:
     return Field(default, description=description)
 
 
-class Settings(_Strict):
+class Settings(Strict):
     """loopdev.toml, [tool.loopdev] in pyproject.toml, or the user's own config.toml."""
 
     format: Literal[1] = _about("the version of this format", 1)

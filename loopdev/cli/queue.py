@@ -170,12 +170,11 @@ def retry(
       loopdev queue retry
       loopdev queue retry 3 --budget 3.00 --note "the rounding belongs in cart.py"
     """
-    from loopdev.driver.order import MAX_FEATURE
+    from loopdev.driver.order import check_note
     from loopdev.queue import jobs
     from loopdev.workspace import known_secrets
 
-    if len(note) > MAX_FEATURE:
-        raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
+    check_note(note)
     cap = settings.of({"budget": budget}, "--{flag}").budget
     with _opened(address) as (database, repository):
         known_secrets.guard(repository)

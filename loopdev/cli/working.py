@@ -3,10 +3,12 @@
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from loopdev import settings
 from loopdev.cli import board, watch
@@ -14,6 +16,10 @@ from loopdev.cli.asked import Asked
 from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
+
+if TYPE_CHECKING:
+    from loopdev.queue.database import Database
+    from loopdev.workspace.git import Git
 
 log = logging.getLogger(__name__)
 
@@ -74,25 +80,28 @@ def work(
 def take(number: int, lease: int) -> None:
     """Internal: one job."""
     from loopdev.queue import taking
-    from loopdev.queue.database import Database
-    from loopdev.workspace.git import Git
 
-    watch.briefly()
-    chosen, repository = settings.load(None, {}), Git.around(Path.cwd())
-    with Database.open(repository, chosen.database, wait=chosen.lease) as database:
+    with _as_a_child() as (database, repository, chosen):
         taking.take(database, repository, number, lease, chosen.lease)
 
 
 def try_out() -> None:
     """Internal: the trial merge."""
     from loopdev.queue import together
+
+    with _as_a_child() as (database, repository, _):
+        together.try_out(database, repository)
+
+
+@contextmanager
+def _as_a_child() -> Iterator[tuple["Database", "Git", Settings]]:
     from loopdev.queue.database import Database
     from loopdev.workspace.git import Git
 
     watch.briefly()
     chosen, repository = settings.load(None, {}), Git.around(Path.cwd())
     with Database.open(repository, chosen.database, wait=chosen.lease) as database:
-        together.try_out(database, repository)
+        yield database, repository, chosen
 
 
 def _leave(outcome: Outcome) -> NoReturn:

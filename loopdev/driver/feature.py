@@ -10,7 +10,7 @@ from loopdev import progress
 from loopdev.driver import ending
 from loopdev.driver.context import Run, Work
 from loopdev.driver.order import Start
-from loopdev.driver.scoring import Attempt, ScoredJob
+from loopdev.driver.scoring import Attempt, ScoredJob, begin, has_begun
 from loopdev.driver.stages import (
     approval,
     code,
@@ -92,7 +92,7 @@ class FeatureJob(ScoredJob[Work]):
 
     def attempt(self, number: int, start: Attempt[Work] | None) -> Attempt[Work]:
         run, work = self.run, start.work if start else self.first
-        run.ledger.step(f"began/{number}", lambda: True, bool)
+        begin(run.ledger, number)
         coder = code.Coder(run, self.design, f"code/{number}", work)
         try:
             with self._halting():
@@ -121,8 +121,7 @@ class FeatureJob(ScoredJob[Work]):
     def obstacle(self, number: int) -> Outcome | None:
         if self.halt:
             return self.halt[0]
-        ledger = self.run.ledger
-        begun = f"began/{number}" in ledger.steps or number in ledger.iterations
+        begun = has_begun(self.run.ledger, number)
         return None if begun or self.run.models.router.can_afford(Role.CODE) else Outcome.BUDGET
 
     def record(self, number: int, current: Attempt[Work], standing: Standing | None, *, best: bool) -> None:

@@ -21,6 +21,7 @@ from loopdev.settings import Settings
 from loopdev.workspace import known_secrets, paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.issues import Issue
+from loopdev.workspace.paths import ENV_FILES
 
 log = logging.getLogger(__name__)
 
@@ -122,10 +123,15 @@ def resolve(order: Order, repository: Git) -> tuple[str, Start]:
     )
 
 
-def worded(words: str) -> str:
-    if not 0 < len(feature := leaks.redact(words[: MAX_FEATURE + 1])) <= MAX_FEATURE:
-        raise BadInput(f'describe the feature in up to {MAX_FEATURE:,} characters: loopdev --budget 2.00 "feature"')
-    return feature
+def worded(words: str, what: str = "feature", example: str = 'loopdev --budget 2.00 "feature"') -> str:
+    if not 0 < len(redacted := leaks.redact(words[: MAX_FEATURE + 1])) <= MAX_FEATURE:
+        raise BadInput(f"describe the {what} in up to {MAX_FEATURE:,} characters: {example}")
+    return redacted
+
+
+def check_note(note: str) -> None:
+    if len(note) > MAX_FEATURE:
+        raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
 
 
 def _planned(order: Order) -> tuple[GivenPlan | None, tuple[Document, ...]]:
@@ -147,7 +153,7 @@ def check_scope(repository: Git, base: str, scope: Sequence[str]) -> None:
 
 def _with_uncommitted(repository: Git, head: str) -> str:
     """A commit of the checkout as it stands. It may be published, so it holds no new .env and no secret."""
-    tree = repository.snapshot(leaving=(".env", ".env.*", "*.env"))
+    tree = repository.snapshot(leaving=ENV_FILES)
     if tree == repository.tree_of(head):
         return head
     if found := secret_scan.added_between(repository, head, tree):

@@ -4,12 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from loopdev import leaks
 from loopdev import settings as settings_module
 from loopdev.driver.order import Start
 from loopdev.errors import BadInput
+from loopdev.ledger.events import reading_start
 from loopdev.ledger.folder import LEDGER, RunFolder
 from loopdev.settings import PLACES, USER_ONLY, Settings
 from loopdev.workspace import known_secrets
@@ -29,7 +28,7 @@ class Recorded:
         started = folder.ledger.started
         if started.job not in jobs:
             raise BadInput(f"run {started.run} was no feature run. To see it, type: loopdev show {folder.name}")
-        try:
+        with reading_start(folder.path / LEDGER):
             start = Start.model_validate(started.options)
             repository = _repository(start, folder.path, here)
             known_secrets.guard(repository)
@@ -40,8 +39,6 @@ class Recorded:
                 values |= dict.fromkeys(PLACES)
             # A run from before there were pull requests, or a memory, was not begun on the promise of one.
             return cls(repository, start, with_todays({"pull_request": False, "memory": False, **values}))
-        except ValidationError as error:
-            raise BadInput(f"line 1 of {folder.path / LEDGER} is damaged: {error.errors()[0]['msg']}") from None
 
 
 def with_todays(stored: Mapping[str, object]) -> Settings:

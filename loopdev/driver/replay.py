@@ -12,6 +12,7 @@ from loopdev.driver.feature import FeatureJob
 from loopdev.driver.loops import launch as looping
 from loopdev.driver.loops.job import LoopJob
 from loopdev.driver.recorded import Recorded
+from loopdev.driver.scoring import begin
 from loopdev.driver.stages.branch import NoBranch
 from loopdev.driver.writing import again
 from loopdev.driver.writing import launch as writing
@@ -125,7 +126,7 @@ def _inputs_of(original: Ledger) -> Ledger:
         if not (isinstance(event, Iterated | Ended) or (isinstance(event, Stepped) and event.key.startswith(redone))):
             ledger.append(event)
     for number in original.iterations:
-        ledger.step(f"began/{number}", lambda: True, bool)
+        begin(ledger, number)
     return ledger
 
 

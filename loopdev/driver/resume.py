@@ -12,7 +12,7 @@ from loopdev import leaks
 from loopdev.driver import launch, preflight, prepare
 from loopdev.driver.feature import roles_for
 from loopdev.driver.loops import launch as looping
-from loopdev.driver.order import MAX_FEATURE
+from loopdev.driver.order import check_note
 from loopdev.driver.person import NOBODY, Decided, Person
 from loopdev.driver.prepare import Bench
 from loopdev.driver.recorded import Recorded, with_todays
@@ -174,8 +174,7 @@ def _check(changes: Changes, ledger: Ledger) -> None:
         raise BadInput("that run waits for no approval. Resume it without --approve.")
     if changes.approve and changes.note:
         raise BadInput("--note asks for a change, so it cannot go with --approve.")
-    if len(changes.note) > MAX_FEATURE:
-        raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
+    check_note(changes.note)
 
 
 def _routing(

@@ -1,6 +1,6 @@
 """What the jobs that the scorer assesses have in common."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from loopdev.ledger.documents import Mark, TestChange
@@ -68,6 +68,33 @@ class ScoredJob(Generic[W]):
         self.reached = number
         text = f"{f'Iteration {number}' if number else 'The original'}: {event}"
         tell(text, Status(score=score.aggregate if best and not event.unmeasured else None))
+
+
+class VerdictJob(ScoredJob[None]):
+    """Its attempts pass or fail and cannot be ranked, so it never plateaus."""
+
+    def obstacle(self, number: int) -> Outcome | None:
+        return None
+
+    def regressed(self, current: Attempt[None], previous: Attempt[None]) -> bool:
+        return False
+
+    def compare(self, current: Attempt[None], best: Attempt[None] | None) -> Standing | None:
+        return None
+
+
+def decided(scored: Scored, reasons: tuple[str, ...]) -> Scored:
+    """It passes exactly when there is no reason against it, whatever its score."""
+    return replace(scored, score=replace(scored.score, gate_pass=not reasons, reasons=reasons, verified=True))
+
+
+def begin(ledger: Ledger, number: int) -> None:
+    """So that a resumed run enters an iteration that it had begun, though little money is left."""
+    ledger.step(f"began/{number}", lambda: True, bool)
+
+
+def has_begun(ledger: Ledger, number: int) -> bool:
+    return f"began/{number}" in ledger.steps or number in ledger.iterations
 
 
 def policy_of(settings: Settings) -> Policy:

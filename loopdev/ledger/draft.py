@@ -5,11 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
-from loopdev.errors import BadInput
 from loopdev.ledger.documents import Record
-from loopdev.ledger.events import Started
+from loopdev.ledger.events import Started, reading_start
 from loopdev.scorer.rubric import Rubric
 
 TEXT = "text/"  # the steps that hold, for each iteration that was kept, the files that differ from the original
@@ -86,7 +83,5 @@ class Setup(Record):
 
     @classmethod
     def of(cls, started: Started) -> "Setup":
-        try:
+        with reading_start():
             return cls.model_validate(started.options.get("writing"))
-        except ValidationError as error:
-            raise BadInput(f"line 1 of the ledger is damaged: {error.errors()[0]['msg']}") from None

@@ -3,13 +3,16 @@
 Each format only added to the one before, so all are read as they are.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, ValidationError
 
+from loopdev.errors import BadInput
 from loopdev.ledger.documents import Mark, Record, TestChange
 from loopdev.ledger.steps import Taken
 from loopdev.money import ZERO
@@ -176,3 +179,16 @@ class Ended(Record):
 
 
 Event = Annotated[Started | Resumed | Reserved | Settled | Stepped | Iterated | Ended, Field(discriminator="event")]
+
+
+def damaged(line: int, error: ValidationError, ledger: object = "the ledger") -> BadInput:
+    return BadInput(f"line {line} of {ledger} is damaged: {error.errors()[0]['msg']}")
+
+
+@contextmanager
+def reading_start(ledger: object = "the ledger") -> Iterator[None]:
+    """Around the reading of the first line's options, which each job shapes for itself."""
+    try:
+        yield
+    except ValidationError as error:
+        raise damaged(1, error, ledger) from None

@@ -12,7 +12,19 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from loopdev.errors import BadInput, NotVerified, OutOfBudget
-from loopdev.ledger.events import FORMAT, Ended, Ending, Event, Iterated, Reserved, Resumed, Settled, Started, Stepped
+from loopdev.ledger.events import (
+    FORMAT,
+    Ended,
+    Ending,
+    Event,
+    Iterated,
+    Reserved,
+    Resumed,
+    Settled,
+    Started,
+    Stepped,
+    damaged,
+)
 from loopdev.ledger.store import Store
 from loopdev.money import ZERO, dollars
 
@@ -133,8 +145,7 @@ class Ledger:
         try:
             value: T = _adapter(kind).validate_python(self.steps[key].value)
         except ValidationError as error:
-            number = self.events.index(self.steps[key]) + 1
-            raise BadInput(f"line {number} of the ledger is damaged: {error.errors()[0]['msg']}") from None
+            raise damaged(self.events.index(self.steps[key]) + 1, error) from None
         return value
 
     def _follows(self, event: Event) -> bool:
@@ -195,5 +206,5 @@ def _decode(line: bytes, number: int) -> Event:
     try:
         event: Event = _adapter(Event).validate_json(line)
     except ValidationError as error:
-        raise BadInput(f"line {number} of the ledger is damaged: {error.errors()[0]['msg']}") from None
+        raise damaged(number, error) from None
     return event

@@ -1,7 +1,6 @@
 """The router's history: what each run's ledger shows of its models, kept where runs in any repository find it."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Literal
 import platformdirs
 from pydantic import AwareDatetime
 
+from loopdev import atomic
 from loopdev.ledger.documents import Record
 from loopdev.ledger.events import Ending, Reserved
 from loopdev.ledger.ledger import Ledger
@@ -71,10 +71,8 @@ def folder() -> Path:
 
 def keep(name: str, episodes: Sequence[Episode]) -> None:
     """In place of what `name` had, so a resumed run counts once. Raises OSError."""
-    folder().mkdir(parents=True, exist_ok=True)
-    draft = folder() / f"{Path(name).name}.{os.getpid()}.draft"
-    draft.write_text(Entry(at=datetime.now(UTC), episodes=tuple(episodes)).model_dump_json() + "\n", encoding="utf-8")
-    draft.replace(folder() / f"{Path(name).name}.json")
+    entry = Entry(at=datetime.now(UTC), episodes=tuple(episodes))
+    atomic.write(folder() / f"{Path(name).name}.json", f"{entry.model_dump_json()}\n".encode())
 
 
 def learn_from(ledger: Ledger) -> None:

@@ -35,10 +35,9 @@ def search(git: Git, tree: str, read: Callable[[str], str], request: str, count:
     """The best `count`, outside the tests. `read` gives the text of a file of `tree`."""
     if not (query := fulltext.any_of(fulltext.terms(request))):
         return []
-    entries = (entry.split(None, 3) for entry in git.fields("ls-tree", "-r", "-z", "--full-tree", tree))
     blobs = {
         os.fsencode(path): blob
-        for mode, _, blob, path in entries
+        for path, (mode, blob) in git.entries(tree).items()
         if mode.startswith("100") and paths.is_python(path) and not paths.is_test_code(path)
     }
 

@@ -9,6 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from loopdev.errors import BadInput, Rejected
 
+ENV_FILES = (".env", ".env.*", "*.env")  # a snapshot of uncommitted work leaves them out
+
 # They steer agents, git or CI, so no model may write them. A step that is trusted may, but for the first few.
 _NEVER = (".git", ".loopdev", "loopdev.toml", ".env", ".env.*")
 _PROTECTED = (

@@ -9,6 +9,7 @@ from loopdev.driver.acting.desk import REPORTS
 from loopdev.errors import LoopdevError, Rejected
 from loopdev.workspace import paths
 from loopdev.workspace.git import Git
+from loopdev.workspace.paths import ENV_FILES
 
 
 class InTheWay(LoopdevError):
@@ -19,7 +20,7 @@ class InTheWay(LoopdevError):
 def snapshot(repository: Git, head: str) -> str:
     """A commit of the checkout as it stands, without its untracked .env files."""
     reports = (path for path in repository.fields("ls-files", "--others", "-z", "--", REPORTS) if path[-1] != "/")
-    tree = repository.snapshot(leaving=(".env", ".env.*", "*.env"), also=reports)
+    tree = repository.snapshot(leaving=ENV_FILES, also=reports)
     return head if tree == repository.tree_of(head) else repository.commit(tree, head, "The checkout, before a loop")
 
 

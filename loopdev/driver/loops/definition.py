@@ -5,12 +5,13 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopdev.driver.acting import permits
 from loopdev.errors import BadInput, unknown
 from loopdev.money import MAX_USD
 from loopdev.router.models import Model, Role
+from loopdev.settings import Strict
 
 MAX_STEPS = 50
 MAX_PROMPT = 20_000  # characters
@@ -59,23 +60,19 @@ Tools = Annotated[
 Turns = Annotated[int, Field(ge=1, le=500)]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class Budget(_Strict):
+class Budget(Strict):
     max_usd: Annotated[Decimal, Field(gt=0, le=MAX_USD, allow_inf_nan=False)] = Decimal(2)
     max_iterations: Annotated[int, Field(ge=1, le=20)] = 3
 
 
-class Defaults(_Strict):
+class Defaults(Strict):
     model: Ladder = ()
     permission_mode: permits.Mode = "acceptEdits"
     allowed_tools: Tools = None
     max_turns: Turns | None = None
 
 
-class Step(_Strict):
+class Step(Strict):
     """`gate` is None where the author left it out, which matters to a command."""
 
     id: Name
@@ -115,7 +112,7 @@ class Step(_Strict):
         return bool(self.gate) or self.check or (self.kind == "run" and self.gate is None)
 
 
-class Definition(_Strict):
+class Definition(Strict):
     format: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
     name: Name
     description: Text = ""

@@ -13,7 +13,7 @@ from loopdev.driver.acting.permits import Permits
 from loopdev.driver.context import committed
 from loopdev.driver.loop import converge
 from loopdev.driver.loops.definition import Definition, Step
-from loopdev.driver.scoring import Attempt, ScoredJob, limits_of, policy_of
+from loopdev.driver.scoring import Attempt, VerdictJob, decided, limits_of, policy_of
 from loopdev.driver.stages import failures
 from loopdev.errors import NotVerified
 from loopdev.ledger.steps import TURN, Taken, Turn
@@ -51,7 +51,7 @@ class Site:
 
 
 @dataclass
-class LoopJob(ScoredJob[None]):
+class LoopJob(VerdictJob):
     """`commit`, `tree` and `taken` are always as far as it has got, so that whatever ends it loses nothing."""
 
     loop: Definition
@@ -72,9 +72,6 @@ class LoopJob(ScoredJob[None]):
     def drive(self) -> Outcome:
         return converge(self, limits_of(self.settings, self.folder.ledger))
 
-    def obstacle(self, number: int) -> Outcome | None:
-        return None
-
     def attempt(self, number: int, start: Attempt[None] | None) -> Attempt[None]:
         self.number, self.taken, self._report = number, [], Report()
         for step in self.loop.all_steps:
@@ -84,16 +81,9 @@ class LoopJob(ScoredJob[None]):
             self.verified = self.tree if step.decides else self.verified
             if taken.failure:
                 break
-        scored = Scored.of(self._report, policy_of(self.settings))
         reasons = tuple(f"{each.id}: {each.failure}" for each in self.taken if each.failure)
-        score = replace(scored.score, gate_pass=not reasons, reasons=reasons, verified=True)
-        return Attempt(self.commit, None, replace(scored, score=score), tree=self.tree, steps=tuple(self.taken))
-
-    def regressed(self, current: Attempt[None], previous: Attempt[None]) -> bool:
-        return False
-
-    def compare(self, current: Attempt[None], best: Attempt[None] | None) -> Standing | None:
-        return None
+        scored = decided(Scored.of(self._report, policy_of(self.settings)), reasons)
+        return Attempt(self.commit, None, scored, tree=self.tree, steps=tuple(self.taken))
 
     def record(self, number: int, current: Attempt[None], standing: Standing | None, *, best: bool) -> None:
         super().record(number, current, standing, best=best)

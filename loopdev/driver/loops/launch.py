@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cache, partial
 from pathlib import Path
 
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue
 
 from loopdev import leaks
 from loopdev.driver import conduct, preflight, prepare
@@ -21,7 +21,7 @@ from loopdev.driver.rehearsal import Preview, Rehearsal
 from loopdev.driver.scoring import policy_of
 from loopdev.errors import BadInput
 from loopdev.ledger.documents import Record
-from loopdev.ledger.events import Ended, Started
+from loopdev.ledger.events import Ended, Started, reading_start
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.interface import Reviewer
@@ -65,10 +65,8 @@ class Setup(Record):
 
     @classmethod
     def of(cls, started: Started) -> "Setup":
-        try:
+        with reading_start():
             return cls.model_validate(started.options.get("looping"))
-        except ValidationError as error:
-            raise BadInput(f"line 1 of the ledger is damaged: {error.errors()[0]['msg']}") from None
 
 
 def launch(order: Order, repository: Git) -> RunFolder:

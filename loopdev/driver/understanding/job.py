@@ -1,7 +1,7 @@
 """Find what a task leaves open, ask, and write it down again with the answers, until nothing new is learnt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Literal
 
@@ -9,17 +9,16 @@ from pydantic import Field
 
 from loopdev import leaks, progress
 from loopdev.driver.person import Person
-from loopdev.driver.scoring import Attempt, ScoredJob
+from loopdev.driver.scoring import Attempt, VerdictJob, decided
 from loopdev.ledger import views
 from loopdev.ledger.documents import Lower, Record, Words
 from loopdev.ledger.steps import Taken
 from loopdev.router.consult import Asker
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
-from loopdev.scorer.progress import Scored, Standing
+from loopdev.scorer.progress import Scored
 from loopdev.scorer.report import Report
 from loopdev.scorer.score import Policy
-from loopdev.scorer.stop import Outcome
 
 ROUNDS = 3  # the last asks nothing, so that every answer is worked in
 
@@ -39,7 +38,7 @@ class _Understanding(Record):
 
 
 @dataclass
-class UnderstandingJob(ScoredJob[None]):
+class UnderstandingJob(VerdictJob):
     """`context` is in pieces, the most important first."""
 
     models: Asker
@@ -47,9 +46,6 @@ class UnderstandingJob(ScoredJob[None]):
     person: Person
     latest: _Understanding | None = field(default=None, init=False)
     answers: dict[str, str] = field(default_factory=dict, init=False)  # empty where the assumption was left
-
-    def obstacle(self, number: int) -> Outcome | None:
-        return None
 
     def attempt(self, number: int, start: Attempt[None] | None) -> Attempt[None]:
         progress.stage("Understand")
@@ -63,16 +59,8 @@ class UnderstandingJob(ScoredJob[None]):
         new = sum(bool(answer) for question, answer in self.answers.items() if question not in known)
         reasons = (f"{new} new answer(s)",) * bool(new)
         asked = "\n".join(f"{each.kind}: {each.question}" for each in self.still_open) or "Nothing is left open."
-        scored = Scored.of(Report(), Policy())
-        score = replace(scored.score, gate_pass=not new, reasons=reasons, verified=True)
         step = Taken(id="understand", kind="step", output=asked, failure="".join(reasons))
-        return Attempt(f"round {number}", None, replace(scored, score=score), steps=(step,))
-
-    def regressed(self, current: Attempt[None], previous: Attempt[None]) -> bool:
-        return False
-
-    def compare(self, current: Attempt[None], best: Attempt[None] | None) -> Standing | None:
-        return None
+        return Attempt(f"round {number}", None, decided(Scored.of(Report(), Policy()), reasons), steps=(step,))
 
     @property
     def still_open(self) -> list[Question]:

@@ -7,18 +7,18 @@ from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue
 
 from loopdev import leaks
 from loopdev.driver import conduct, documents, ending, preflight
 from loopdev.driver.documents import UNDERSTANDING, Document
 from loopdev.driver.loop import converge
-from loopdev.driver.order import MAX_FEATURE
+from loopdev.driver.order import worded
 from loopdev.driver.person import Person
 from loopdev.driver.understanding.job import ROUNDS, UnderstandingJob
 from loopdev.errors import BadInput
 from loopdev.ledger.documents import Record
-from loopdev.ledger.events import Ended, Started
+from loopdev.ledger.events import Ended, Started, reading_start
 from loopdev.ledger.folder import RunFolder
 from loopdev.router.backends.interface import Backend
 from loopdev.router.consult import Asker, Consultant
@@ -43,10 +43,8 @@ class Setup(Record):
 
     @classmethod
     def of(cls, started: Started) -> "Setup":
-        try:
+        with reading_start():
             return cls.model_validate(started.options)
-        except ValidationError as error:
-            raise BadInput(f"line 1 of the ledger is damaged: {error.errors()[0]['msg']}") from None
 
 
 def launch(
@@ -63,8 +61,7 @@ def launch(
 ) -> RunFolder:
     """Raises BadInput before anything is spent or created. The document is copied to `out`."""
     repository = _repository(home)
-    if not 0 < len(task := leaks.redact(task.strip()[: MAX_FEATURE + 1])) <= MAX_FEATURE:
-        raise BadInput(f'describe the task in up to {MAX_FEATURE:,} characters: loopdev understand "task"')
+    task = worded(task.strip(), "task", 'loopdev understand "task"')
     base = repository.resolve("HEAD") if repository else None
     setup = Setup(documents=documents.read(answers, context), model_flags=tuple(models), base=base)
     routing, backends = preflight.route(ROLES, models, settings, budget)

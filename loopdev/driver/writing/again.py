@@ -4,13 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from loopdev import leaks
 from loopdev.driver.recorded import came_with_a_clone, with_todays
 from loopdev.driver.writing.launch import STORED
 from loopdev.errors import BadInput
 from loopdev.ledger.draft import Setup
+from loopdev.ledger.events import reading_start
 from loopdev.ledger.folder import LEDGER, RunFolder
 from loopdev.settings import Settings
 from loopdev.workspace.git import Git
@@ -31,7 +30,5 @@ def settings_of(folder: RunFolder) -> Settings:
             raise BadInput(f"line 1 of {ledger} is damaged: {file} is no file of a draft.")
     if not (home := setup.home(folder.path)).is_dir():
         raise BadInput(f"the draft's folder, {home}, is gone. Put the run's folder back where it was beside the draft.")
-    try:
+    with reading_start(ledger):
         return with_todays({key: value for key, value in started.options.items() if key in STORED})
-    except ValidationError as error:
-        raise BadInput(f"line 1 of {ledger} is damaged: {error.errors()[0]['msg']}") from None

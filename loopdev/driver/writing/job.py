@@ -9,7 +9,7 @@ from pathlib import Path
 from loopdev import progress
 from loopdev.driver.journal import Journal
 from loopdev.driver.loop import converge
-from loopdev.driver.scoring import Attempt, ScoredJob, limits_of, policy_of
+from loopdev.driver.scoring import Attempt, ScoredJob, begin, has_begun, limits_of, policy_of
 from loopdev.driver.writing.author import Author, cited_in, passages
 from loopdev.driver.writing.version import Part, Version
 from loopdev.errors import NotVerified
@@ -54,12 +54,11 @@ class WritingJob(ScoredJob[Version]):
         return converge(self, limits_of(self.settings, self.folder.ledger))
 
     def obstacle(self, number: int) -> Outcome | None:
-        ledger = self.folder.ledger
-        begun = f"began/{number}" in ledger.steps or number in ledger.iterations
+        begun = has_begun(self.folder.ledger, number)
         return None if begun or self.models.router.can_afford(Role.AUTHOR) else Outcome.BUDGET
 
     def attempt(self, number: int, start: Attempt[Version] | None) -> Attempt[Version]:
-        self.folder.ledger.step(f"began/{number}", lambda: True, bool)
+        begin(self.folder.ledger, number)
         if self.best is None:
             for draft in self._author.compose():
                 self.begun = draft

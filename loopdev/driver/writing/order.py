@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loopdev import leaks, progress
 from loopdev.driver import preflight
-from loopdev.driver.order import MAX_FEATURE
+from loopdev.driver.order import worded
 from loopdev.driver.saved import load_rubric
 from loopdev.errors import BadInput
 from loopdev.ledger.draft import Draft, Setup
@@ -68,9 +68,7 @@ def prepare(order: Order, run_dir: Path, choose: preflight.Choose = preflight.ro
     """Raises BadInput. The files come first, so that their faults are named even where no model is reachable."""
     leaks.guard(os.environ.items())
     drafts.kind_of(order.draft)
-    brief = leaks.redact(order.brief.strip()[: MAX_FEATURE + 1])
-    if not 0 < len(brief) <= MAX_FEATURE:
-        raise BadInput(f'give a brief of up to {MAX_FEATURE:,} characters: loopdev write DRAFT "brief" --budget 2.00')
+    brief = worded(order.brief.strip(), "brief", 'loopdev write DRAFT "brief" --budget 2.00')
     on_scale(order.settings.score)
     rubric, new = load_rubric(order.rubric), not os.path.lexists(order.draft)
     given = [path for path in sources.listed(order.sources) if path.resolve() != order.draft.resolve()]
