@@ -60,6 +60,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=15)
     parser.add_argument("--json", action="store_true")
     args, chance, result = parser.parse_args(), random.Random(0), {}
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     for how in (signal.SIGINT, signal.SIGKILL):
         times = [seconds for _ in range(args.runs) if (seconds := once(how, chance.uniform(0, 15))) is not None]
         result[how.name] = {

@@ -8,7 +8,6 @@ import argparse
 import importlib
 import json
 import os
-import signal
 import statistics
 import subprocess
 import sys
@@ -121,7 +120,7 @@ def crowded(queue: Queue, runs: int) -> dict[str, float]:
         figures |= {"idle_connections": after[0], "idle_transactions_a_second": (after[1] - before[1]) / 30}
     family = [process, *process.children(recursive=True)]
     figures |= {"idle_mb": sum(one.memory_info().rss for one in family) / 1e6, "idle_cpu": process.cpu_percent() / 100}
-    idle.send_signal(signal.SIGINT)
+    idle.terminate()
     idle.communicate()
     return figures | {"admission_seconds": admission(queue)}
 

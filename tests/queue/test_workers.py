@@ -23,6 +23,7 @@ def process_of(worker):
     return found
 
 
+@pytest.mark.slow
 def test_a_job_is_built_on_by_the_next_and_the_checkout_is_left_alone(loopdev, repo, server, add, worker):
     server.answer = Coders()
     add(*flags(repo, 1), budget="0")
