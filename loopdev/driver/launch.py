@@ -82,7 +82,9 @@ def carry_out(
             return finish.planned(job, bench)
         log.info("%s", destination := publish.destination(bench))
         outcome = drive(job, bench, frozen)
-        run.journal.close(outcome, job.design.title, job.design.approach or bench.feature)
+        # A whole request, recalled, would read as orders to the coder of the next.
+        decided = job.design.approach or f"Its request began: {bench.feature[:160]}"
+        run.journal.close(outcome, job.design.title, decided)
         if outcome is Outcome.READY:
             return finish.ready(job, bench, destination)
         why = job.halt[1] if job.halt and job.halt[0] is outcome else explain(outcome, limits_of(settings, ledger))

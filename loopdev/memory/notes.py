@@ -15,6 +15,7 @@ FOLDERS = {"learning": "Learnings", "guard rail": "Guard rails"}
 LOGS = {"decision": "Decisions", "review": "CodeReview"}
 DAILY = "Daily"
 SAME = 0.8  # of their words, in order
+_SPAN = r"`[^`\n]+`"  # of code
 
 Job = Literal["code", "prose"]
 
@@ -84,5 +85,9 @@ def front_matter(**values: str) -> str:
 def plain(text: str) -> str:
     """One line. Plugins run fenced blocks, and spans of code that start with = or $=."""
     line = re.sub(r"`{3,}|~{3,}|`(?=\$?=)", "'", " ".join(text.split()))
-    parts = re.split(r"(`[^`]+`)", line)
-    return "".join(part if n % 2 else re.sub(r"[\[<]", r"\\\g<0>", part) for n, part in enumerate(parts))
+    return re.sub(rf"({_SPAN})|[\[<]", lambda found: found[1] or f"\\{found[0]}", line)
+
+
+def as_written(text: str) -> str:
+    """Without the escapes of `plain`, which a model would copy."""
+    return re.sub(rf"({_SPAN})|\\([\[<])", r"\1\2", text)

@@ -140,6 +140,18 @@ def test_a_decision_serves_its_own_project_and_a_lesson_any_of_its_job():
     assert found(vault, project="other") == found(vault, '" OR * NEAR(') == []
 
 
+def test_a_note_is_recalled_as_it_was_written():
+    text = r"Orders with a discount: [1, 2] if percent < 10, matched by `\[a<]`."
+    (vault := Vault.named(None)).keep([note(text)])
+    assert [each.strip() for each in found(vault)] == [text]
+
+
+def test_a_run_with_no_design_leaves_only_the_start_of_its_request(quick_run, repo):
+    assert quick_run(feature=f"{FEATURE}. {'Keep it small. ' * 12}Do not round: a later job does that.").code == 0
+    (recalled,) = found(Vault.named(None), project=repo.root.name)
+    assert (FEATURE in recalled, "Do not round" in recalled) == (True, False)
+
+
 def test_it_is_what_obsidian_opens_and_a_models_words_stay_text():
     vault, hostile = Vault.named(None), '../../"x": [[a]]\n---\n![[b]] <script> ```dataviewjs `$= run()`'
     vault.keep([note(hostile, hostile, kind=kind, project='a: "b"') for kind in ("learning", "decision", "review")])
