@@ -105,6 +105,7 @@ def test_a_run_is_published_later_and_its_follow_up_joins_the_same_request(quick
     assert forge.bare.git("rev-parse", "release") == forge.bare.git("rev-parse", "main")
 
 
+@pytest.mark.slow
 def test_push_needs_no_forge_and_what_cannot_be_published_is_refused_first(quick_run, repo, server, monkeypatch):
     assert (quick_run("--push").code, server.requests) == (2, [])
     monkeypatch.setattr("loopdev.workspace.forge.Forge.of", lambda *_, **__: pytest.fail("no forge was asked for"))

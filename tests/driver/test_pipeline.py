@@ -96,6 +96,7 @@ def test_minimal_effort_plans_and_tests_and_asks_nobody_else(go):
     assert (go(script, *MINIMAL).code, script.asked) == (0, {"plan": 1, "tests": 1, "code": 1})
 
 
+@pytest.mark.slow
 def test_the_coder_climbs_its_ladder(go, server):
     script = Script(code=lambda request: fenced(RIGHT if "sonnet" in request.body["model"] else WRONG))
     assert go(script, *MINIMAL, *GIVEN, budget=2).code == 0
@@ -114,6 +115,7 @@ def test_insecure_code_is_repaired_and_a_leak_is_never_stored(go, repo):
     assert not any(token in file.read_text() for file in Path(ran.json["run_dir"]).iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "answers",
     [{"review": "LGTM"}, {"review": Reply("down", status=404)}, {"judge": "PASS"}, {"judge": verdicts(C1="PASS")}],
@@ -193,6 +195,7 @@ def test_a_wrong_generated_test_is_corrected_and_shown_to_the_judge(go, repo):
     assert "10% of 10000 is 1000." in script.prompts["judge"][0]
 
 
+@pytest.mark.slow
 def test_the_plan_can_rule_that_an_old_test_changes(go, repo):
     name = "tests/test_cart.py::test_small_orders_pay_for_shipping"
     plan = {
@@ -283,6 +286,7 @@ def test_an_interrupted_run_keeps_its_attempt(go, repo, monkeypatch):
     assert (ran.code, ran.json["outcome"], on_branch(repo, ran, FILE)) == (130, "interrupted", RIGHT)
 
 
+@pytest.mark.slow
 def test_an_existing_branch_is_left_alone_and_text_stays_text(loopdev, repo, server):
     repo.git("branch", "feat/img-src-x-touch-pwned")
     repo.write({TESTS: FEATURE_TESTS})
@@ -295,6 +299,7 @@ def test_an_existing_branch_is_left_alone_and_text_stays_text(loopdev, repo, ser
     assert json.loads((folder / "report-1.json").read_text())["format"] == 1
 
 
+@pytest.mark.slow
 def test_the_style_of_the_users_own_tests_cannot_block_a_run(go, repo):
     repo.commit({"ruff.toml": 'lint.select = ["D103"]\n'})
     ran = go(Script(code=Script().answers["writer"]), *MINIMAL, *GIVEN)

@@ -61,6 +61,7 @@ def test_a_new_top_level_module_is_not_taken_for_a_third_party(loopdev, repo, se
     assert loopdev(*MINIMAL, "--tests", "tests/test_cart.py", "--files", "pricing.py", FEATURE).code == 0
 
 
+@pytest.mark.slow
 def test_a_first_test_on_a_detached_head_with_hooks_and_no_identity(loopdev, server, tmp_path, monkeypatch):
     repo = Repo.create(tmp_path / "a b" / "ünï", {"shop/__init__.py": "", "shop/cart.py": CART})
     environment(repo.root / ".venv")

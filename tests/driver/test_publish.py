@@ -80,6 +80,7 @@ def test_code_in_a_description_stays_as_written_and_nothing_else_is_markup():
     assert inert("`a[0]` [b](c) ``` `<d>` @e\n/f|") == "`a[0]` \\[b\\](c) \\`\\`\\` \\`&lt;d>\\` @\u200be /f\\|"
 
 
+@pytest.mark.slow
 def test_without_a_tool_it_stops_at_the_branch_and_says_how_to_go_on(quick_run, repo, monkeypatch):
     monkeypatch.setattr(
         "loopdev.workspace.forge.shutil.which",

@@ -290,6 +290,7 @@ def test_a_disk_that_takes_no_more_stops_the_run_before_the_next_request(
     assert (ran.code, server.bill <= ran.json["spent_usd"] + 1e-9) == (0, True), ran.err
 
 
+@pytest.mark.slow
 def test_a_ledger_that_is_cleaned_away_in_a_run_comes_back(quick_run, repo):
     ran = quick_run(script=Script(code=lambda request: shutil.rmtree(repo.root / ".loopdev") or fenced(RIGHT)))
     assert [child.events(ran.json["run_dir"])[n]["event"] for n in (0, -1)] == ["started", "ended"]

@@ -106,6 +106,7 @@ def test_a_dry_run_makes_no_workspace(loopdev, server):
     assert (loopdev("--budget", 0, "--dry-run", "--workspace", "new", "a b").code, list(Path().iterdir())) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_follow_up_or_a_branch_that_cannot_be_is_refused(quick_run, repo, server):
     assert [quick_run(*flags).code for flags in (["--continue"], ["--branch", "main"], ["--branch", "a..b"])] == [
         2,

@@ -146,6 +146,7 @@ def test_a_note_is_recalled_as_it_was_written():
     assert [each.strip() for each in found(vault)] == [text]
 
 
+@pytest.mark.slow
 def test_a_run_with_no_design_leaves_only_the_start_of_its_request(quick_run, repo):
     assert quick_run(feature=f"{FEATURE}. {'Keep it small. ' * 12}Do not round: a later job does that.").code == 0
     (recalled,) = found(Vault.named(None), project=repo.root.name)

@@ -141,6 +141,7 @@ def test_a_node_project(node, loopdev, files, red):
     assert (ran.code, [failure["id"] for failure in ran.json["tests"]["not_passing"]]) == (int(bool(red)), red)
 
 
+@pytest.mark.slow
 def test_a_feature_in_a_node_project(node, loopdev, server):
     node.write(
         {"test/twice.test.js": SUM_TESTS.replace("sum", "twice").replace("[1, 2]), 3", "2), 4").replace("[]", "0")}
