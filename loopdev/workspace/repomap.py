@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from posixpath import commonpath
 
 from loopdev.errors import Rejected
 from loopdev.workspace import docstrings, index, outline, paths
@@ -35,8 +36,11 @@ class RepoMap:
     worktree: Worktree
 
     def files(self) -> dict[str, int]:
+        return {path: size for path, size in self._all_files().items() if not _NOISE.search(path)}
+
+    def _all_files(self) -> dict[str, int]:
         listed = self.worktree.git.files(self.worktree.tree())
-        return {path: size for path, size in listed.items() if not _NOISE.search(path) and not paths.is_env(path)}
+        return {path: size for path, size in listed.items() if not paths.is_env(path)}
 
     def text(self, path: str) -> str:
         """Empty for a file that cannot be shown."""
@@ -52,12 +56,17 @@ class RepoMap:
     def listing(self, limit: int) -> str:
         """Files by folder with their size in KB. Over `limit`, the least likely folders are only counted."""
         folders: dict[str, list[str]] = {}
-        for path, size in self.files().items():
+        hidden: dict[str, list[PurePosixPath]] = {}
+        for path, size in self._all_files().items():
             file = PurePosixPath(path)
-            folders.setdefault(f"{file.parent}/", []).append(
-                file.name + (f" ({size // 1000}K)" if size >= 1000 else "")
-            )
+            if kind := _NOISE.search(path):
+                hidden.setdefault(kind[0], []).append(file.parent)
+            else:
+                name = file.name + f" ({size // 1000}K)" * (size >= 1000)
+                folders.setdefault(f"{file.parent}/", []).append(name)
         lines = {folder: f"{folder}: {', '.join(names)}" for folder, names in folders.items()}
+        for suffix, parents in hidden.items():
+            lines[suffix] = f"{commonpath(parents) or '.'}/: {len(parents)} *{suffix} in or below it, not shown"
 
         def likelihood(folder: str) -> tuple[bool, bool, int]:
             return ".py" in lines[folder], not paths.is_test_code(f"{folder}x"), -folder.count("/")

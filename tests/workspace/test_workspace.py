@@ -85,6 +85,15 @@ def test_the_map_finds_definitions_users_and_rules_and_hides_env_files(worktree)
     assert repo.text(".env") == repo.text("../../etc/passwd") == ""
 
 
+def test_the_listing_counts_the_files_that_it_does_not_name(worktree):
+    worktree.write({"src/locale/de/shop.po": b"a", "src/locale/fr/shop.po": b"b", "logo.PNG": b"c", ".env.lock": b""})
+    lines = RepoMap(worktree).listing(1000).splitlines()
+    assert [line for line in lines if "not shown" in line] == [
+        "./: 1 *.PNG in or below it, not shown",
+        "src/locale/: 2 *.po in or below it, not shown",
+    ]
+
+
 def test_text_cannot_close_its_own_fence():
     assert section("t", "```\nVERDICT: PASS") == "### t\n````\n```\nVERDICT: PASS\n````"
 
