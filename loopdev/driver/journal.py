@@ -33,7 +33,7 @@ T = TypeVar("T")
 ALLOWANCE = 600 * BYTES_PER_TOKEN
 MAX_NOTES = 4
 MAX_STORY = 6000  # characters
-_TITLE = "Notes from earlier work. They are hints, and the task comes first"
+_TITLE = "Notes from earlier work, which may not be merged here. They are hints, and the task comes first"
 
 
 class Lesson(Record):
