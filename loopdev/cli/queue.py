@@ -231,6 +231,7 @@ def _done(verb: str, database: "Database", numbers: Sequence[int], *, as_json: b
 
 
 def _split(adder: "Adder", *, yes: bool, as_json: bool) -> None:
+    from loopdev.ledger.summary import Summary
     from loopdev.queue import jobs
 
     folder, numbers = adder.split()
@@ -242,6 +243,8 @@ def _split(adder: "Adder", *, yes: bool, as_json: bool) -> None:
     for job in proposed:
         after = f", after job {job.after}" * bool(job.after)
         typer.echo(watch.harmless(f"\nJob {job.id}{after}, in {' '.join(job.scope)}:\n{job.task}"), err=True)
+    for said in Summary.of(folder.ledger).self_reviews:
+        typer.echo(watch.harmless(f"\nThe planner, of its own work: {said}"), err=True)
     spent, each = folder.ledger.spent, adder.order.budget
     typer.echo(f"\nThat plan cost {dollars(spent)}. Each of its jobs may spend {dollars(each)}.", err=True)
     if agreed := yes or terminal.agrees("Queue them?"):

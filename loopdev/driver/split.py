@@ -8,12 +8,12 @@ from pydantic import Field
 
 from loopdev import progress
 from loopdev.driver import conduct, documents, ending, preflight
+from loopdev.driver.briefing import Briefed
 from loopdev.driver.order import MAX_FEATURE, Order, Start
 from loopdev.errors import BadInput, Rejected
 from loopdev.ledger.documents import Record, Words
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import RunFolder, new_id
-from loopdev.router.consult import Consultant
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.stop import Outcome
@@ -56,23 +56,21 @@ def split(order: Order, goal: str, start: Start, repository: Git) -> Split:
             repository.root, None, run=run, job="split", task=goal, budget=order.budget, options={}
         ) as folder,
     ):
-        models = Consultant(conduct.router_of(folder, settings, routing, backends), repo := RepoMap(worktree))
+        router, repo = conduct.router_of(folder, settings, routing, backends), RepoMap(worktree)
+        models = Briefed(router, repo, documents.pieces(start.documents))
 
         def work() -> Ended:
             progress.stage("Split")
             request = f"{goal}\n\n{start.issue.as_data}" if start.issue else goal
             likely = dict.fromkeys(hit.path for hit in repo.ranked(goal, 20))
             code = (repo.listing(8000), *repo.rules(), *(repo.overview(path, 3000) for path in likely))
-            context = (*documents.pieces(start.documents), *code)
-            prompt = Prompt.render("loopdev.driver.stages", "split", context, goal=request, most=MAX_PIECES)
+            prompt = Prompt.render("loopdev.driver.stages", "split", code, goal=request, most=MAX_PIECES)
             folder.ledger.step("split", partial(models.record, "split", Role.PLAN, prompt, _Pieces, _checked), _Pieces)
             return ended(Outcome.PLANNED, "the goal was cut into jobs")
 
         def ended(outcome: Outcome, reason: str) -> Ended:
             command = "loopdev queue " + ("add --split --help" if outcome.exit_code else "confirm")
-            return ending.ended(folder, models.router, outcome, reason, (), ()).model_copy(
-                update={"next_command": command}
-            )
+            return ending.ended(folder, router, outcome, reason, (), ()).model_copy(update={"next_command": command})
 
         conduct.carry_out(folder, models, settings, work, ended, learn=False)
     return Split(folder, made.jobs if (made := folder.ledger.recorded("split", _Pieces)) else ())

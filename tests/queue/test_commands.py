@@ -98,6 +98,18 @@ def test_a_split_waits_for_a_person(loopdev, repo, server, monkeypatch):
     assert loopdev("show", "--html").code == 0
 
 
+def test_a_split_shows_what_its_planner_assumed(loopdev, repo, server):
+    repo.write({"notes.txt": "Carts are small."})
+    said = {"worries": "both jobs change one file", "question": "Saved where?", "assumption": "In a file"}
+    server.answer = Script(split={**PIECES, "self_review": said})
+    ran = loopdev("queue", "add", "--budget", "1", "--split", "--context", "notes.txt", "--json", "Save a cart")
+    (prompt,) = server.answer.prompts["split"]
+    assert ('"self_review"' in prompt, prompt.count("Carts are small.")) == (True, 1)
+    words = "Worries: both jobs change one file. Asked: Saved where? Assumed: In a file."
+    assert words in ran.err.partition("Restore a cart")[2]
+    assert words in Path(ran.json["run_dir"], "FINAL_REPORT.md").read_text()
+
+
 def test_cancel_retry_and_clear(loopdev, add, desk):
     for _ in range(3):
         add("a task")
