@@ -13,12 +13,13 @@ inputs:
 runs:
   using: composite
   steps:
+    # Where the runner refuses it user namespaces, loopdev confines with Landlock instead.
     - name: Install the sandbox
       if: runner.os == 'Linux'
       shell: bash
       run: |
-        command -v bwrap || { sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap; }
-        bwrap --ro-bind / / --unshare-all true || sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+        command -v bwrap || { sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap; } || true
+        bwrap --ro-bind / / --unshare-all true || sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 || true
     - name: Install loopdev
       shell: bash
       run: |

@@ -4,14 +4,18 @@ detect-secrets supplies the patterns. Its scanner is bypassed on purpose: it obe
 skips files by their extension, and can send what it finds to the provider.
 """
 
+import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from urllib.parse import quote
 
 MARKER = "[loopdev:redacted]"
+_CHUNK, _OVERLAP = 4_000_000, 10_000  # bytes
 
 # Entropy alone flags checksums and UUIDs, and an address is not a credential.
 _NOISY = {"Base64HighEntropyString", "HexHighEntropyString", "IPPublicDetector", "KeywordDetector"}
@@ -39,10 +43,6 @@ _PLACEHOLDER = re.compile(
     r"(?i)example|dummy|fake|sample|placeholder|change.?(?:me|this)|your[_-]|not.?a.?real|redacted|"
     r"x{5}|0{8}|\*{4}|\.{3}|abcdef|123456|[<{]\w+[>}]|\$\{|\{\{|%\(|^\$[A-Z_]+$"
 )
-_SECRET_NAME = re.compile(
-    r"(?i)secret|passw|passphrase|token|credential|(?:^|_)(?:api)?(?:key|pass|auth|pat|dsn)(?:_|$)"
-)
-_STAND_IN = re.compile(r"(?i)change.?(?:me|this)|your[_-]|placeholder|^\$|[<{]\w+[>}]")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}")
 
@@ -70,38 +70,45 @@ def find(text: str) -> list[Leak]:
     return leaks
 
 
-def guard(variables: Iterable[tuple[str, str]]) -> None:
-    """Remember the values that are secret by their variable's name, but for words that ordinary text has too."""
-    for name, value in variables:
-        named = is_secret_name(name) and "://" not in value
-        for secret in [value] if named else [match["value"] for match in re.finditer(_IN_URL, value)]:
-            plain = re.fullmatch(r"(?i)[a-z_ -]{0,19}|[a-z]+|[\d.]+|[/~.].*", secret) or _STAND_IN.search(secret)
-            if len(secret) >= 8 and not plain:
-                _known.add(secret)
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name.rpartition("_")[2])
-
-
 def hide(value: str) -> None:
-    """Whatever it looks like."""
-    _known.add(value)
+    """Whatever it looks like, and also as a traceback, JSON or an address would spell it."""
+    _known.update((value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value, safe="", errors="replace")))
 
 
 def without_known(text: str) -> str:
     """Far quicker than `redact`, for the many names of tests."""
     for secret in sorted(_known, key=len, reverse=True):  # one may be a part of another
-        text = text.replace(secret, MARKER)
+        text = _occurrences(secret).sub(MARKER, text) if secret in text else text
+    return text
+
+
+def in_file(path: Path) -> Iterator[tuple[Leak, str]]:
+    """Each secret of a file of any size and kind, with its text. Its place is not given."""
+    with path.open("rb") as file:
+        overlap = b""
+        while chunk := file.read(_CHUNK):
+            text = as_ascii(overlap + chunk)
+            if b"\0" in chunk:  # a picture or an archive, in which only a stretch of text is worth the search
+                text = "\n".join(re.findall(r"[ -~\r\n\t]{16,}", text))
+            yield from ((leak, text[leak.start : leak.end]) for leak in find(text))
+            overlap = chunk[-_OVERLAP:]
+
+
+def as_ascii(data: bytes) -> str:
+    """Secrets are ASCII, so dropping NULs reads them out of UTF-16 and UTF-32 as well."""
+    return data.replace(b"\0", b"").decode("ascii", "replace")
+
+
+def masked(text: str) -> str:
+    """With the marker in place of each secret, and all else as it was."""
+    for leak in reversed(find(text)):
+        text = text[: leak.start] + MARKER + text[leak.end :]
     return text
 
 
 def redact(text: str) -> str:
     """Fit to store or send: without its secrets, or the bytes of a file or a name that were not text."""
-    text = text.encode(errors="replace").decode()
-    for leak in reversed(find(text)):
-        text = text[: leak.start] + MARKER + text[leak.end :]
-    return text
+    return masked(text.encode(errors="replace").decode())
 
 
 @cache
@@ -136,7 +143,13 @@ def _by_context(text: str) -> Iterator[Leak]:
 
 def _by_value(text: str) -> Iterator[Leak]:
     for secret in (each for each in _known if each in text):
-        yield from (Leak("One of your own secrets", *match.span()) for match in re.finditer(re.escape(secret), text))
+        yield from (Leak("One of your own secrets", *match.span()) for match in _occurrences(secret).finditer(text))
+
+
+def _occurrences(secret: str) -> re.Pattern[str]:
+    """A short word or number counts only on its own, since longer ones hold it by chance."""
+    alone = secret.isalnum() and len(secret) < 8
+    return re.compile(rf"(?<![^\W_]){secret}(?![^\W_])" if alone else re.escape(secret))
 
 
 def _is_placeholder(value: str) -> bool:

@@ -22,7 +22,7 @@ class Status:
     model: str | None = None
     spent: Decimal | None = None
     cap: Decimal | None = None
-    score: float | None = None
+    score: str | None = None  # with the gate's verdict
 
     def after(self, record: logging.LogRecord) -> "Status":
         news = getattr(record, "status", Status())
@@ -32,7 +32,7 @@ class Status:
         """Elapsed time, spend against the cap, and the best score so far."""
         parts = [f"{int(seconds // 60)}:{int(seconds % 60):02}"]
         parts += [f"{dollars(self.spent or Decimal(0))} of {dollars(self.cap)}"] if self.cap is not None else []
-        return "  ".join(parts + ([] if self.score is None else [f"score {self.score:g}"]))
+        return "  ".join(parts + ([] if self.score is None else [f"score {self.score}"]))
 
 
 def stage(text: str) -> None:

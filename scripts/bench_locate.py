@@ -87,9 +87,8 @@ def design_prompt(repo: RepoMap, subject: str, relay: Relay) -> str:
     ledger.append(Started(run="", at="", job="feature", task=subject, budget_usd=Decimal(2)))
     routes: routing.Routes = {role: routing.Route((routing.TOP_TIERS[role],)) for role in (Role.LOCATE, Role.DESIGN)}
     models = Briefed(Router(ledger, routing.priced(routes, None, {}), {"claude": relay}), repo)
-    run = Run(
-        subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), Journal(models, None, "code", "")
-    )
+    journal = Journal(models, None, "code", "")
+    run = Run(subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), journal, "HEAD")
     try:
         design.design(run, locate.locate(run, (), ()).context())
     except Reached as reached:

@@ -19,6 +19,7 @@ import interval
 import psutil
 
 from loopdev.ledger.folder import RunFolder, listed
+from loopdev.workspace.filters import Filters
 from loopdev.workspace.git import Git
 from loopdev.workspace.repomap import RepoMap
 from loopdev.workspace.worktree import Worktree
@@ -119,7 +120,7 @@ def mapping(lines: int, runs: int) -> list[dict[str, float]]:
     words = ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=7)) for _ in range(20_000)]
     with tempfile.TemporaryDirectory() as name:
         git = project(Path(name, "big"), {f"p{n // 25}/m{n}.py": module(chance, words) for n in range(lines // 500)})
-        repo = RepoMap(Worktree(git.root, git))
+        repo = RepoMap(Worktree(git.root, git, Filters(git)))
         for run in range(runs):
             os.environ["XDG_CACHE_HOME"], times = f"{name}/cache{run}", {}
             for state in ("cold", "warm"):

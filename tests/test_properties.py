@@ -198,7 +198,9 @@ def test_any_reply_is_rejected_or_leaves_valid_code_that_has_lost_no_definition(
         after = edits.apply(
             Source(CART), "cart.py", f"```python\n{text}\n```" if fence else text, definition="shipping"
         )
-        assert {"subtotal", "shipping"} <= {getattr(node, "name", "") for node in ast.parse(after.to_bytes()).body}
+        assert {"subtotal", "shipping"} <= {
+            getattr(node, "name", "") for node in ast.parse(after.source.to_bytes()).body
+        }
 
 
 @always
@@ -207,4 +209,4 @@ def test_chatter_changes_neither_a_record_nor_code(before, after, title):
     design = {"title": title, "approach": "", "criteria": [{"id": "C", "kind": "new", "text": "t"}]}
     assert parse_record(f"{before}\n{json.dumps(design)}\n{after}", Design).title == title
     merged = edits.apply(Source(CART), "cart.py", f"{before}\n```python\n{RIGHT}```\n{after}", definition="discounted")
-    assert merged.text == f"{CART}\n\n{RIGHT}"
+    assert merged.source.text == f"{CART}\n\n{RIGHT}"

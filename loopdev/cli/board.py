@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from loopdev.cli import output
 from loopdev.cli.output import say
 from loopdev.money import dollars
+from loopdev.scorer.score import with_verdict
 from loopdev.scorer.stop import Outcome
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def _rows(seen: "Overview") -> Iterator[str]:
             str(job.id),
             job.state,
             f"{dollars(job.spent)} of {dollars(job.budget)}",
-            "" if job.score is None else f"{job.score:g}",
+            "" if job.score is None else with_verdict(job.score, passed=job.state == Outcome.READY),
             output.shortened(job.task),
         ]
         for job in seen.jobs

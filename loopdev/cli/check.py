@@ -71,9 +71,8 @@ def check(
         if any(failure.detail.startswith("It ") for failure in report.tests.failures):
             output.say("  If the change is meant to alter or remove an old test, add: --allow-test-change ID")
         review = f"reviewed for {dollars(done.spent)}" if done.run_dir else "no model reviewed it"
-        output.headline(
-            done.outcome, f"{'; '.join(score.reasons) or 'the gate passed'} (score {score.aggregate:g}; {review})"
-        )
+        reason = "; ".join(score.reasons) or f"the gate passed{report.tests.caveat}"
+        output.headline(done.outcome, f"{reason} (score {score}; {review})")
     if sarif_out:
         output.write_json(sarif_out, sarif.write(report))
     raise typer.Exit(done.outcome.exit_code)

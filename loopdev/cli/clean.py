@@ -12,7 +12,7 @@ def clean(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Remove the worktrees of killed runs, and merged branches.
+    """Remove the worktrees of killed runs, merged branches and loops' snapshots.
 
     Unmerged work, a worktree that was edited, and every run's folder stay.
 

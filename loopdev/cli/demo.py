@@ -48,7 +48,7 @@ def demo(
     """Build a feature in a sample project, for $0.
 
     It uses a model that your Ollama has. With none, it downloads Ollama from conda-forge and
-    SmolLM2-1.7B (3.4 GB) from Hugging Face, once.
+    SmolLM2-1.7B (3.4 GB) from Hugging Face, once. It also gets bubblewrap, for the sandbox, if that is missing.
 
     \b
     Examples:
@@ -58,6 +58,7 @@ def demo(
     from loopdev.driver import reports
     from loopdev.driver.launch import launch
     from loopdev.driver.order import Order
+    from loopdev.workspace import sandbox
     from loopdev.workspace.git import Git
 
     if folder and folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -65,6 +66,8 @@ def demo(
     with ExitStack() as stack:
         confined = settings.load(None, {}).sandbox
         chosen = Settings(effort="minimal", patience=3, sandbox=confined, python=sys.executable, memory=False)
+        if not dry_run:
+            sandbox.provide(chosen)
         coder = "" if dry_run else _coder(model, chosen, stack)
         root = (folder or Path(tempfile.mkdtemp(prefix="loopdev-demo-"))).resolve()
         shutil.copytree(

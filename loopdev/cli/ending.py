@@ -53,7 +53,7 @@ def describe(folder: "RunFolder", run: "Summary") -> None:
             output.table(list(_dimensions(run, best)), indent="  ", numbers_from=1)
     if best and run.score:
         which = f"iteration {best.number} of {run.count}" if best.number else "the original"
-        say(f"Score   {best.score.aggregate:g} (needs {best.score.min_score:g}), {which}")
+        say(f"Score   {best.score} (needs {best.score.min_score:g}), {which}")
     say(f"Spent   {dollars(run.spent)} of {dollars(run.budget)}")
     if run.spending and run.started.job != "reports":
         output.table(list(_costs(run)), indent="        ", numbers_from=2)
@@ -78,6 +78,7 @@ def _dimensions(run: "Summary", best: "Iterated") -> Iterator[list[str]]:
         scores = ({r.name: r.score for r in each.report.ratings}.get(name) for each in run.iterations)
         yield [name, *(f"{score:.1f}" if score else "-" for score in scores)]
     yield ["overall", *("-" if each.unscored else f"{each.score.aggregate:.2f}" for each in run.iterations)]
+    yield ["gate passed", *("yes" if each.score.gate_pass else "no" for each in run.iterations)]
     yield ["kept", *("no" if each.standing == "worse" else "yes" for each in run.iterations)]
 
 

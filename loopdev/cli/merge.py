@@ -75,9 +75,9 @@ def merge(
 def _agreed(plan: "Merge", task: str) -> bool:
     watch.rest()
     changed = plan.repository.text("diff", "--stat", "--no-color", plan.before, plan.after)
-    again = (
-        f"\nTogether with {plan.target} it passes the gate, with {plan.again.score.aggregate:g}." if plan.again else ""
-    )
+    again = ""
+    if plan.again:
+        again = f"\nTogether with {plan.target} it scores {plan.again.score}{plan.again.report.tests.caveat}."
     read = f"To read it: git diff {plan.before[:10]} {plan.after[:10]}"
     typer.echo(watch.harmless(f"{task}\n{changed}{again}\n{read}"), err=True)
     return terminal.agrees(f"Merge {plan.branch} into {plan.target}?")

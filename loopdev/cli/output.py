@@ -73,6 +73,7 @@ def list_problems(report: Report, *, details: bool = False) -> None:
         lines,
         list(map(str, report.findings)),
         [f"flaky, not counted: {name}" for name in report.tests.flaky],
+        [f"did not run: {name}" for name in report.tests.not_run],
     ):
         for line in group[:MAX_LISTED]:
             say(f"  {line}")

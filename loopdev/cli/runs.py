@@ -5,6 +5,7 @@ from typing import Any
 
 from loopdev.cli import options, output
 from loopdev.errors import BadInput
+from loopdev.scorer.score import with_verdict
 
 
 def runs(as_json: options.Json = False) -> None:
@@ -39,7 +40,7 @@ def _row(run: dict[str, Any]) -> list[str]:
         run["run"],
         f"{datetime.fromisoformat(run['started']).astimezone():%b %d %H:%M}",
         "running" if run["running"] else "merged" if run["merged_into"] else run["outcome"],
-        f"{run['score']['aggregate']:g}" if run["score"] else "",
+        with_verdict(run["score"]["aggregate"], passed=run["score"]["gate_pass"]) if run["score"] else "",
         f"${run['spent_usd']:.2f}",
         output.shortened(run["task"]),
     ]

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from loopdev import settings
 from loopdev.cli import output
 
 
@@ -13,9 +14,10 @@ def setup(
         list[str] | None,
         Option("--model", metavar="MODEL", help="Get this instead: an Ollama tag, or hf:OWNER/NAME from Hugging Face."),
     ] = None,
+    only_sandbox: Annotated[bool, Option("--sandbox", help="Get only the sandbox, and no Ollama or model.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be downloaded.")] = False,
 ) -> None:
-    """Install and start Ollama, and pull the models that fit.
+    """Get the sandbox and Ollama, and pull the models that fit.
 
     It needs no root. An Ollama that is running is used as it is, and a model that it has is not pulled again.
 
@@ -27,6 +29,9 @@ def setup(
     """
     from loopdev.router import local_model, local_server
 
+    _sandbox(dry_run=dry_run)
+    if only_sandbox:
+        return
     fitting = local_model.fitting()
     wanted = [model.removeprefix("ollama/") for model in models] if models else [model.tag for model in fitting]
     if not models:
@@ -46,6 +51,17 @@ def setup(
             _with_a_bar(model, local_model.pull(model))
         output.say(f"ollama/{model} is ready.")
     output.say("Next    loopdev doctor")
+
+
+def _sandbox(*, dry_run: bool) -> None:
+    from loopdev.workspace import sandbox
+
+    if not (chosen := settings.load(None, {})).sandbox:
+        output.say("Your settings switch the sandbox off.")
+    elif not dry_run:
+        output.say(f"The sandbox is {sandbox.provide(chosen)}.")
+    elif sandbox.lacks_bubblewrap():
+        output.say("It would get bubblewrap from conda-forge, for the sandbox.")
 
 
 def _with_a_bar(model: str, steps: Iterator[tuple[int, int]]) -> None:

@@ -122,6 +122,6 @@ def _write_page(folder: "RunFolder", path: Path) -> Path:
     with suppress(LoopdevError):  # the page says that it has no diff
         recorded = Recorded.of(folder, Path.cwd(), ["feature", "loop"])
         if tip := (run.best and run.best.attempt) or (run.ended and run.ended.commit) or run.branch:
-            patch = without_env(recorded.repository.diff(recorded.start.base, tip))
+            patch = without_env(recorded.repository.diff(recorded.start.since, tip))
     output.write_text(path, page(folder.ledger, patch))
     return path.absolute()

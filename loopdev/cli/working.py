@@ -45,8 +45,10 @@ def work(
     from loopdev.queue import jobs, worker
     from loopdev.queue.database import Database, Unreachable
     from loopdev.queue.overview import Overview
+    from loopdev.workspace import sandbox
     from loopdev.workspace.git import Git
 
+    sandbox.required(chosen)
     repository = Git.around((continuous and continuous.workspace) or Path.cwd())
     with Database.open(repository, chosen.database) as database:
         with database.begin() as c:

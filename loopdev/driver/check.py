@@ -31,6 +31,7 @@ from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.project import Project, scratch_folder
 from loopdev.workspace.repomap import RepoMap
+from loopdev.workspace.snapshot import Snapshot
 from loopdev.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
@@ -65,7 +66,7 @@ def check(
     policy, files = policy_of(settings), preflight.test_files(repository.root, tests)
     budget = settings.budget if flags.get("budget") is not None else None
     route = None if budget is None else preflight.route([Role.REVIEW], models, settings, budget)
-    project, tree = Project.find(repository, settings, base, here), repository.snapshot()
+    project, tree = Project.find(repository, settings, base, here), Snapshot.of(repository).tree()
     for notice in project.notices:
         log.warning("%s", notice)
     with (

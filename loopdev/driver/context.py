@@ -48,6 +48,7 @@ class Run:
     gate: Gate
     given_tests: tuple[str, ...]  # the files of --tests, which no ruling can change
     journal: Journal
+    since: str  # where the diff of the pull request starts: `base`, or a commit before it
     from_an_issue: bool = False
 
     @property

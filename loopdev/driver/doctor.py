@@ -18,8 +18,9 @@ from loopdev.ledger.folder import new_id
 from loopdev.reviewers import configured
 from loopdev.reviewers.dependencies import advisories
 from loopdev.reviewers.gate import Gate
-from loopdev.reviewers.tests import missing
-from loopdev.reviewers.tests.runner import TestRun
+from loopdev.reviewers.tests import evidence, missing
+from loopdev.reviewers.tests.obstacles import OBSTACLES
+from loopdev.reviewers.tests.runner import RUNNER, TestRun
 from loopdev.router import local_model
 from loopdev.router.backends import claude
 from loopdev.router.backends.ollama import PREFERRED_CODERS, PREFERRED_WRITERS, Ollama
@@ -53,8 +54,8 @@ def examine(home: Path, here: Path) -> Iterator[Diagnosis]:
     yield from _models(settings)
     yield (git := _git())
     yield _tools()
-    yield _sandbox(settings)
-    if git.state == "ok":
+    yield (confinement := _sandbox(settings))
+    if git.state == "ok" and confinement.state != "problem":
         try:
             yield from _project(Git.around(here), settings, here)
         except LoopdevError as error:
@@ -109,11 +110,12 @@ def _sandbox(settings: Settings) -> Diagnosis:
     if not settings.sandbox:
         return Diagnosis("sandbox", "warning", "your settings switch it off", "export LOOPDEV_SANDBOX=true")
     kind, why_not = sandbox.detect()
-    if kind:
-        return Diagnosis("sandbox", "ok", kind)
-    allow = "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0  # on Ubuntu; a container needs user namespaces"
-    fix = allow if shutil.which("bwrap") else _system_install("bubblewrap")
-    return Diagnosis("sandbox", "warning", f"generated code would run with your rights: {why_not}", fix)
+    if kind == "landlock":
+        detail = f"landlock, in which a test cannot start a server of its own, since {why_not}"
+        return Diagnosis("sandbox", "warning", detail, sandbox.fix())
+    if kind is None:
+        return Diagnosis("sandbox", "problem", f"there is none, so no run can start: {why_not}", sandbox.fix())
+    return Diagnosis("sandbox", "ok", kind)
 
 
 def _project(repository: Git, settings: Settings, here: Path) -> Iterator[Diagnosis]:
@@ -157,7 +159,14 @@ def _tests(gate: Gate, project: Project) -> Diagnosis:
     see = shlex.join([project.python, "-m", "pytest", *filter(None, [project.folder])])
     if run.stopped:
         return Diagnosis("tests", "problem", f"they do not run: {run.stopped[-300:]}", see)
-    if red := sum(case.red for case in run.cases.values()) + len(run.broken):
+    if RUNNER in run.broken:
+        return Diagnosis("tests", "problem", f"the runner fails. {run.broken[RUNNER][:300]}", see)
+    if not_run := gate.not_run:
+        cause, fix = evidence.explained(not_run)
+        hopeless = not run.passed and any(OBSTACLES[case.obstacle].lasting for case in not_run.values())
+        detail = f"{len(run.passed)} pass in the sandbox, and {len(not_run)} cannot run: {cause}. {fix}"
+        return Diagnosis("tests", "problem" if hopeless else "warning", detail, see)
+    if red := sum(case.red for case in run.cases.values()):
         return Diagnosis(
             "tests", "warning", f"{len(run.passed)} pass in the sandbox, and {red} fail and will not count", see
         )

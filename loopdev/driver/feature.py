@@ -168,13 +168,14 @@ class FeatureJob(ScoredJob[Work]):
         progress.stage("Review")
         report = panel.review(
             self.run.models,
-            self.run.base,
+            self.run.since,
             report,
             request=self.run.feature,
             design=self.design,
             lenses=self.run.settings.lenses,
             earlier=self.remarks,
             since=self.reviewed,
+            brought=self.run.since != self.run.base,
             test_changes=work.test_changes,
         )
         self.remarks = tuple(each for each in report.findings if each.source in (panel.NAME, judge.NAME))

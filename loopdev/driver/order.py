@@ -16,12 +16,11 @@ from loopdev.errors import BadInput
 from loopdev.ledger import plan_file
 from loopdev.ledger.documents import Record
 from loopdev.ledger.plan_file import GivenPlan
-from loopdev.reviewers import secrets as secret_scan
 from loopdev.settings import Settings
 from loopdev.workspace import known_secrets, paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.issues import Issue
-from loopdev.workspace.paths import ENV_FILES
+from loopdev.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +60,7 @@ class Start(Record):
     model_flags: tuple[str, ...] = ()
     checkout: str = ""
     target: str | None = None  # the branch that the work is meant for
+    fork: str | None = None  # where the branch leaves `target`, if the pull request will hold more than the run's work
     uncommitted: bool = False  # whether `base` is a commit that we made of the user's uncommitted work
     notes: tuple[str, ...] = ()
     branch: str | None = None  # the name that was asked for
@@ -74,6 +74,11 @@ class Start(Record):
     job: int | None = None  # its number in a queue
     tests_from: str | None = None  # the commit that holds `tests`, where they are not the checkout's
     onto: str | None = None  # a remote's branch that `base` is on, and that its pull request is stacked on
+
+    @property
+    def since(self) -> str:
+        """The commit from which the review, the judge and the size of the diff count."""
+        return self.fork or self.base
 
 
 def resolve(order: Order, repository: Git) -> tuple[str, Start]:
@@ -91,11 +96,14 @@ def resolve(order: Order, repository: Git) -> tuple[str, Start]:
     check_scope(repository, base, order.settings.scope)
     tests = preflight.test_files(repository.root, order.tests)
     files = preflight.in_repository(repository.root, order.files, "--files")
-    dirty = [path for path in repository.uncommitted() if not any(test.startswith(path) for test in tests)]
+    snapshot = Snapshot.of(repository)
+    dirty = [path for path in snapshot.paths if path not in tests]
     named = ", ".join(dirty[:3]) + ", ..." * (len(dirty) > 3)
     if order.include_dirty and base != repository.commit_of("HEAD"):
         raise BadInput("--include-dirty starts from your checkout, so it cannot go with another --base.")
-    start = _with_uncommitted(repository, base) if order.include_dirty else base
+    start = _with_uncommitted(snapshot, base) if order.include_dirty else base
+    if order.include_dirty and (withheld := snapshot.credentials()):
+        notes.append(f"--include-dirty leaves out what may hold secrets: {', '.join(withheld)}.")
     if start != base:
         notes.append("The run starts from your uncommitted work, which is the first commit of its branch.")
     elif dirty and not order.include_dirty:
@@ -110,6 +118,7 @@ def resolve(order: Order, repository: Git) -> tuple[str, Start]:
         model_flags=order.models,
         checkout=leaks.redact(str(repository.root)),
         target=found.target,
+        fork=fork if (fork := origin.fork_point(repository, base, found, order.settings)) != start else None,
         uncommitted=start != base,
         notes=tuple(map(leaks.redact, notes)),
         branch=found.branch,
@@ -151,11 +160,9 @@ def check_scope(repository: Git, base: str, scope: Sequence[str]) -> None:
         log.warning("--scope matches no file, so only new ones can be written: %s", ", ".join(scope))
 
 
-def _with_uncommitted(repository: Git, head: str) -> str:
-    """A commit of the checkout as it stands. It may be published, so it holds no new .env and no secret."""
-    tree = repository.snapshot(leaving=ENV_FILES)
-    if tree == repository.tree_of(head):
-        return head
-    if found := secret_scan.added_between(repository, head, tree):
-        raise BadInput(f"--include-dirty: {found} looks like a secret. Remove it, or have git ignore the file.")
-    return repository.commit(tree, head, "Uncommitted work that the run started from")
+def _with_uncommitted(snapshot: Snapshot, head: str) -> str:
+    """A commit of the checkout as it stands. It may be published, so it holds no new credential or secret."""
+    for path, line in snapshot.with_secrets().items():
+        raise BadInput(f"--include-dirty: {path}:{line} looks like a secret. Remove it, or have git ignore the file.")
+    git, tree = snapshot.git, snapshot.tree(dict.fromkeys(snapshot.credentials()))
+    return head if tree == git.tree_of(head) else git.commit(tree, head, "Uncommitted work that the run started from")

@@ -14,7 +14,7 @@ from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
 from loopdev.workspace import worktree
 from loopdev.workspace.forge import Forge, ForgeError, Remote
-from loopdev.workspace.git import Git
+from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.issues import Issue, Tracker, tracker_of
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,16 @@ def find(whence: Whence, repository: Git, base: str, *, dirty: bool) -> Origin:
     except ForgeError as error:
         raise BadInput(f"issue {whence.issue} cannot be taken: {leaks.redact(str(error))}") from None
     return replace(found, issue=issue, branch=found.branch or f"fix/issue-{issue.number}-{slug(issue.title)}")
+
+
+def fork_point(repository: Git, base: str, found: Origin, settings: Settings) -> str:
+    """Where a branch from `base` leaves the one that it is meant for, as the remote has it if it will be pushed."""
+    remote = Remote.of(repository, found.target, found.remote) if settings.pull_request or settings.push else None
+    theirs = [f"refs/remotes/{remote.name}/{name}" for name in (found.target, "HEAD") if name] if remote else []
+    for target in (*theirs, *([f"refs/heads/{found.target}"] if found.target else [])):
+        with suppress(GitError):  # there is no such branch, or no common history
+            return repository.text("merge-base", target, base)
+    return base
 
 
 def forge_of(repository: Git, target: str | None, gitlab: str | None) -> Forge:

@@ -1,7 +1,7 @@
 """Everything that a feature run needs before its first request. Nothing here is paid for, or left behind."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,20 +17,23 @@ from loopdev.driver.order import Start
 from loopdev.driver.person import NOBODY, Person
 from loopdev.driver.scoring import policy_of
 from loopdev.driver.stages import design, plan
-from loopdev.errors import BadInput, Rejected
+from loopdev.errors import BadInput, NotVerified, Rejected
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
 from loopdev.memory.vault import Vault
 from loopdev.money import ZERO
+from loopdev.reviewers import panel
 from loopdev.reviewers import secrets as secret_scan
 from loopdev.reviewers.gate import Gate
-from loopdev.reviewers.interface import Frozen
-from loopdev.reviewers.tests import given, missing
-from loopdev.reviewers.tests.runner import TestRun
+from loopdev.reviewers.interface import Frozen, matches
+from loopdev.reviewers.tests import evidence, given, missing, obstacles
+from loopdev.reviewers.tests.obstacles import OBSTACLES
+from loopdev.reviewers.tests.runner import RUNNER, Case, TestRun
 from loopdev.router.router import Router
 from loopdev.router.routing import priced
 from loopdev.settings import Settings
+from loopdev.wording import counted
 from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.project import Project
@@ -64,7 +67,7 @@ class Bench:
         journal = Journal(models, vault, "code", self.repository.root.name)
         request = f"{self.feature}\n\n{start.issue.as_data}" if start.issue else self.feature
         shared = policy_of(settings), router.ledger, models, self.gate, start.tests, journal
-        return Run(request, start.base, settings, *shared, from_an_issue=bool(start.issue))
+        return Run(request, start.base, settings, *shared, start.since, from_an_issue=bool(start.issue))
 
     def first_work(self, run: Run, frozen: Frozen) -> Work:
         work = Work(self.start.base, self.gate.base.tree, frozen)
@@ -81,6 +84,7 @@ def opened(feature: str, start: Start, settings: Settings, repository: Git, name
         check_files(worktree, start)
         with Gate.open(worktree, start.base, project, settings, feature) as gate:
             check_plan(bench := Bench(feature, start, settings, repository, gate))
+            check_reviewable(bench)
             yield bench
 
 
@@ -153,6 +157,19 @@ def check_plan(bench: Bench) -> None:
         plan.checked(run, design.checked(given.design), given.plan)
 
 
+def check_reviewable(bench: Bench) -> None:
+    """The review reads all that the pull request will hold, so what the user brings to it must leave room."""
+    start = bench.start
+    if start.fork and bench.settings.effort != "minimal":
+        try:
+            panel.diff_section(RepoMap(bench.worktree), start.fork, start.base)
+        except NotVerified as error:
+            raise BadInput(
+                f"the pull request would also hold your own work since {start.fork[:10]}, and for that alone {error}. "
+                "Commit and push that work first."
+            ) from None
+
+
 def untestable(gate: Gate, found: missing.Missing) -> str:
     project = gate.suite.runner.project
     return (
@@ -167,10 +184,31 @@ def check_testable(bench: Bench, given_run: TestRun | None = None) -> None:
     if found := missing.on_the_base(gate, given_run or TestRun(), bench.start.tests, bench.start.files):
         if found.fatal:
             raise BadInput(f"the project cannot be tested: {untestable(gate, found)}")
-        log.warning("Some tests cannot run, and will not count: %s", untestable(gate, found))
+        log.warning("%s", untestable(gate, found))
     if gate.suite.base.stopped:
         raise BadInput(f"the project's tests do not run on the base. Mend that first.\n{gate.suite.base.stopped}")
+    _check_runnable(gate, bench.start.tests, given_run or TestRun())
     bench.worktree.switch(gate.base.tree)
+
+
+def _check_runnable(gate: Gate, tests: Sequence[str], given_run: TestRun) -> None:
+    """Refuse a run that no code could bring to `ready`, and say so of one that may end without evidence."""
+    base, not_run = gate.suite.base, gate.not_run
+    if RUNNER in base.broken and not tests:
+        raise BadInput(f"the test runner fails on the base. Mend that first. {base.broken[RUNNER]}")
+    given = {name: case for name, case in given_run.cases.items() if matches(name, tests)}
+    for file in given_run.broken.keys() & {*tests}:
+        given[file] = Case("errored", given_run.broken[file], obstacles.of("errored", given_run.broken[file]))
+    needed = given if tests else {} if base.passed else not_run
+    if hopeless := {name: case for name, case in needed.items() if case.obstacle and OBSTACLES[case.obstacle].lasting}:
+        cause, fix = evidence.explained(hopeless)
+        raise BadInput(f"{'the tests that you gave' if tests else 'the tests'} cannot run here: {cause}.\n{fix}.")
+    if others := {name: case for name, case in not_run.items() if not matches(name, tests)}:
+        cause, fix = evidence.explained(others)
+        log.warning(
+            "%s cannot run here: %s.\nThe run will end not_verified if it changes code that no other test runs. %s.",
+            *(counted(len(others), "test"), cause, fix),
+        )
 
 
 @contextmanager

@@ -36,6 +36,7 @@ from loopdev.router.routing import Routes, Routing, priced
 from loopdev.scorer.report import Report, State
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
+from loopdev.workspace import sandbox
 from loopdev.workspace.forge import Remote
 from loopdev.workspace.worktree import Worktree
 
@@ -94,6 +95,8 @@ def _resume_writing(folder: RunFolder, changes: Changes, here: Path) -> None:
     if _is_ready(ledger := folder.ledger, changes, 'loopdev write DRAFT "brief" --budget USD'):
         return
     settings = changes.applied_to(again.settings_of(folder))
+    if not Setup.of(ledger.started).not_compiled:
+        sandbox.required(settings)
     routing, available = _routing(ledger, changes, settings, partial(order.route, Setup.of(ledger.started).model_flags))
     _begin(ledger, changes, settings, routing)
     writing.carry_out(folder, settings, routing, available)

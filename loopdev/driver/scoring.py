@@ -67,7 +67,7 @@ class ScoredJob(Generic[W]):
             self.folder.ledger.append(event)
         self.reached = number
         text = f"{f'Iteration {number}' if number else 'The original'}: {event}"
-        tell(text, Status(score=score.aggregate if best and not event.unmeasured else None))
+        tell(text, Status(score=str(score) if best and not event.unmeasured else None))
 
 
 class VerdictJob(ScoredJob[None]):

@@ -152,6 +152,11 @@ class Iterated(Record):
         return "no score" if self.unscored else f"{self.score.aggregate:g}"
 
     @property
+    def shown(self) -> str:
+        """The figure with the gate's verdict."""
+        return self.figure if self.unscored else str(self.score)
+
+    @property
     def verdict(self) -> str:
         discarded = (f"discarded: {each.summary}" for each in self.report.findings if each.rule == DISCARDED)
         return "; ".join(discarded) or "; ".join(self.score.reasons) or ("passed" if self.steps else "the gate passed")

@@ -1,7 +1,7 @@
 """One HTML page about a run, with no script and nothing to fetch."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import accumulate
 
@@ -44,6 +44,7 @@ class _Chart:
     points: Sequence[tuple[float, float, int, str]]
     ticks: Sequence[tuple[float, str]]
     limit: tuple[float, str]
+    failed: Collection[int] = ()
 
 
 def page(ledger: Ledger, patch: str | None) -> str:
@@ -58,7 +59,7 @@ def page(ledger: Ledger, patch: str | None) -> str:
     scores = {each.number: each.score.aggregate for each in run.iterations if not each.unscored}
     needed = run.iterations[0].score.min_score if run.iterations else 0
     prose = any(each.report.ratings for each in run.iterations)
-    low, high = (LOWEST, HIGHEST) if prose else (min([*scores.values(), needed, 85]) // 10 * 10, 100)
+    low, high = (LOWEST, HIGHEST) if prose else (min([*scores.values(), needed - 1, 85]) // 10 * 10, 100)
     totals = list(accumulate(float(each.report.cost_usd or ZERO) for each in run.iterations))
     spends = {each.number: total for each, total in zip(run.iterations, totals, strict=True)}
     return views.render(
@@ -68,10 +69,22 @@ def page(ledger: Ledger, patch: str | None) -> str:
         hunks=words.of_iteration(ledger, run.best.number) if run.best and run.started.job == "write" else (),
         elsewhere=[finding for finding in findings if id(finding) not in placed],
         requests=[(request, ledger.settled.get(key), ledger.cost(key)) for key, request in ledger.reserved.items()],
-        score=_chart(scores, low, high, needed, "needs", "{:g}".format),
+        score=_with_verdicts(_chart(scores, low, high, needed, "needs", "{:g}".format), run),
         spend=_chart(spends, 0, max([float(run.budget), *totals]) or 1, float(run.budget), "cap", _money),
         box={"width": WIDTH, "height": HEIGHT, "left": LEFT, "floor": HEIGHT - BOTTOM},
     )
+
+
+def _with_verdicts(chart: _Chart, run: Summary) -> _Chart:
+    """An iteration that scored enough and still failed is drawn on the floor, so that none is above one that passed."""
+    scores, points = {each.number: each.score for each in run.iterations}, []
+    for x, y, number, figure in chart.points:
+        score = scores[number]
+        sunk = not score.gate_pass and score.aggregate >= score.min_score
+        points.append(
+            (x, HEIGHT - BOTTOM if sunk else y, number, f"{figure}, {'passed' if score.gate_pass else 'failed'}")
+        )
+    return replace(chart, points=points, failed=[number for number, score in scores.items() if not score.gate_pass])
 
 
 def _money(amount: float) -> str:

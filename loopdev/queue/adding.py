@@ -176,9 +176,10 @@ class Adder:
             tree = prepare.with_tests(worktree, start, settings, repository.root)
         if not start.tests:
             return start
-        if self.database.shared and (found := secrets.added_between(repository, start.base, tree)):
-            raise BadInput(f"--tests: {found} looks like a secret. Use a placeholder there.")
-        return start.model_copy(update={"tests_from": repository.commit(tree, start.base, "Tests given to a job")})
+        commit = repository.commit(tree, start.base, "Tests given to a job")
+        if self.database.shared and secrets.in_commits(repository, [commit]):
+            raise BadInput(f"--tests: {', '.join(start.tests)} seems to hold a secret. Use a placeholder there.")
+        return start.model_copy(update={"tests_from": commit})
 
     def _keep(self, start: Start) -> None:
         """Where git does not collect it, and where every worker finds it."""

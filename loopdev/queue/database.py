@@ -14,6 +14,7 @@ from loopdev import leaks
 from loopdev.errors import BadInput, NotVerified
 from loopdev.queue import tables
 from loopdev.queue.tables import FORMAT, queue
+from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git
 
 log = logging.getLogger(__name__)
@@ -139,14 +140,14 @@ def persist(lease: float, deed: Callable[[], T]) -> T:
 
 def _own(repository: Git, *, create: bool) -> sa.URL:
     """Where `git clean` does not reach, and no clone can bring one."""
-    file = Path(repository.text("rev-parse", "--path-format=absolute", "--git-common-dir"), "loopdev", "queue.db")
+    file = repository.folder / "loopdev" / "queue.db"
     if create:
         file.parent.mkdir(exist_ok=True)
     return sa.URL.create("sqlite", database=str(file) if create or file.exists() else None)
 
 
 def _url(address: str) -> sa.URL:
-    leaks.guard([("", address)])
+    known_secrets.hide([("", address)], private=False)
     try:
         url = sa.make_url(address.strip())
     except (sa.exc.ArgumentError, ValueError):

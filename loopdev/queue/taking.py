@@ -96,7 +96,8 @@ class _Taking:
         if first and first.run:
             travel.bring(first.run, first.commit)
             onto = first.pushed and first.pushed.partition("/")[2]
-            own |= {"base": first.commit, "onto": onto, "notes": (f"It builds on job {first.id}, {first.branch}.",)}
+            note = f"It builds on job {first.id}, {first.branch}."
+            own |= {"base": first.commit, "fork": None, "onto": onto, "notes": (note,)}
         return start.model_copy(update=own)
 
     def _shared(self, settings: Settings, travel: Travel) -> Shared:

@@ -8,10 +8,22 @@ from functools import partial
 
 from loopdev import leaks, progress
 from loopdev.errors import LoopdevError
-from loopdev.reviewers import commands, dependencies, formatting, imports, integrity, lint, secrets, security, typecheck
+from loopdev.reviewers import (
+    commands,
+    dependencies,
+    formatting,
+    imports,
+    integrity,
+    lint,
+    secrets,
+    security,
+    syntax,
+    typecheck,
+)
 from loopdev.reviewers.interface import Change, Found, Frozen, NotApplicable, Reviewer, Side, ToolError
 from loopdev.reviewers.memo import Memo
-from loopdev.reviewers.tests.runner import Runner, TestRun
+from loopdev.reviewers.tests.required import uncollected
+from loopdev.reviewers.tests.runner import Case, Runner, TestRun
 from loopdev.reviewers.tests.suite import BASE_TIMEOUT, Suite
 from loopdev.scorer.report import Check, Finding, Report, State, Tests
 from loopdev.settings import Settings
@@ -24,6 +36,7 @@ log = logging.getLogger(__name__)
 # Fast enough to run on each of the coder's candidates.
 QUICK: Mapping[str, Reviewer] = {
     "lint": lint.check,
+    "syntax": syntax.check,
     "security": security.check,
     "secrets": secrets.check,
     "imports": imports.check,
@@ -57,6 +70,14 @@ class Gate:
         with scratch_folder() as folder:
             worktree.git.export(tree, folder)
             yield cls(Suite(runner, tree, _baseline(runner, tree, memo)), Side(tree, folder), memo, request)
+
+    @property
+    def not_run(self) -> dict[str, Case]:
+        """The base's tests that cannot be run here."""
+        run = self.suite.base
+        files = (uncollected(self.base, file, detail) for file, detail in run.broken.items())
+        cases = {**run.cases, **{name: case for file in files for name, case in file.items()}}
+        return {name: case for name, case in cases.items() if case.obstacle}
 
     def using(self, project: Project) -> "Gate":
         """With more packages than the base's tests ran with."""
@@ -129,6 +150,8 @@ def _outcome(name: str, check: Callable[[], Found]) -> tuple[Check, Found]:
         return Check(
             name, State.ERRORED, leaks.redact(str(error) if isinstance(error, LoopdevError) else repr(error))
         ), Found()
+    if found.gap:
+        return Check(name, State.ERRORED, leaks.redact(found.gap)), found
     return Check(name, State.FOUND if found.findings else State.PASSED, found.detail), found
 
 
@@ -141,6 +164,6 @@ def _baseline(runner: Runner, tree: str, memo: Memo) -> TestRun:
         return result
 
     try:
-        return memo(f"tests {runner.settings.test_command}", run, TestRun)
+        return memo(f"test run {runner.settings.test_command}", run, TestRun)
     except ToolError as error:
         return TestRun(stopped=str(error))

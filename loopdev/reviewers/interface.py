@@ -87,10 +87,13 @@ class Change:
 
 @dataclass(frozen=True)
 class Found:
+    """With a `gap`, the check ran only in part, and that says what is missing."""
+
     findings: Sequence[Finding] = ()
     detail: str = ""
     leaked: bool = False
     critical_cves: int = 0
+    gap: str = ""
 
 
 Reviewer = Callable[[Change], Found]

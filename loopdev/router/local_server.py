@@ -1,11 +1,8 @@
 """An Ollama to talk to, from conda-forge where the machine has none."""
 
-import asyncio
 import logging
 import os
-import shutil
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +12,7 @@ import platformdirs
 
 from loopdev import posix
 from loopdev.errors import BadInput
-from loopdev.workspace import process
+from loopdev.workspace import conda, process
 
 log = logging.getLogger(__name__)
 
@@ -79,21 +76,9 @@ def _await(host: str | None) -> None:
 
 def _program() -> str:
     home().mkdir(parents=True, exist_ok=True)
-    prefix = home() / "program"
-    if found := shutil.which("ollama") or shutil.which("ollama", path=prefix / "bin"):
-        return found
-    import rattler
-
-    async def install() -> None:
-        records = await rattler.solve(
-            ["conda-forge"], ["ollama >=0.24"], virtual_packages=rattler.VirtualPackage.detect()
-        )
-        megabytes = sum(record.size or 0 for record in records) / 1e6
-        log.warning("Downloading Ollama (%.0f MB) from conda-forge into %s.", megabytes, prefix)
-        await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
-
-    try:
-        asyncio.run(install())
-    except Exception as error:  # rattler's errors share no base class
-        raise BadInput(f"cannot get Ollama from conda-forge: {error}. Install it from https://ollama.com") from None
-    return str(prefix / "bin" / "ollama")
+    if not conda.find("ollama", "ollama"):
+        try:
+            conda.install("ollama", ">=0.24")
+        except BadInput as error:
+            raise BadInput(f"{error} Install it from https://ollama.com") from None
+    return conda.find("ollama", "ollama") or "ollama"

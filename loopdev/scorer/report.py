@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 
+from loopdev.wording import counted
+
 
 class Severity(StrEnum):
     CRITICAL = "CRITICAL"
@@ -93,6 +95,12 @@ class Tests:
     failures: tuple[Failure, ...] = ()
     red_on_base: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    not_run: tuple[str, ...] = ()  # they could not be run here, and so are not required
+
+    @property
+    def caveat(self) -> str:
+        """To follow an outcome."""
+        return f", and {counted(len(self.not_run), 'test')} did not run" if self.not_run else ""
 
     @property
     def red(self) -> int:

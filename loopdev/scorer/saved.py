@@ -57,6 +57,7 @@ def to_json(report: Report) -> dict[str, Any]:
             "errored": tests.errored,
             "not_passing": [asdict(failure) for failure in tests.failures],
             "red_on_base": tests.red_on_base,
+            "not_run": tests.not_run,
             "flaky": tests.flaky,
         },
         "hooks": {"betterleaks_blocked": report.leaked, "pip_audit_criticals": report.critical_cves},
@@ -133,6 +134,7 @@ def _tests(tests: dict[str, Any], *, named: bool) -> Tests:
         errored=count("errored", "errors"),
         failures=_field(names, "not_passing", _each(_failure), ()),
         red_on_base=_field(names, "red_on_base", _each(str), ()),
+        not_run=_field(names, "not_run", _each(str), ()),
         flaky=_field(names, "flaky", _each(str), ()),
     )
 

@@ -55,6 +55,14 @@ class Score:
     def blocking(self) -> int:
         return self.counts[Severity.CRITICAL] + self.counts[Severity.HIGH]
 
+    def __str__(self) -> str:
+        return with_verdict(self.aggregate, passed=self.gate_pass)
+
+
+def with_verdict(aggregate: float, *, passed: bool) -> str:
+    """Red tests cost no points, so the number alone would mislead. It is never shown without this."""
+    return f"{aggregate:g}, gate passed" if passed else f"{aggregate:g}, gate NOT passed"
+
 
 def score(report: Report, policy: Policy) -> Score:
     penalties = Counter[Axis]()

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from loopdev import leaks
 from loopdev.errors import BadInput
+from loopdev.wording import some_of
 from loopdev.workspace import paths
+from loopdev.workspace.filters import Filters
 from loopdev.workspace.git import Git, GitError
 
 MAX_FILES = 1000
@@ -24,15 +26,17 @@ _LEFT = (
     *("*.pyc", "*.log", "*.bak", "*.orig", "*~", "*.md"),
     *("*.env", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ed25519*", "*secret*", "*credential*", "*.tfstate*"),
 )
+_NEVER_COPIED = (paths.is_tool_setting, paths.is_test_module, paths.is_credential)
 
 
 @dataclass(frozen=True)
 class Extras:
-    """`files` are the ignored ones that are copied from the checkout."""
+    """`files` are the ignored ones that are copied from the checkout, and `decrypted` the encrypted ones."""
 
     checkout: Path
     files: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    decrypted: tuple[str, ...] = ()
 
     @classmethod
     def find(cls, repository: Git, base: str, named: Sequence[str]) -> "Extras":
@@ -54,27 +58,33 @@ class Extras:
                 taken, room = taken + groups[entry], room - sizes[entry]
         safe = [file for file in _ignored_on(repository, base, taken) if not _holds_a_secret(root / file)]
         if files := tuple(sorted({*safe, *_matching(repository, named)})):
-            more = f" and {len(files) - 3} more" * (len(files) > 3)
-            notices.append(f"The tests get a copy of files that git ignores: {', '.join(files[:3])}{more}.")
+            notices.append(f"The tests get a copy of files that git ignores: {some_of(files)}.")
         notices += (
             f"The submodule {path} is not checked out, so the tests go without. Type: git submodule update --init"
             for path, commit in repository.submodules(base).items()
             if not _has(root / path, commit)
         )
-        return cls(root, files, tuple(notices))
+        encrypted = Filters(repository).encrypted(base)
+        decrypted = tuple(sorted({*encrypted} & {*_matching(repository, named, "--cached")})) if encrypted else ()
+        if closed := [path for path in encrypted if path not in decrypted]:
+            notices.append(f"These stay encrypted, unless `carry` names them for the tests: {some_of(closed)}.")
+        return cls(root, files, tuple(notices), decrypted)
 
     @property
     def fingerprint(self) -> str:
-        stats = [(file, (self.checkout / file).stat()) for file in self.files]
+        stats = [(file, (self.checkout / file).stat()) for file in (*self.files, *self.decrypted)]
         return repr(([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats], self.notices))
 
     def furnish(self, git: Git, tree: str, folder: Path) -> None:
-        """Add them to a copy of `tree`. What the tree has itself is never replaced."""
+        """Add them to a copy of `tree`. What the tree has itself is replaced only by its decrypted form."""
         if (folder / ".gitmodules").exists():
             _submodules(git, tree, self.checkout, folder)
-        for file in self.files:
+        for file in (*self.files, *self.decrypted):
             target = folder / file
-            if not os.path.lexists(target) and target.parent.resolve().is_relative_to(folder):
+            free = (
+                target.is_file() and not target.is_symlink() if file in self.decrypted else not os.path.lexists(target)
+            )
+            if free and target.parent.resolve().is_relative_to(folder):
                 with suppress(FileNotFoundError, NotADirectoryError, FileExistsError):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(self.checkout / file, target)
@@ -93,8 +103,8 @@ def _harmless(root: Path, entry: str) -> Iterator[str]:
         if path.is_dir() and not _is_foreign(path):
             for child in sorted(path.iterdir()):
                 yield from _harmless(root, f"{entry}/{child.name}")
-        elif path.is_file() and os.access(path, os.R_OK):
-            yield from [entry] * (not paths.is_tool_setting(entry) and not paths.is_test_module(entry))
+        elif path.is_file() and os.access(path, os.R_OK) and not any(is_one(entry) for is_one in _NEVER_COPIED):
+            yield entry
 
 
 def _ignored_on(repository: Git, base: str, files: list[str]) -> list[str]:
@@ -118,12 +128,10 @@ def _holds_a_secret(path: Path) -> bool:
     return b"\0" not in start and bool(leaks.find(start.decode(errors="replace")))
 
 
-def _matching(repository: Git, patterns: Sequence[str]) -> list[str]:
+def _matching(repository: Git, patterns: Sequence[str], among: str = "--others") -> list[str]:
     wanted = [f":(glob){pattern.rstrip('/')}{end}" for pattern in patterns for end in ("", "/**")]
     try:
-        found = (
-            repository.fields("--no-literal-pathspecs", "ls-files", "--others", "-z", "--", *wanted) if wanted else []
-        )
+        found = repository.fields("--no-literal-pathspecs", "ls-files", among, "-z", "--", *wanted) if wanted else []
     except GitError as error:
         raise BadInput(f"carry: {error}. Give patterns from the top of the repository.") from None
     root = repository.root

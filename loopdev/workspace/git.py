@@ -20,10 +20,11 @@ _OPTIONS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.quotePath=false",
-    "core.sparseCheckout=false",
     "checkout.workers=0",
     "core.fsync=loose-object,reference",  # what the ledger names must survive the power cut that it survives
 )
+WHOLE_TREE = ("-c", "core.sparseCheckout=false")  # a copy has every file, whatever the user's checkout leaves out
+LARGE_BYTES = 5_000_000  # a larger file is compared as a whole, and not by its lines
 _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
 
 
@@ -39,7 +40,10 @@ def environment() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Changed:
-    """A file that differs between two trees. `before` is None for a new file, `after` for a deleted one."""
+    """A file that differs between two trees. `before` is None for a new file, `after` for a deleted one.
+
+    `added` has the numbers of its new lines, and none for a file of over LARGE_BYTES.
+    """
 
     before: str | None
     after: str | None
@@ -48,7 +52,10 @@ class Changed:
 
 @dataclass(frozen=True)
 class Git:
+    """`flags` go before each command."""
+
     root: Path
+    flags: tuple[str, ...] = ()
 
     @classmethod
     def around(cls, folder: Path) -> "Git":
@@ -66,12 +73,21 @@ class Git:
             "--literal-pathspecs",
             "--no-optional-locks",
             *(f for o in _OPTIONS for f in ("-c", o)),
+            *self.flags,
             *args,
         ]
         done = process.run(command, self.root, timeout=600, env={**environment(), **env}, stdin=stdin, brief=True)
         if done.code != 0:
             raise GitError(f"git {args[0]}: {done.tail}")
         return done.stdout
+
+    def using(self, *flags: str) -> "Git":
+        return Git(self.root, (*self.flags, *flags))
+
+    @cached_property
+    def folder(self) -> Path:
+        """The git folder that all the repository's worktrees share."""
+        return Path(self.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
     def as_the_user(self, *args: str) -> None:
         """With their hooks, for the commands that publish or land work."""
@@ -169,16 +185,9 @@ class Git:
     def is_ignored(self, path: str) -> bool:
         return self.succeeds("--no-literal-pathspecs", "check-ignore", "--quiet", f"./{path}")
 
-    def uncommitted(self) -> list[str]:
-        entries = (entry[3:] for entry in self.fields("status", "--porcelain", "--no-renames", "-z"))
-        return [
-            path
-            for path in entries
-            if not (path.endswith("__pycache__/") or (self.root / path / "pyvenv.cfg").exists())
-        ]
-
     def diff(self, before: str, after: str, *paths: str, context: int = 3) -> str:
-        return self("diff", *_PLAIN_DIFF, f"-U{context}", before, after, "--", *paths).decode(errors="replace")
+        git = self.using("-c", f"core.bigFileThreshold={LARGE_BYTES}")
+        return git("diff", *_PLAIN_DIFF, f"-U{context}", before, after, "--", *paths).decode(errors="replace")
 
     def size(self, before: str, after: str) -> dict[str, int]:
         """Files changed, and lines added and removed."""
@@ -190,11 +199,12 @@ class Git:
 
     def changes(self, before: str, after: str) -> tuple[Changed, ...]:
         fields = iter(self.fields("diff", *_PLAIN_DIFF, "--name-status", "-z", before, after))
-        changes = []
+        changes, sizes = [], self.files(after)
         for status in fields:
             old = next(fields)
             new = next(fields) if status[0] in "RC" else old
-            added = frozenset[int]() if status == "D" else self._added_lines(before, after, old, new)
+            by_line = status != "D" and sizes.get(new, 0) <= LARGE_BYTES
+            added = self._added_lines(before, after, old, new) if by_line else frozenset[int]()
             changes.append(Changed(None if status == "A" else old, None if status == "D" else new, added))
         return tuple(changes)
 
@@ -210,23 +220,16 @@ class Git:
         junk = ("__pycache__", "node_modules", *leaving, *(f"/{c.parent.relative_to(self.root)}" for c in environments))
         return self.fields("ls-files", "--others", "--exclude-standard", "-z", *(f"--exclude={name}" for name in junk))
 
-    def snapshot(self, leaving: Iterable[str] = (), also: Iterable[str] = ()) -> str:
-        """A tree of the checkout as it stands, with its untracked files and `also` those."""
-        untracked = os.fsencode("".join(f"{path}\0" for path in (*self.untracked(leaving), *also)))
-        with tempfile.TemporaryDirectory() as scratch:
-            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            # Through the list of entries, which drops the flags by which an index can ignore an edit.
-            self("update-index", "-z", "--index-info", env=index, stdin=self("ls-files", "--stage", "-z"))
-            self("add", "--update", env=index)
-            self("update-index", "--add", "-z", "--stdin", env=index, stdin=untracked)
-            return self.text("write-tree", env=index)
+    def blob(self, name: str) -> bytes:
+        return self("cat-file", "blob", name)
 
     def export(self, tree: str, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            self("read-tree", tree, env=index)
-            self("checkout-index", "--all", f"--prefix={folder}/", env=index)
+            git = self.using(*WHOLE_TREE)
+            git("read-tree", tree, env=index)
+            git("checkout-index", "--all", f"--prefix={folder}/", env=index)
 
     def commit(self, tree: str, parent: str, message: str, merging: str | None = None) -> str:
         text, parents = message.replace("\0", "").encode(), ["-p", parent, *(["-p", merging] if merging else [])]

@@ -51,7 +51,7 @@ def search(git: Git, tree: str, read: Callable[[str], str], request: str, count:
 
 
 def _file(git: Git) -> Path:
-    repository = os.fsencode((git.root / git.text("rev-parse", "--git-common-dir")).resolve())
+    repository = os.fsencode(git.folder)
     return (
         platformdirs.user_cache_path("loopdev") / "index" / f"{hashlib.sha256(repository).hexdigest()[:32]}.{_VERSION}"
     )

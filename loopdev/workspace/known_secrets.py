@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,18 +12,29 @@ from dotenv.parser import parse_stream
 
 from loopdev import leaks
 from loopdev.errors import BadInput, Rejected
-from loopdev.workspace import files, paths
-from loopdev.workspace.git import Git
+from loopdev.workspace import files, paths, variables
+from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.source import Source
 
 MAX_FILES = 50
 MAX_BYTES = 100_000
 
 
-def guard(repository: Git) -> None:
+def guard(repository: Git | None = None) -> None:
     """From now on they are redacted wherever they turn up."""
-    leaks.guard(os.environ.items())
-    leaks.guard(_in_files(repository))
+    hide(os.environ.items(), repository, private=False)
+    if repository:
+        hide(_in_files(repository), repository, private=True)
+
+
+def hide(pairs: Iterable[tuple[str, str]], repository: Git | None = None, *, private: bool) -> None:
+    """The secrets among variables. Hiding what the repository's own code says would garble it in every prompt."""
+    found = [(name, each) for name, value in pairs for each in variables.secrets_in(name, value, private=private)]
+    doubtful = {each for name, each in found if variables.is_guessable(each) or not _is_credential(name, each)}
+    public = _committed(repository, doubtful) if repository else set()
+    for _, secret in found:
+        if secret not in public:
+            leaks.hide(secret)
 
 
 def given(file: Path, repository: Git, base: str) -> tuple[dict[str, str], list[str]]:
@@ -36,12 +47,13 @@ def given(file: Path, repository: Git, base: str) -> tuple[dict[str, str], list[
         line = wrong.line + re.split(r"\S", wrong.string)[0].count("\n")
         raise BadInput(f"--env: line {line} of {file} is not NAME=value.")
     values = {name: value or "" for name, value in dotenv_values(stream=io.StringIO(text)).items()}
-    leaks.guard(values.items())
-    shown = []
+    hide(values.items(), repository, private=True)
+    shown, public = [], _committed(repository, values.values(), base)
     for name, value in values.items():
-        plain = len(value) < 4 if leaks.is_secret_name(name) else re.fullmatch(r"(?i).{0,7}|[a-z]{0,12}|[\d.]+", value)
-        search = ("--no-literal-pathspecs", "grep", "-qF", "-f", "-", base, "--", ":!*.env", ":!*.env.*")
-        if plain or ("\n" not in value and repository.succeeds(*search, stdin=value.encode())):
+        plain = (
+            len(value) < 4 if variables.is_secret_name(name) else re.fullmatch(r"(?i).{0,7}|[a-z]{0,12}|[\d.]+", value)
+        )
+        if plain or value in public:
             shown += [name] * (bool(value) and leaks.without_known(value) == value)
         else:
             for part in {value, *(line for line in value.splitlines() if len(line) >= 16)}:
@@ -57,15 +69,36 @@ def without_env(diff: str) -> str:
     )
 
 
+def _is_credential(name: str, secret: str) -> bool:
+    """One that stays hidden even where somebody has committed it."""
+    return variables.is_secret_name(name) or bool(leaks.find(secret))
+
+
+def _committed(repository: Git, values: Iterable[str], revision: str = "HEAD") -> set[str]:
+    """Those that stand in the repository, outside its .env files."""
+    if not (wanted := "\n".join(value for value in values if value and "\n" not in value)):
+        return set()
+    search = ("--no-literal-pathspecs", "grep", "-ohwFI", "--no-line-number", "--no-column", "--no-color", "-f", "-")
+    try:
+        return set(
+            repository.text(*search, revision, "--", ":!*.env", ":!*.env.*", stdin=os.fsencode(wanted)).split("\n")
+        )
+    except GitError:  # none does
+        return set()
+
+
 def _in_files(repository: Git) -> Iterator[tuple[str, str]]:
     listings = (("--cached", "--others"), ("--others", "--ignored", "--directory"))
-    listed = (path for flags in listings for path in repository.fields("ls-files", *flags, "--exclude-standard", "-z"))
-    real = (
-        path for path in listed if paths.is_env(path) and not path.endswith(("example", "sample", "template", "dist"))
-    )
-    for path in sorted(real, key=len)[:MAX_FILES]:
+    listed = {path for flags in listings for path in repository.fields("ls-files", *flags, "--exclude-standard", "-z")}
+    listed |= {f"{path}.env" for path in listed if path.endswith("/")}
+    real = (path for path in listed if paths.is_env(path) and paths.is_credential(path))
+    for path in sorted((each for each in real if os.path.isfile(repository.root / each)), key=len)[:MAX_FILES]:  # noqa: PTH113
         with suppress(OSError, Rejected):
             text = Source.read(repository.root / path).text.replace("\0", "")
-            lines = "\n".join(line for line in text.splitlines() if "=" in line)
-            values = dotenv_values(stream=io.StringIO(lines), interpolate=False)
-            yield from ((name, value) for name, value in values.items() if value)
+            for binding in parse_stream(io.StringIO(text)):
+                if binding.key and binding.value:
+                    yield binding.key, binding.value
+                elif binding.error:  # another reader of such files may be more lenient
+                    yield from re.findall(
+                        r"(\w+)[ \t]*=[ \t]*['\"]?(.*?)['\"]?\s*$", binding.original.string, re.MULTILINE
+                    )

@@ -1,22 +1,33 @@
 """Merge a reply's Python into a file by name. What the reply leaves out stays, byte for byte."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 
 from loopdev.errors import Rejected
-from loopdev.workspace import outline
+from loopdev.workspace import outline, twins
+from loopdev.workspace.intent import UNSTATED, Intent
 from loopdev.workspace.outline import Function, Scope, bound_name, docstring, span
 from loopdev.workspace.snippet import Snippet, indent_step, is_comment
 from loopdev.workspace.source import Source, indent_of
 
 
-def merge(source: Source, snippet: Snippet, wanted: str = "", after: str = "") -> Source:
+def merge(
+    source: Source,
+    snippet: Snippet,
+    wanted: str = "",
+    after: str = "",
+    intent: Intent = UNSTATED,
+    *,
+    literal: bool = False,
+) -> Source:
     """`wanted` names what was asked for, which a reply may give without its class or its outer function.
 
-    What is new goes `after` that name.
+    What is new goes `after` that name. A `literal` merge also takes the comments and the layout of unchanged code.
     """
-    splice, owner = _Splice(source, snippet, after), wanted.rpartition(".")[0]
+    splice, owner = _Splice(source, snippet, after, intent, literal), wanted.rpartition(".")[0]
     module = splice.module
     rest = [node for node in snippet.body if not splice.nest(node, wanted)]
     methods = [node for node in rest if owner and _is_method(node, source.text, owner)]
@@ -56,8 +67,11 @@ class _Splice:
     source: Source
     snippet: Snippet
     after: str
+    intent: Intent
+    literal: bool
     edits: list[tuple[int, int, list[str]]] = field(default_factory=list)  # slice of lines, and what replaces it
     gaps: list[tuple[int, int, list[str]]] = field(default_factory=list)  # to follow a file's first imports
+    shadowed: dict[ast.Import | ast.ImportFrom, list[ast.alias]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         try:
@@ -68,6 +82,11 @@ class _Splice:
         self.step = indent_step(self.source.text)
 
     def result(self) -> Source:
+        for node, gone in self.shadowed.items():
+            rest = type(node)(**{**vars(node), "names": [alias for alias in node.names if alias not in gone]})
+            self._replace(
+                span(node), [f"{indent_of(self.lines[node.lineno - 1])}{ast.unparse(rest)}"] if rest.names else []
+            )
         newline, merged, done = self.source.newline, list[str](), 0
         for start, stop, lines in sorted([*self.edits, *self.gaps], key=lambda edit: edit[:2]):
             if start < done:
@@ -85,16 +104,17 @@ class _Splice:
         indent = indent_of(self.lines[span(old[0]).start - 1]) if old else ""
         anchor: ast.stmt | None = None
         waiting: list[ast.stmt] = []
+        versions = twins.unnamed(old, new)
         for node in new:
             if _is_filler(node) or (outline.is_overload(node) and node is not _same_name(new, node)[0]):
                 continue
             if _is_text(node) and node is new[0] and not isinstance(parent, ast.If):
                 self._set_docstring(parent, node, indent)
             elif isinstance(node, ast.Import | ast.ImportFrom):
-                self._add_import(old, node, indent)
+                self._add_import(self._above_its_users(old, new[new.index(node) :], versions), old, node, indent)
             elif outline.is_overload(node):
                 waiting += self._set_overloads(old, _same_name(new, node), indent)
-            elif (twin := self._twin(old, node)) is None:
+            elif (twin := self._twin(old, node) if bound_name(node) else versions.get(node)) is None:
                 if outline.is_import(node):
                     self._insert(self._after_imports(old), [node], indent, before=1)
                 else:
@@ -139,39 +159,75 @@ class _Splice:
         return False
 
     def _twin(self, old: list[ast.stmt], node: ast.stmt) -> ast.stmt | None:
-        """The statement of the file that `node` is a version of."""
-        if bound_name(node) is None:
-            twins = [other for other in old if _identity(other) == _identity(node)]
-        else:
-            twins = _same_name(old, node) or _same_name(list(outline.statements(old)), node)
-        same = [twin for twin in twins if ast.dump(twin) == ast.dump(node)]
-        if len(twins) > 1 and not same:
-            what = bound_name(node) or ast.unparse(node).partition("\n")[0]
-            raise Rejected(f"the file has `{what}` {len(twins)} times. Use SEARCH/REPLACE blocks")
-        return next(iter(same or twins), None)
+        """The statement of the file that the named `node` is a version of."""
+        named = _same_name(old, node) or _same_name(list(outline.statements(old)), node)
+        same = [twin for twin in named if ast.dump(twin) == ast.dump(node)]
+        if len(named) > 1 and not same:
+            raise Rejected(f"the file has `{bound_name(node)}` {len(named)} times. Use SEARCH/REPLACE blocks")
+        return next(iter(same or named), None)
+
+    def _above_its_users(
+        self, old: list[ast.stmt], following: list[ast.stmt], versions: dict[ast.stmt, ast.stmt]
+    ) -> list[ast.stmt]:
+        """The statements before the first that the reply has below an import, or that new code is to follow."""
+        names = {*map(bound_name, following), self.after.rpartition(".")[2]} - {None}
+        touched = [versions.get(node) for node in following if not outline.is_import(node)]
+        first = (
+            n for n, node in enumerate(old) if node in touched or names & {*map(bound_name, outline.statements([node]))}
+        )
+        return old[: next(first, len(old))]
 
     def _update(self, old: ast.stmt, new: ast.stmt) -> None:
         indent = indent_of(self.lines[span(old).start - 1])
-        if isinstance(old, ast.If) and isinstance(new, ast.If) and outline.is_import(old):
+        if (
+            isinstance(old, ast.If)
+            and isinstance(new, ast.If)
+            and outline.is_import(old)
+            and _dumps(new.orelse) in ("", _dumps(old.orelse))
+        ):
             self.block(old.body, new.body, old)
         elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and not self._is_bare(old):
             self._update_header(old, new, indent)
             self.block(old.body, new.body, old)
-        elif not (_is_stub(new) and not _is_stub(old)) and (ast.dump(old) != ast.dump(new) or self._comments(old, new)):
+        elif _is_stub(new) and not _is_stub(old):
+            return
+        elif (
+            ast.dump(old) != ast.dump(new)
+            or self._comments(old, new)
+            or (self.literal and not self._shares_a_line(old))
+        ):
             if self._shares_a_line(old):
                 raise Rejected("statements that share a line cannot be merged. Use SEARCH/REPLACE blocks")
             self._replace(span(old), self._keeping_docstring(old, new, indent))
+        self._update_comments_above(old, new, indent)
+
+    def _update_comments_above(self, old: ast.stmt, new: ast.stmt, indent: str) -> None:
+        """A reply is seldom shown those, so it replaces them only by a version of them."""
+        ours = range(_above_comments(self.lines, span(old).start) + 1, span(old).start)
+        theirs = range(self.snippet.with_comments(new).start, span(new).start)
+        lines = self.snippet.render(theirs, indent, self.step) if theirs else []
+        before, after = ("".join(map(str.strip, each)) for each in (self.lines[ours.start - 1 : ours.stop - 1], lines))
+        reworded = before and SequenceMatcher(None, before, after).ratio() > 0.5
+        if before != after and (reworded or (self.literal and after and not before)):
+            self._replace(ours, lines)
 
     def _update_header(self, old: ast.ClassDef, new: ast.ClassDef, indent: str) -> None:
         """A reply may shorten `class A(B):` to `class A:` and drop the decorators, and means no change by it."""
         if new.decorator_list and _dumps(new.decorator_list) != _dumps(old.decorator_list):
             decorators = self.snippet.render(range(span(new).start, new.lineno), indent, self.step)
             self._replace(range(span(old).start, old.lineno), decorators)
+        elif old.decorator_list and not new.decorator_list:
+            self._drop_decorators(old)
         bases = [*new.bases, *new.keywords]
         if bases and _dumps(bases) != _dumps([*old.bases, *old.keywords]):
             self._replace(
                 _header(old, self.lines), self.snippet.render(_header(new, self.snippet.lines), indent, self.step)
             )
+
+    def _drop_decorators(self, old: ast.ClassDef) -> None:
+        for decorator in old.decorator_list:
+            if self.intent.removes([ast.unparse(decorator).partition("(")[0].rpartition(".")[2]]):
+                self._replace(range(decorator.lineno, (decorator.end_lineno or 0) + 1), [])
 
     def _keeping_docstring(self, old: ast.stmt, new: ast.stmt, indent: str) -> list[str]:
         lines = self.snippet.moved(new, span(new), indent, self.step)
@@ -200,19 +256,40 @@ class _Splice:
             self._replace(numbers, self._rendered(group, indent))
         return []
 
-    def _add_import(self, old: list[ast.stmt], node: ast.Import | ast.ImportFrom, indent: str) -> None:
+    def _add_import(
+        self, above: list[ast.stmt], old: list[ast.stmt], node: ast.Import | ast.ImportFrom, indent: str
+    ) -> None:
+        """It goes after the imports of `above`, which are the first of `old`."""
         present = {entry for other in old for entry in _imported(other)}
         missing = [alias for alias, entry in zip(node.names, _imported(node), strict=True) if entry not in present]
         if not missing:
+            same = [other for other in old if ast.dump(other) == ast.dump(node)]
+            if len(same) == 1:
+                self._update(same[0], node)
             return
+        self._drop_shadowed(old, {alias.asname or alias.name for alias in missing})
         line = ast.Import(missing) if isinstance(node, ast.Import) else ast.ImportFrom(node.module, missing, node.level)
         future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
-        at = self._after_imports(old[: 1 if old and _is_text(old[0]) else 0] if future else old, plain=True)
-        lines = [f"{indent}{ast.unparse(line)}\n"]
+        at = self._after_imports(old[: 1 if old and _is_text(old[0]) else 0] if future else above, plain=True)
+        comment = re.search(r"\s+#.*", self.snippet.lines[node.lineno - 1])
+        lines = [f"{indent}{ast.unparse(line)}{comment[0] if comment else ''}\n"]
         if not any(map(outline.is_import, old)) and not any(edit[0] == at for edit in self.edits):
             lines[:0] = ["\n"] * bool(at)
             self.gaps += [(at, at, ["\n", "\n"])] if "".join(self.lines[at : at + 1]).strip() else []
         self.edits.append((at, at, lines))
+
+    def _drop_shadowed(self, old: list[ast.stmt], names: set[str]) -> None:
+        """A name that the reply imports from elsewhere is no longer imported from its old place."""
+        repeated = {entry for node in self.snippet.body for entry in _imported(node)}
+        for node in (each for each in old if isinstance(each, ast.Import | ast.ImportFrom)):
+            pairs = zip(node.names, _imported(node), strict=True)
+            gone = [
+                alias
+                for alias, entry in pairs
+                if (alias.asname or alias.name) in names - {"*"} and entry not in repeated
+            ]
+            if gone and not self._shares_a_line(node):
+                self.shadowed.setdefault(node, []).extend(gone)
 
     def _after_imports(self, old: list[ast.stmt], *, plain: bool = False) -> int:
         """The line after the leading docstring and imports. `plain` stops before a block of imports."""
@@ -225,7 +302,8 @@ class _Splice:
                 at = span(node).stop - 1
         if at is None:
             at = next((n for n, line in enumerate(self.lines) if not line.startswith("#")), len(self.lines))
-            at = min(at, _above_comments(self.lines, span(old[0]).start) or at) if old else at
+            first = (old or self.module.body)[:1]
+            at = min(at, _above_comments(self.lines, span(first[0]).start) or at) if first else at
         return at
 
     def _place_constants(self, old: list[ast.stmt], nodes: list[ast.stmt]) -> list[ast.stmt]:
@@ -274,10 +352,14 @@ class _Splice:
         return lines
 
     def _comments(self, old: ast.stmt, new: ast.stmt) -> bool:
-        """Whether the reply's copy of unchanged code brings a comment of its own."""
-        written = (self.snippet.lines[number - 1].partition("#")[2].strip() for number in span(new))
-        original = "".join(self.lines[number - 1] for number in span(old))
-        return any(comment not in original for comment in written)
+        """Whether the reply's copy of unchanged code brings a comment, or drops one that was meant to go."""
+        written = {self.snippet.lines[number - 1].partition("#")[2].strip() for number in span(new)}
+        original = [self.lines[number - 1] for number in span(old)]
+        dropped = (line for line in original if line.partition("#")[2].strip() not in {"", *written})
+        return any(comment not in "".join(original) for comment in written) or any(
+            self.intent.blames(line) or self.intent.removes(["comment", *re.findall(r"\w{4,}", line.partition("#")[2])])
+            for line in dropped
+        )
 
     def _shares_a_line(self, node: ast.stmt) -> bool:
         first, last = (self.lines[number - 1].encode(errors="replace") for number in (node.lineno, span(node)[-1]))
@@ -308,29 +390,13 @@ def _is_method(node: ast.stmt, text: str, owner: str) -> bool:
     return first in (["self"], ["cls"]) or static or (f"{owner}.{node.name}" in known and node.name not in known)
 
 
-def _variant(node: ast.stmt) -> str:
-    """What tells apart definitions that share a name."""
-    for decorator in map(ast.unparse, getattr(node, "decorator_list", ())):
-        if decorator.endswith(("overload", ".setter", ".deleter")):
-            return decorator.rpartition(".")[2]
-    return _dumps([*node.decorator_list, node.args]) if isinstance(node, Function) and node.name == "_" else ""
-
-
 def _same_name(body: list[ast.stmt], node: ast.stmt) -> list[ast.stmt]:
     name = bound_name(node)
-    return [other for other in body if name and bound_name(other) == name and _variant(other) == _variant(node)]
-
-
-def _identity(node: ast.stmt) -> str:
-    """What makes two statements without a name versions of each other."""
-    match node:
-        case ast.If():
-            return f"if {ast.dump(node.test)} {outline.is_import(node)}"
-        case ast.Try():
-            return f"try {ast.dump(node.body[0])}"
-        case ast.Assign():
-            return f"assign {_dumps(node.targets)}"
-    return ast.dump(node)
+    return [
+        other
+        for other in body
+        if name and bound_name(other) == name and outline.variant(other) == outline.variant(node)
+    ]
 
 
 def _imported(node: ast.stmt) -> Iterator[tuple[object, ...]]:

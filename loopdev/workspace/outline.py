@@ -165,6 +165,15 @@ def is_overload(node: ast.stmt) -> bool:
     return any(ast.unparse(decorator).endswith("overload") for decorator in getattr(node, "decorator_list", ()))
 
 
+def variant(node: ast.stmt) -> str:
+    """What tells apart definitions that share a name."""
+    for decorator in map(ast.unparse, getattr(node, "decorator_list", ())):
+        if decorator.endswith(("overload", ".setter", ".deleter")):
+            return decorator.rpartition(".")[2]
+    registered = [*node.decorator_list, node.args] if isinstance(node, Function) and node.name == "_" else []
+    return "".join(map(ast.dump, registered))
+
+
 def is_unwritten(node: ast.AST) -> bool:
     """A function that only holds a place, and is not meant to."""
     if not isinstance(node, Function) or any(map(_DECLARES.search, map(ast.unparse, node.decorator_list))):

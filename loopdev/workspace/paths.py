@@ -9,7 +9,11 @@ from pathlib import Path, PurePosixPath
 
 from loopdev.errors import BadInput, Rejected
 
-ENV_FILES = (".env", ".env.*", "*.env")  # a snapshot of uncommitted work leaves them out
+_CREDENTIALS = (
+    *(".env", ".env.*", "*.env", ".envrc", ".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials", ".htpasswd"),
+    *("id_rsa", "id_ecdsa", "id_ed25519", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.tfstate*", "*.tfvars"),
+    *("credentials", "credentials.json", "secrets.json", "secrets.y*ml", "secrets.toml", ".secrets"),
+)
 
 # They steer agents, git or CI, so no model may write them. A step that is trusted may, but for the first few.
 _NEVER = (".git", ".loopdev", "loopdev.toml", ".env", ".env.*")
@@ -27,6 +31,7 @@ _TOOL_SETTINGS = (
     *(".coveragerc", ".secrets.baseline", "sitecustomize.py", "usercustomize.py", "*.pth", "requirements*.txt"),
     "*.lock",
 )
+_CODE = "py pyx sql html jinja jinja2 j2 js jsx mjs cjs ts tsx vue go rs rb java kt scala swift c cc cpp h cs php ex sh"
 
 
 def inside(root: Path, path: str) -> Path:
@@ -63,6 +68,18 @@ def is_test_code(path: str) -> bool:
     return is_test_module(path) or parts[-1] == "conftest.py" or with_tests
 
 
+def is_foreign_test(path: str) -> bool:
+    """A file of tests in another language than Python."""
+    return bool(re.search(r"[._](?:test|spec)\.\w+$|__tests__/", path))
+
+
+def is_code(path: str) -> bool:
+    """A program, a query or a template that the project's tests could run."""
+    suffix = PurePosixPath(path).suffix.lower().removeprefix(".")
+    apart = re.search(r"(?:^|/)(?:docs?|examples?|benchmarks?|\.\w+)/|^(?:setup|noxfile|tasks)\.py$", path)
+    return suffix in _CODE.split() and not (apart or is_test_code(path) or is_foreign_test(path))
+
+
 def is_prose(path: str) -> bool:
     name = PurePosixPath(path).name
     return _matches(name, ("*.md", "*.rst", "*.txt", "*.adoc", "changes", "changelog", "news", "readme"))
@@ -71,6 +88,12 @@ def is_prose(path: str) -> bool:
 def is_env(path: str) -> bool:
     """A file of environment variables, which no model may read."""
     return _matches(PurePosixPath(path).name, (".env*", "*.env"))
+
+
+def is_credential(path: str) -> bool:
+    """A file that holds secrets by its name, whatever they look like. An example of one holds none."""
+    name = PurePosixPath(path).name
+    return _matches(name, _CREDENTIALS) and not re.search(r"(?i)example|sample|template|\bdist\b", name)
 
 
 def is_protected(path: str, own: Sequence[str] = (), *, trusted: bool = False) -> bool:

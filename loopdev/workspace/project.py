@@ -16,7 +16,7 @@ from loopdev.workspace import environment, known_secrets, layout, managers, proc
 from loopdev.workspace.environment import Environment
 from loopdev.workspace.extras import Extras
 from loopdev.workspace.git import Git
-from loopdev.workspace.sandbox import Sandbox
+from loopdev.workspace.sandbox import Sandbox, git_view
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,17 @@ class Project:
     @classmethod
     def find(cls, repository: Git, settings: Settings, base: str = "HEAD", here: Path | None = None) -> "Project":
         """`here` is where the user stands, which chooses among several projects in one repository."""
-        checkout = repository.root
+        checkout, kind = repository.root, sandbox.required(settings)
         folder = layout.project_folder(checkout, repository.files(base), here or checkout, settings.project)
         found, notices = environment.find(repository, checkout / folder, settings.python)
         editable = [
             p for p in found.path if p.is_relative_to(checkout) and not any(map(p.is_relative_to, found.prefixes))
         ]
-        git_folder = Path(repository.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        history = git_view.history(repository.folder)
         ours = (Path(sys.prefix), Path(sys.base_prefix), Path(loopdev.__file__).parent, *map(Path, found.lent.values()))
-        readable = (*found.prefixes, *found.path, *ours, *sandbox.programs(), git_folder, checkout / "node_modules")
-        kind, why_not = sandbox.detect() if settings.sandbox else (None, "your settings switch it off")
+        readable = (*found.prefixes, *found.path, *ours, *sandbox.programs(), *history, checkout / "node_modules")
         if not kind:
-            notices.append(f"There is NO SANDBOX, so the project's code runs with your rights: {why_not}.")
+            notices.append("There is NO SANDBOX, so the project's code runs with your rights: you switched it off.")
         if found.origin == environment.OWN and not settings.test_command:
             notices.append("The project has no environment, so its tests run in loopdev's own.")
         variables, shown = (
@@ -72,7 +71,7 @@ class Project:
             sandbox=Sandbox(
                 kind,
                 tuple(p for p in readable if p not in editable and not checkout.is_relative_to(p)),
-                (checkout, git_folder / "config"),
+                (checkout, repository.folder),
                 settings.memory_mb,
             ),
             notices=(*notices, *extras.notices),

@@ -40,12 +40,12 @@ class RepoMap:
 
     def _all_files(self) -> dict[str, int]:
         listed = self.worktree.git.files(self.worktree.tree())
-        return {path: size for path, size in listed.items() if not paths.is_env(path)}
+        return {path: size for path, size in listed.items() if not self._is_private(path)}
 
     def text(self, path: str) -> str:
         """Empty for a file that cannot be shown."""
         try:
-            text = "" if paths.is_env(path) else self.worktree.read(path).text
+            text = "" if self._is_private(path) else self.worktree.read(path).text
         except Rejected:
             return ""
         return "" if "\0" in text else text
@@ -146,7 +146,10 @@ class RepoMap:
         except GitError:  # no match
             return
         rows: Iterable[list[str]] = (row.split("\0", 2) for row in output.decode(errors="replace").split("\n")[:-1])
-        yield from (row for row in rows if len(row) > 1 and not paths.is_env(row[0]))
+        yield from (row for row in rows if len(row) > 1 and not self._is_private(row[0]))
+
+    def _is_private(self, path: str) -> bool:
+        return paths.is_env(path) or path in self.worktree.encrypted
 
     def _place(self, path: str, number: int) -> str:
         owner = outline.enclosing(self.text(path), number) if paths.is_python(path) else None

@@ -9,11 +9,9 @@ from loopdev.errors import Rejected
 from loopdev.workspace import outline
 from loopdev.workspace.source import indent_of, split_lines
 
-ELIDED = re.compile(
-    r"(?i)^\s*(?:(?:\.\.\.|pass)\s*)?#\s*(?:\.\.\.\s*$|(?:\.\.\.|…)?[\s(\[]*(?:(?:the )?(?:rest|remainder) of (?:the )?"
-    r"(?:code|file|class|function|method|module|implementation|body)\b|(?:existing|other|previous|remaining|rest)\b"
-    r"[\w ]{0,25}(?:unchanged|omitted|the same|as before|as is|\.\.\.)|(?:unchanged|existing code)\W*$))"
-)
+# An ellipsis in a comment of a reply's own never belongs in a file, whether or not code was lost for it.
+ELIDED = re.compile(r"\s*(?:(?:\.\.\.|pass)\s*)?#\s*[(\[]?(?:\.\.\.|…)")
+_NOT_ABOUT_THE_CODE = re.compile(r"(?i)#\s*(?:file(?:name)?: *)?[\w/.-]+\.pyi?$|#.*\b(?:unchanged|omitted)\W*$")
 _Block = outline.Scope | ast.If | ast.For | ast.While | ast.With | ast.Try
 
 
@@ -55,8 +53,6 @@ class Snippet:
             line = self.lines[number - 1]
             if number in self.literal or not line.startswith(own):
                 rendered.append(line if number in self.literal or not line.strip() else indent + line.lstrip())
-            elif ELIDED.match(line):
-                raise Rejected(f"`{line.strip()}` stands in for code. Write every definition that you change in full")
             elif line.strip():
                 levels, rest = divmod(len(indent_of(line)) - len(own), len(self.step))
                 rendered.append(indent + step * levels + " " * rest + line.lstrip(" \t"))
@@ -78,10 +74,15 @@ class Snippet:
         numbers = outline.span(node)
         start = numbers.start
         while start > 1 and start - 1 not in self.literal and is_comment(above := self.lines[start - 2]):
-            if ELIDED.match(above) or re.fullmatch(r"#\s*(?i:file(?:name)?: *)?[\w/.-]+\.pyi?", above.strip()):
+            if is_aside(above):
                 break
             start -= 1
         return range(start, numbers.stop)
+
+
+def is_aside(line: str) -> bool:
+    """A comment that speaks to the reader of the reply, such as the name of the file."""
+    return bool(ELIDED.match(line) or _NOT_ABOUT_THE_CODE.match(line.strip()))
 
 
 def is_comment(line: str) -> bool:

@@ -3,7 +3,9 @@
 import io
 import re
 import tokenize
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from loopdev.errors import Rejected
@@ -13,8 +15,11 @@ MAX_BYTES = 5_000_000
 
 @dataclass(frozen=True)
 class Source:
+    """`raw` is the file as it was read, where encoding its text would give other bytes."""
+
     text: str = ""
     encoding: str = "utf-8"
+    raw: bytes = field(default=b"", compare=False, repr=False)
 
     @classmethod
     def read(cls, path: Path) -> "Source":
@@ -28,7 +33,8 @@ class Source:
             encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
         except SyntaxError:
             encoding = "utf-8"  # surrogateescape carries the other bytes through unchanged
-        return cls(data.decode(encoding, "surrogateescape"), encoding)
+        text = data.decode(encoding, "surrogateescape")
+        return cls(text, encoding, b"" if text.encode(encoding, "surrogateescape") == data else data)
 
     @property
     def lines(self) -> list[str]:
@@ -41,12 +47,36 @@ class Source:
     def with_text(self, text: str) -> "Source":
         return replace(self, text=text)
 
+    def with_line_ends_of(self, old: "Source") -> "Source":
+        """In a file that mixes them, each unchanged line keeps its own."""
+        if not 0 < old.text.count("\r\n") < old.text.count("\n"):
+            return self
+        ended = [line if line.endswith(("\n", "\r")) else "" for line in old.lines]
+        pairs = _unchanged([line.rstrip("\r\n") for line in old.lines], [line.rstrip("\r\n") for line in self.lines])
+        return self.with_text("".join((n in pairs and ended[pairs[n]]) or line for n, line in enumerate(self.lines)))
+
     def to_bytes(self) -> bytes:
         try:
-            return self.text.encode(self.encoding, "surrogateescape")
+            data = self.text.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             character = error.object[error.start]
             raise Rejected(f"the file is in {self.encoding}, which has no {character!r}. Use an escape") from None
+        if not self.raw:
+            return data
+        # An encoding such as cp932 has two codes for some characters, and a line that is unchanged keeps its own.
+        raw, lines = self.raw.splitlines(keepends=True), data.splitlines(keepends=True)
+        again = self.raw.decode(self.encoding, "surrogateescape").encode(self.encoding, "surrogateescape")
+        pairs = _unchanged(again.splitlines(), data.splitlines())
+        return b"".join(
+            raw[pairs[n]].rstrip(b"\r\n") + line[len(line.rstrip(b"\r\n")) :] if n in pairs else line
+            for n, line in enumerate(lines)
+        )
+
+
+def _unchanged(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[int, int]:
+    """For each line that both have, its index in `old` by its index in `new`."""
+    blocks = SequenceMatcher(None, old, new).get_matching_blocks()
+    return {block.b + offset: block.a + offset for block in blocks for offset in range(block.size)}
 
 
 def split_lines(text: str) -> list[str]:

@@ -3,8 +3,9 @@
 import glob
 import hashlib
 import os
+import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +15,14 @@ from filelock import FileLock, Timeout
 
 from loopdev.errors import BadInput, Rejected
 from loopdev.workspace import paths
-from loopdev.workspace.git import Git, GitError
+from loopdev.workspace.filters import Filters
+from loopdev.workspace.git import WHOLE_TREE, Git, GitError
+from loopdev.workspace.snapshot import Snapshot
 from loopdev.workspace.source import Source
 
 _LOCK, _HELD = ".loopdev-lock", ".loopdev-tree"
+_UNKNOWN = ".none"  # no git folder has this name, so every command fails
+_NO_ROOM = re.compile(r"No space left|quota exceeded|Read-only file system|Permission denied")
 
 
 def home() -> Path:
@@ -28,8 +33,10 @@ def home() -> Path:
 class Worktree:
     root: Path
     git: Git
+    filters: Filters
     protected: tuple[str, ...] = ()  # the user's own patterns, and what protected links point to
     scope: tuple[str, ...] = ()
+    encrypted: frozenset[str] = frozenset()
 
     @classmethod
     @contextmanager
@@ -40,7 +47,7 @@ class Worktree:
         folder = home() / f"{name}-{hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:6]}"
         # Some projects' tests rely on the name of the folder that they are in.
         root = folder / repository.root.name
-        worktree, lock = cls(root, Git(root)), FileLock(folder / _LOCK, timeout=1)
+        filters, lock = Filters(repository), FileLock(folder / _LOCK, timeout=1)
         problem = "cannot make a worktree: {}. Make room, or point XDG_STATE_HOME at a writable folder."
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -51,20 +58,36 @@ class Worktree:
             try:
                 shutil.rmtree(root, ignore_errors=True)  # a half-made one, which git does not know
                 with _turn(repository):
-                    repository("worktree", "add", "--quiet", "--force", "--detach", str(root), commit)
+                    git = repository.using(*WHOLE_TREE, *filters.switched_off)
+                    git("worktree", "add", "--quiet", "--force", "--detach", str(root), commit)
             except (GitError, OSError) as error:
-                raise BadInput(problem.format(error)) from None
+                lacks_room = isinstance(error, OSError) or _NO_ROOM.search(str(error))
+                raise BadInput(problem.format(error) if lacks_room else f"cannot make a worktree: {error}") from None
+            worktree = cls._at(root, filters)
             worktree._note(repository.tree_of(commit))
-            yield cls(root, worktree.git, (*protected, *worktree._linked(protected)), tuple(scope))
+            protected = (*protected, *worktree._linked(protected))
+            yield cls(root, worktree.git, filters, protected, tuple(scope), frozenset(filters.encrypted(commit)))
         finally:
-            worktree.remove(repository)
+            _remove(root, repository)
             lock.release()
 
     @classmethod
     def left_behind(cls, repository: Git) -> list["Worktree"]:
         """The repository's worktrees that loopdev made, and that no living loopdev holds."""
         ours = (root for root in repository.checkouts() if root.parent.parent == home())
-        return [cls(root, Git(root)) for root in ours if not _is_held(root.parent)]
+        return [cls._at(root, Filters(repository)) for root in ours if not _is_held(root.parent)]
+
+    @classmethod
+    def _at(cls, root: Path, filters: Filters) -> "Worktree":
+        """Our git runs unconfined, so it is told its folder: a test may have rewritten the `.git` that names it."""
+        known = filters.repository.folder / "worktrees"
+        own = known / _UNKNOWN
+        for link in known.glob("*/gitdir"):
+            with suppress(OSError):  # another run is removing its own
+                if (link.parent / os.fsdecode(link.read_bytes()).rstrip("\n")).parent.resolve() == root:
+                    own = link.parent
+        place = (f"--git-dir={own}", f"--work-tree={root}", "-c", "status.showUntrackedFiles=normal")
+        return cls(root, Git(root, (*place, *WHOLE_TREE, *filters.switched_off)), filters)
 
     @property
     def environment(self) -> Path:
@@ -72,26 +95,21 @@ class Worktree:
         return self.root.with_name(".loopdev-packages")
 
     def remove(self, repository: Git) -> None:
-        with suppress(OSError):
-            self.root.with_name(_HELD).unlink()
-        shutil.rmtree(self.root, ignore_errors=True)
-        with suppress(OSError), _turn(repository):
-            repository.succeeds("worktree", "remove", "--force", "--force", str(self.root))
-        shutil.rmtree(self.root.parent, ignore_errors=True)
+        _remove(self.root, repository)
 
     def holds_own_work(self) -> bool:
         """Whether somebody has edited, staged or committed in it since loopdev last wrote there."""
         if not (self.root / ".git").exists() or not self.root.with_name(_HELD).exists():
             return False  # loopdev was killed while it made or removed it
         try:
-            edited = self.git.snapshot() != self.root.with_name(_HELD).read_text()
+            edited = Snapshot.of(self.git).tree() != self.root.with_name(_HELD).read_text()
             return edited or len(self.git.text("reflog", "HEAD").splitlines()) > 1
         except GitError:
             return True
 
     def saved(self, message: str) -> str:
         """A commit of it as it stands."""
-        return self.git.commit(self.git.snapshot(), "HEAD", message)
+        return self.git.commit(Snapshot.of(self.git).tree(), "HEAD", message)
 
     def check_unprotected(self, path: str, *, trusted: bool = False, for_tests: bool = False) -> None:
         """`for_tests` lets a new module of tests lie outside the scope, since the work needs its evidence."""
@@ -99,6 +117,8 @@ class Worktree:
             raise Rejected(
                 f"{path} is protected: no model may change settings, CI, agents' instructions or `protected` files"
             )
+        if path in self.encrypted:
+            raise Rejected(f"{path} is encrypted in git, so no model may read or change it")
         if not paths.is_within(path, self.scope) and not (for_tests and not self.git.has(f"HEAD:{path}")):
             instead = ". Name a new module for the tests" * for_tests
             raise Rejected(f"{path} is outside the scope of this run, which is {', '.join(self.scope)}{instead}")
@@ -118,8 +138,11 @@ class Worktree:
                 target.write_bytes(data)
         return self.take(files)
 
-    def take(self, changed: Iterable[str]) -> str:
+    def take(self, changed: Collection[str]) -> str:
         """The tree with only these paths as they now are. Whatever else is lying here was left by a test."""
+        for path in self.filters.of(changed).keys() - self.encrypted:
+            if (file := self.root / path).is_file():
+                file.write_bytes(self.filters.cleaned(path, file.read_bytes()))
         listed = os.fsencode("".join(f"{path}\0" for path in changed))
         self.git("update-index", "--add", "--remove", "-z", "--stdin", stdin=listed)
         return self._note(self.tree())
@@ -148,6 +171,15 @@ class Worktree:
 def branches_in_use(repository: Git) -> set[str | None]:
     with _turn(repository):
         return set(repository.checkouts().values())
+
+
+def _remove(root: Path, repository: Git) -> None:
+    with suppress(OSError):
+        root.with_name(_HELD).unlink()
+    shutil.rmtree(root, ignore_errors=True)
+    with suppress(OSError), _turn(repository):
+        repository.succeeds("worktree", "remove", "--force", "--force", str(root))
+    shutil.rmtree(root.parent, ignore_errors=True)
 
 
 def _is_held(folder: Path) -> bool:

@@ -38,7 +38,13 @@ def test_the_ending_has_the_scorecard_the_size_and_the_cost_beside_the_top_model
     assert all(text in ran.out for text in ("[x] C1", "2 file(s), +26 -0", "on fable"))
     assert all(
         text in ran.err
-        for text in ("of $2.00] Design", "asking ollama/qwen3.5:9b", "score 100]", RIGHT, "You decide whether")
+        for text in (
+            "of $2.00] Design",
+            "asking ollama/qwen3.5:9b",
+            "score 100, gate passed]",
+            RIGHT,
+            "You decide whether",
+        )
     )
     assert "\x1b" not in ran.out + ran.err
     assert "You decide whether" not in Path(run["run_dir"], "run.log").read_text()

@@ -156,3 +156,11 @@ def test_the_history_has_who_solved_what(quick_run, server, isolated):
         pytest.approx(server.bill),
         "claude/claude-sonnet-5-6",
     )
+
+
+def test_a_repair_hears_what_became_of_the_last_reply(quick_run):
+    shown = f"{WRONG}\n\nprint(discounted(5))\n"
+    script = Script(code=[fenced(shown), fenced("def discounted(total)\n"), fenced(RIGHT)])
+    assert quick_run(script=script).code == 0
+    assert "left out: `print(discounted(5))`" in script.prompts["code"][1]
+    assert "It could not be used: the code is not valid Python" in script.prompts["code"][2]

@@ -109,7 +109,7 @@ def test_uncommitted_work_is_announced_or_started_from(quick_run, repo):
         script=Script(code=fenced(f"from shop.rates import RATE\n\n\n{RIGHT.replace('// 10', '// RATE')}")),
     )
     changed = repo.git("diff", "--name-only", "main", ran.json["branch"]).split()
-    assert (ran.code, repo.state(), ran.json["diff"]["files"]) == (0, before, 1)
+    assert (ran.code, repo.state(), ran.json["diff"]["files"]) == (0, before, 4)
     assert changed == ["src/shop/cart.py", "src/shop/discount.py", "src/shop/rates.py", "tests/test_discount.py"]
     repo.write({"src/shop/rates.py": f"KEY = '{made_up('ghp_', 36)}'\n"})
     assert "src/shop/rates.py:1 looks like a secret" in quick_run("--include-dirty").err

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from loopdev import leaks
-from loopdev.workspace import paths
+from loopdev.workspace import known_secrets, paths
+from loopdev.workspace.git import Git
 from tests.support.repo import FEATURE_TESTS, RIGHT, WRONG, made_up
 from tests.support.script import FEATURE, PLAN, UNIT, Script, fenced
 
@@ -74,7 +75,7 @@ def test_everyday_values_are_not_taken_for_secrets():
         "TOKEN_URL": "example.org/oauth2",
         "MAX_TOKENS": "10000000",
     }
-    leaks.guard({**everyday, "SSH_AUTH_SOCK": "/tmp/agent.1", "KEYBOARD": "en-us-intl-2"}.items())
+    known_secrets.hide({**everyday, "SSH_AUTH_SOCK": "/tmp/agent.1", "KEYBOARD": "en-us-intl-2"}.items(), private=False)
     assert leaks._known == set()
 
 
@@ -102,3 +103,67 @@ def test_no_plan_reaches_a_protected_file_or_leaves_the_worktree(loopdev, repo, 
 )
 def test_the_users_own_patterns(pattern, covered, free):
     assert (paths.is_protected(covered, [pattern]), paths.is_protected(free, [pattern])) == (True, False)
+
+
+HOOK = f"/services/T0{made_up('', 7).upper()}/B0{made_up('', 8).upper()}/{made_up('', 24)}"
+
+
+@pytest.mark.parametrize(
+    ("line", "printed"),
+    [
+        ("DB_PASSWORD='$pring-Tide4zK'", "$pring-Tide4zK"),
+        ("SMTP_PASS=/8kPq2+vLm0Zr", "/8kPq2+vLm0Zr"),
+        ("CARD_PIN=4821", "4821"),
+        ("MERCHANT=730194826551", "730194826551"),
+        ("ADMIN_PASSWORD=sunflowerfield", "sunflowerfield"),
+        ("MYSQL_PWD=marmalade", "marmalade"),
+        ("SIGNING=qwhzkrptmvxb", "qwhzkrptmvxb"),
+        ("export RECOVERY='purple monkey dish washer'", "purple monkey dish washer"),
+        (f"SLACK_WEBHOOK=https://hooks.example.invalid{HOOK}", HOOK.rpartition("/")[2]),
+        (f"ALERTS=https://hooks.example.invalid{HOOK}", HOOK.rpartition("/")[2]),
+        ("BROKER=amqp://shop:w%40lrus@queue/", "w@lrus"),
+        ("LICENCE='ab\\cd\\ef-77'", repr("ab\\cd\\ef-77")[1:-1]),
+        ('CERT="first line of the block\nsecond line of the block"', "second line of the block"),
+        ('ODD="tide"pool9-x', 'tide"pool9-x'),
+    ],
+    ids=range(14),
+)
+@pytest.mark.parametrize("file", [".env", "deploy/.env", ".envrc"])
+def test_an_ignored_files_value_is_a_secret_whatever_its_shape(repo, line, printed, file):
+    repo.commit({".gitignore": ".env*\ndeploy/\n"})
+    repo.write({file: f"# ours\r\nAPP_NAME=shop\r\n{line}\n"})
+    known_secrets.guard(Git(repo.root))
+    assert printed not in leaks.redact(f"failed with {printed} again") + leaks.without_known(f"test[{printed}]")
+
+
+def test_plain_settings_and_what_the_code_says_are_left_alone(repo):
+    values = {
+        "APP_NAME": "Corner Shop Deluxe",
+        "QUEUE": "payments",
+        "MAX_UPLOAD_BYTES": "10485760",
+        "DJANGO_SETTINGS_MODULE": "shop.settings.local",
+        "API_URL": "https://api.example.invalid/v2/orders",
+        "REDIS_URL": "redis://localhost:6379/0",
+        "UPLOADS": "/var/shop/uploads",
+        "TOKEN_TYPE": "bearer",
+        "DB_PASSWORD": "quantity",
+        "ENTRY": "test_shipping_is_free_from_5000",
+    }
+    repo.commit({".gitignore": ".env\n"})
+    repo.write({".env": "".join(f"{name}={value}\n" for name, value in values.items())})
+    known_secrets.guard(Git(repo.root))
+    assert leaks._known == set()
+
+
+def test_a_short_secret_is_not_found_inside_a_longer_number(monkeypatch):
+    known_secrets.hide([("PIN", "4821")], private=True)
+    assert leaks.redact("148210 4821") == f"148210 {leaks.MARKER}"
+
+
+@pytest.mark.parametrize("value", ["$pring-Tide4zK", "/8kPq2+vLm0Zr", "730194826551", "sunflowerfield"])
+def test_so_is_a_variable_of_the_shell_that_is_named_as_one(monkeypatch, value, tmp_path):
+    monkeypatch.setenv("SHOP_DB_PWD", value)
+    monkeypatch.setenv("OLDPWD", "/somewhere/else")
+    monkeypatch.setenv("APPLICATION_CREDENTIALS", str(tmp_path))
+    known_secrets.guard()
+    assert leaks.redact(f"{value} /somewhere/else {tmp_path}") == f"{leaks.MARKER} /somewhere/else {tmp_path}"

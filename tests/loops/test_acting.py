@@ -14,6 +14,7 @@ from loopdev.ledger.steps import Done, Turn
 from loopdev.settings import Settings
 from loopdev.workspace.git import Git
 from loopdev.workspace.project import Project
+from loopdev.workspace.snapshot import Snapshot
 from loopdev.workspace.worktree import Worktree
 from tests.support.loops import edit, write
 from tests.support.repo import CART, Repo, made_up
@@ -149,7 +150,7 @@ def test_a_command_sees_the_work_as_a_diff_and_its_own_changes_are_kept(desk):
 )
 def test_what_an_edit_may_not_do_is_undone_after_a_command(desk, command):
     assert "[Undone:" in do(desk, f"<run>{command}; touch fine.py</run>")
-    assert (changed(desk), desk.worktree.git.snapshot()) == (["fine.py"], desk.tree)
+    assert (changed(desk), Snapshot.of(desk.worktree.git).tree()) == (["fine.py"], desk.tree)
 
 
 def test_limits_on_files_hold_for_commands_too(desk):

@@ -205,3 +205,11 @@ def test_the_api_loads_and_runs_a_loop(repo, server, monkeypatch, tmp_path):
     result = api.run_loop(api.load_loop("mend", repo=repo.root), budget=0)
     assert (result.outcome, result.outputs, result.score) == ("ready", {"fix": "Mended.", "verify": PASS}, None)
     assert (repo.root / CODE).read_text() == CART
+
+
+@pytest.mark.parametrize("check", [f"run: {TESTS}", "check: true"])
+def test_a_check_is_taken_again_if_a_later_step_changed_the_code(looping, repo, check):
+    repo.commit({CODE: CART})
+    loop = f"name: mend\nsteps:\n  - id: tests\n    {check}\n  - id: tidy\n    run: sed -i 's/>=/>/' {CODE}\n"
+    ran = looping("-i", 1, loop=loop)
+    assert (ran.code, [step["id"] for step in ran.json["steps"] if step["failure"]]) == (1, ["tests-again"])

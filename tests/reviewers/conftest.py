@@ -10,6 +10,7 @@ from loopdev.reviewers.tests.suite import Suite
 from loopdev.settings import Settings
 from loopdev.workspace.git import Git
 from loopdev.workspace.project import Project
+from loopdev.workspace.snapshot import Snapshot
 from loopdev.workspace.worktree import Worktree
 from tests.support.repo import FEATURE_TESTS, RIGHT
 
@@ -27,7 +28,7 @@ def change(repo, tmp_path):
             side = Side(git.tree_of("HEAD"), tmp_path / "base")
             git.export(side.tree, side.root)
             gate = Gate(Suite(runner, side.tree, TestRun()), side, Memo(side.tree), request)
-            return stack.enter_context(gate.change(git.snapshot(), Frozen(side.tree)))
+            return stack.enter_context(gate.change(Snapshot.of(git).tree(), Frozen(side.tree)))
 
         yield build
 

@@ -56,3 +56,11 @@ def test_a_dependency_goes_where_the_project_keeps_them(repo, name, before, afte
 def test_otherwise_the_planner_is_told_why_not(repo, files, reason):
     with pytest.raises(Rejected, match=reason):
         declared(repo, files)
+
+
+def test_no_lock_tool_builds_what_an_earlier_run_wrote(repo):
+    repo.commit({"pyproject.toml": '[project]\nname = "shop"\ndynamic = ["version"]\n', "uv.lock": ""})
+    git = Git(repo.root)
+    earlier = git.commit(git.tree_of("HEAD"), "HEAD", "A feature\n\nLoopdev-Run: 1\n")
+    with Worktree.open(git, earlier, "w") as worktree, pytest.raises(Rejected, match="outside the sandbox"):
+        declare.locked(worktree, Project.find(git, Settings()))

@@ -150,7 +150,8 @@ def test_old_red_tests_do_not_count_even_when_they_move(check):
         {"tests/test_old.py": None, "tests/test_moved.py": old},
         base={"tests/test_old.py": old, "tests/test_bad.py": "import absent_zz\n"},
     )
-    assert (ran.code, ran.json["tests"]["red_on_base"]) == (0, ["tests/test_bad.py", "tests/test_moved.py::test_old"])
+    assert (ran.code, ran.json["tests"]["red_on_base"]) == (0, ["tests/test_moved.py::test_old"])
+    assert ran.json["tests"]["not_run"] == ["tests/test_bad.py"]
 
 
 def test_a_flaky_test_is_reported_and_does_not_count(check, user_settings, tmp_path):

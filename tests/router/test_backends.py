@@ -244,3 +244,18 @@ def test_a_reply_is_whole_whether_or_not_ollama_continues_its_lead(server, text,
 def test_only_endless_repetition_is_hung_up_on(server, text, ending):
     server.answer = lambda request: Reply(text, fault="drop")
     assert send("ollama", "qwen3.5:9b").ending == ending
+
+
+@pytest.mark.parametrize("row", ["    [0, 0, 0, 0],\n", "| yes | no |\n", '    ("free", None),\n', "0, ", "a,b,,c\n"])
+def test_a_table_of_equal_rows_is_no_loop_until_it_is_very_long(row):
+    from loopdev.router.backends.ollama import _loop
+
+    assert _loop(f"TABLE = [\n{row * (2000 // len(row))}{row[:2]}", "") == ""
+    assert _loop(row * (9000 // len(row)), "")
+
+
+def test_nor_is_a_copy_of_what_the_prompt_repeats():
+    from loopdev.router.backends.ollama import _loop
+
+    steps = "    advance(one_step)\n" * 60
+    assert (_loop(steps, f"def walk():\n{steps}"), bool(_loop(steps, ""))) == ("", True)

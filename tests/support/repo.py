@@ -122,3 +122,9 @@ class Repo:
             self.git("rev-parse", "HEAD"),
             self.git("worktree", "list"),
         )
+
+
+def in_git(repo, text):
+    """In any object, whether or not a ref reaches it."""
+    command = ["git", "cat-file", "--batch-all-objects", "--batch"]
+    return text.encode() in subprocess.run(command, cwd=repo.root, check=True, capture_output=True).stdout

@@ -1,5 +1,6 @@
 import pytest
 
+from loopdev.workspace.filters import Filters
 from loopdev.workspace.git import Git
 from loopdev.workspace.repomap import RepoMap
 from loopdev.workspace.worktree import Worktree
@@ -10,7 +11,10 @@ RETRY = "class HTTPRetry:\n    def wait(self):\n        def inner():\n          
 @pytest.fixture
 def found(repo):
     def search(request):
-        return [f"{hit.path}::{hit.name}" for hit in RepoMap(Worktree(repo.root, Git(repo.root))).ranked(request, 2)]
+        return [
+            f"{hit.path}::{hit.name}"
+            for hit in RepoMap(Worktree(repo.root, Git(repo.root), Filters(Git(repo.root)))).ranked(request, 2)
+        ]
 
     repo.commit({"src/shop/net.py": RETRY})
     return search

@@ -11,7 +11,7 @@ from loopdev.ledger.draft import Draft, Piece, Source
 from loopdev.reviewers.prose.floors import Floors
 from loopdev.workspace import files
 from loopdev.workspace.prose import drafts, sections, sources
-from tests.support.prose import BIB, PAPER
+from tests.support.prose import BIB, CLEAR, PAPER, VAGUE, prose, revising
 
 PAGE = """---
 bibliography: refs.bib
@@ -274,3 +274,29 @@ def test_a_character_that_the_file_cannot_hold_is_spelt_out_or_refused():
     )
     with pytest.raises(Rejected, match="cp1252"):
         sections.merged(one_piece("caf\u00e9", "text", "cp1252"), 0, "\u03b1")
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        r"\nosuch",
+        r"\frac{a}{b}",
+        "a_b",
+        "R&D",
+        "$r_i_j$",
+        r"\section",
+        r"\begin{itemize}\end{itemize}",
+        "\\caption{a}",
+        "\u2264",
+        "{a\n\nb}",
+    ],
+)
+def test_latex_that_nothing_compiles_may_use_only_what_the_draft_does(write, monkeypatch, added):
+    monkeypatch.setattr("loopdev.workspace.prose.tex.program", lambda: None)
+    Path("a.tex").write_text(PAPER)
+    script = prose(
+        revise=[revising(VAGUE, f"{CLEAR} {added} too"), revising(VAGUE, rf"{CLEAR} \cite{{hail}}, in \%~$n$")]
+    )
+    ran = write(script, draft="a.tex")
+    assert (ran.code, "nothing here can compile" in script.prompts["revise"][1]) == (0, True)
+    assert f"{added} too" not in Path(ran.json["output"]).read_text()

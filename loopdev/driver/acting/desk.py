@@ -11,7 +11,8 @@ from loopdev.driver.acting.permits import Permits
 from loopdev.errors import Rejected
 from loopdev.ledger.steps import Done
 from loopdev.reviewers.interface import TOOL_TIMEOUT
-from loopdev.workspace import edits, paths, reply
+from loopdev.workspace import edits, outline, paths, replacements
+from loopdev.workspace.intent import UNSTATED
 from loopdev.workspace.project import Project
 from loopdev.workspace.repomap import RepoMap
 from loopdev.workspace.worktree import Worktree
@@ -81,7 +82,7 @@ class Desk:
     def _read(self, wanted: str, limit: int) -> str:
         part = re.fullmatch(r"(.+):(\d{1,9})-(\d{0,9})", wanted)
         path, first, last = (part[1], max(1, int(part[2])), int(part[3] or 0)) if part else (wanted, 1, 0)
-        if paths.is_env(path):
+        if paths.is_env(path) or path in self.worktree.encrypted:
             raise Rejected(f"{path} may hold secrets, and no model may read it")
         if not paths.inside(self.worktree.root, path).is_file():
             raise Rejected(f"there is no file {path}")
@@ -109,12 +110,18 @@ class Desk:
             raise Rejected(f"{path} is binary, or in UTF-16")
         if action.kind == "write":
             after = before.with_text(action.body.replace("\n", before.newline))
-        elif before.text and (replacements := reply.replacements(action.body)):
-            after = edits.replaced(before, replacements)
+        elif before.text and replacements.found_in(action.body):
+            after = replacements.apply(before, action.body)
         else:
             raise Rejected("an edit needs a file with text in it, and SEARCH/REPLACE blocks")
         _check_text(path, before.text, after.text)
-        self._held = self.tree = self.worktree.write({path: after.to_bytes()})
+        if action.kind == "write" and replacements.found_in(after.text) and not replacements.found_in(before.text):
+            raise Rejected("SEARCH/REPLACE blocks belong in an edit, and a write holds the whole file")
+        # A step may take out whole definitions, and need not mend a file that was broken.
+        if not paths.is_python(path) or outline.parse_or_empty(before.text).body:
+            names = [each.name for each in outline.definitions(before.text)] if action.kind == "edit" else []
+            edits.check(before, after, path, UNSTATED, remove=names, explicit=True)
+        self._held = self.tree = self.worktree.write({path: after.with_line_ends_of(before).to_bytes()})
         return f"Done. It has {len(after.lines)} lines."
 
     def _run(self, command: str) -> tuple[str, int | None]:
@@ -139,9 +146,10 @@ class Desk:
     def _settled(self) -> list[str]:
         """Keep what a command changed, and undo what it may not. Says what was undone."""
         git, kept, undone = self.worktree.git, list[str](), list[str]()
+        extras = self.project.extras
         git.succeeds("update-index", "-q", "--refresh")
         edited = git.fields("diff-files", "--name-only", "--ignore-submodules", "-z")
-        changed = sorted({*edited, *git.untracked(_DROPPINGS)} - {*self.project.extras.files})
+        changed = sorted({*edited, *git.untracked(_DROPPINGS)} - {*extras.files, *extras.decrypted})
         for path in changed if len(changed) <= MAX_CHANGED else ():
             try:
                 self._check_change(path, new=path not in edited)

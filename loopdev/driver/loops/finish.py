@@ -42,7 +42,7 @@ def ended(job: LoopJob, recorded: Recorded, outcome: Outcome, reason: str) -> En
             if job.loop.worktree:
                 branch.place(commit)
             diff = DiffSize(**repository.size(base, commit))
-        if not job.loop.worktree and checkout.bring(repository, commit, (base, *_commits(folder))):
+        if not job.loop.worktree and _handover(folder, recorded, commit).bring(commit):
             undo = shlex.join(["loopdev", "loop", "restore", folder.name])
             notes.append(f"It edited your checkout: {diff}. To undo that, type: {undo}")
     except checkout.InTheWay as files:
@@ -50,12 +50,12 @@ def ended(job: LoopJob, recorded: Recorded, outcome: Outcome, reason: str) -> En
         if outcome is Outcome.READY:
             outcome, reason = (
                 Outcome.NEEDS_INPUT,
-                f"it passed, but you too have changed {files}. Undo that, then resume",
+                f"it passed, but its edit would overwrite something of yours in {files}. Put that aside, then resume",
             )
     except (LoopdevError, OSError) as error:
         outcome, reason = (
             Outcome.NOT_VERIFIED,
-            f"its work is in commit {commit[:10]}, and cannot be handed over: {error}",
+            f"its work is in commit {commit[:10]}, and none of it was handed over: {error}. Mend that, then resume",
         )
     notes += ["It changed no file."] * (commit == base)
     notes += (
@@ -75,12 +75,18 @@ def restore(folder: RunFolder, recorded: Recorded) -> list[str]:
     """Take a run's edits out of the checkout again, and name the files. The work stays under its ref."""
     base = recorded.start.base
     try:
-        return checkout.bring(recorded.repository, base, _commits(folder))
+        return _handover(folder, recorded).bring(base)
+    except OSError as error:
+        raise BadInput(f"nothing was restored: {error}.") from None
     except checkout.InTheWay as files:
         raise BadInput(
-            f"nothing was restored, since you too have changed {files}. "
-            f"To give up your changes to a file, type `git restore --source={base[:10]} FILE`, and try again."
+            f"nothing was restored, since you too have changed {files}. Put your changes aside, and try again."
         ) from None
+
+
+def _handover(folder: RunFolder, recorded: Recorded, *more: str) -> checkout.Handover:
+    commits = (recorded.start.base, *_commits(folder), *more)
+    return checkout.Handover(recorded.repository, folder.ledger.started.run, commits)
 
 
 def _commits(folder: RunFolder) -> list[str]:
@@ -89,7 +95,11 @@ def _commits(folder: RunFolder) -> list[str]:
 
 def _explained(job: LoopJob, outcome: Outcome) -> str:
     if outcome is Outcome.READY:
-        return "every gate passed" if any(step.decides for step in job.loop.all_steps) else "every step was taken"
+        gated, tests = (
+            any(step.decides for step in job.loop.all_steps),
+            job.folder.ledger.iterations[job.number].report.tests,
+        )
+        return f"every gate passed{tests.caveat}" if gated else "every step was taken"
     return f"it had not passed after {job.number} iteration(s): {job.taken[-1].id}: {job.taken[-1].failure}"
 
 
@@ -102,7 +112,7 @@ def _evidence(job: LoopJob, outcome: Outcome) -> Iterator[str]:
     elif kinds == {"gate"}:
         yield "Only a model's verdict stands behind this pass. A `run:` step or `check: true` would add evidence."
     if kinds and job.verified != job.tree:
-        yield "A step changed files after the last gate, and nothing has checked that."
+        yield "A step changed files after the last gate, which has not seen that."
 
 
 def _remembered(job: LoopJob, recorded: Recorded, outcome: Outcome) -> Iterator[str]:

@@ -8,7 +8,7 @@ from functools import partial
 from loopdev import progress
 from loopdev.driver.acting import actions, turns
 from loopdev.driver.acting.actions import Action
-from loopdev.driver.acting.desk import Desk, clipped
+from loopdev.driver.acting.desk import REPORTS, Desk, clipped
 from loopdev.driver.acting.permits import Permits
 from loopdev.driver.context import committed
 from loopdev.driver.loop import converge
@@ -74,13 +74,19 @@ class LoopJob(VerdictJob):
 
     def attempt(self, number: int, start: Attempt[None] | None) -> Attempt[None]:
         self.number, self.taken, self._report = number, [], Report()
+        checks: list[tuple[Step, str]] = []  # those that need no model and changed nothing, with the tree that each saw
         for step in self.loop.all_steps:
             progress.stage(f"Iteration {number}: {step.id}")
+            before = self.tree
             self.taken.append(taken := self._take(step, start.steps if start else ()))
             self.keep(step.id)
             self.verified = self.tree if step.decides else self.verified
             if taken.failure:
                 break
+            if step.decides and not step.seat and self.tree == before:
+                checks.append((step, before))
+        else:
+            self._check_again(checks)
         reasons = tuple(f"{each.id}: {each.failure}" for each in self.taken if each.failure)
         scored = decided(Scored.of(self._report, policy_of(self.settings)), reasons)
         return Attempt(self.commit, None, scored, tree=self.tree, steps=tuple(self.taken))
@@ -95,6 +101,18 @@ class LoopJob(VerdictJob):
         git, message = self.site.worktree.git, f"{self.loop.name}: {what}, iteration {self.number}"
         if self.tree != git.tree_of(self.commit):
             self.commit = committed(self.folder.ledger, git, self.commit, self.tree, message)
+
+    def _check_again(self, checks: Sequence[tuple[Step, str]]) -> None:
+        """A pass is about the final tree, so a check is taken again if a later step changed more than a report."""
+        for step, seen in checks:
+            changed = self.site.worktree.git.fields("diff", "--name-only", "-z", seen, self.tree)
+            if any(not path.startswith(REPORTS) for path in changed):
+                progress.stage(f"Iteration {self.number}: {step.id}, again")
+                again = step.model_copy(update={"id": f"{step.id}-again", "gate": True})
+                self.taken.append(taken := self._take(again, ()))
+                self.verified = self.tree
+                if taken.failure:
+                    return
 
     def _take(self, step: Step, before: Sequence[Taken]) -> Taken:
         if step.seat:
@@ -147,7 +165,7 @@ class LoopJob(VerdictJob):
         score = Scored.of(report, policy_of(self.settings)).score
         if report.missing_evidence and not (report.tests.red or score.blocking):
             raise NotVerified(report.missing_evidence[0])
-        output = f"{report.tests.passed} required test(s) pass, and the score is {score.aggregate:g}."
+        output = f"{report.tests.passed} required test(s) pass{report.tests.caveat}. Score: {score}."
         output = f"{output}\n\n{failures.problems(report)}".strip()
         return Taken(id=step.id, kind="check", output=output, failure="; ".join(score.reasons))
 

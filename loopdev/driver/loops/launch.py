@@ -32,6 +32,7 @@ from loopdev.settings import Settings
 from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git
 from loopdev.workspace.project import Project
+from loopdev.workspace.snapshot import Snapshot
 from loopdev.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
@@ -148,11 +149,16 @@ def _resolved(order: Order, repository: Git) -> tuple[Setup, Recorded]:
     for step in loop.steps:
         if leaks.find("\n".join((step.prompt, step.role, step.run))):
             raise BadInput(f"the step {step.id} seems to hold a secret. Keep it in a file that --env names.")
-    if loop.worktree and (dirty := [path for path in repository.uncommitted() if not path.startswith(".loopflow/")]):
+    if loop.worktree and (
+        dirty := [path for path in Snapshot.of(repository).paths if not path.startswith(".loopflow/")]
+    ):
         notes.append(f"With `worktree: true` it starts from HEAD, without your {len(dirty)} uncommitted change(s).")
+    base, withheld = (head, []) if loop.worktree else checkout.snapshot(repository, head)
+    if withheld:
+        notes.append(leaks.redact(f"The loop works without the secrets in {', '.join(withheld)}."))
     setup = Setup(loop=loop, memory=memory.recalled(repository.root, loop), head=head)
     start = Start(
-        base=head if loop.worktree else checkout.snapshot(repository, head),
+        base=base,
         model_flags=(*loop.model_flags, *order.models),
         checkout=leaks.redact(str(repository.root)),
         target=repository.branch_of("HEAD"),

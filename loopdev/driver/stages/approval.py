@@ -31,9 +31,9 @@ def of_the_rubric(run: Run, draft: Callable[[str], T], design_of: Callable[[T], 
 def of_an_iteration(run: Run, number: int, work: Work, scored: Scored) -> tuple[Finding, ...]:
     """An objection is a finding. An approval lifts none."""
     verdict = "; ".join(scored.score.reasons) or "it passes the gate"
-    changed = run.worktree.git.text("diff", "--stat", "--no-color", run.base, work.commit)
+    changed = run.worktree.git.text("diff", "--stat", "--no-color", run.since, work.commit)
     lines = (f"Iteration {number}: {verdict}", *(f"  {each}" for each in scored.report.findings[:10]), changed)
-    shown = "\n".join((*lines, f"To read it: git diff {run.base[:10]} {work.commit[:10]}"))
+    shown = "\n".join((*lines, f"To read it: git diff {run.since[:10]} {work.commit[:10]}"))
     if not (change := _decision(run, f"{number}/{work.tree}", f"iteration {number}", shown)):
         return ()
     run.models.tell(change)

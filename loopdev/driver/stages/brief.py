@@ -1,11 +1,13 @@
 """One request to the coder: a prompt sized to the unit and to the model's window, and the reading of its reply."""
 
 import ast
+import logging
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
+from loopdev import leaks
 from loopdev.driver.context import Run, Work
 from loopdev.driver.stages.sight import Sight
 from loopdev.driver.stages.units import Docstring, has_docstring_unit, is_words
@@ -14,9 +16,13 @@ from loopdev.ledger.documents import Design, Unit
 from loopdev.reviewers.tests.identity import file_of, function_of
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Report
-from loopdev.workspace import docstrings, edits, outline, paths, reply
+from loopdev.wording import some_of
+from loopdev.workspace import docstrings, edits, outline, paths, replacements
+from loopdev.workspace.intent import Intent
 from loopdev.workspace.repomap import section
 from loopdev.workspace.source import Source
+
+log = logging.getLogger(__name__)
 
 # In bytes.
 LONG_DEFINITION = 4000  # beyond which a few replaced lines are cheaper and safer than all of it
@@ -24,6 +30,7 @@ SHORT_HELPER = 1200  # a longer one is shown by its signature
 
 MAX_TESTS = 8
 MAX_HELPERS = 8
+_TO_INSIST = "To add or delete exact lines, reply with SEARCH/REPLACE blocks"
 
 
 class PushedBack(Exception):
@@ -50,6 +57,7 @@ class Brief:
     may_be_right: bool  # something else may be at fault
     notes: str
     may_refuse: bool = False
+    remarks: list[str] = field(default_factory=list)  # what became of the last reply; `read` brings it up to date
 
     def prompt(self) -> Prompt:
         unit, sight, new = self.unit, self._sight, not self._before.text.strip()
@@ -73,31 +81,56 @@ class Brief:
             replacing=replacing,
             partial=not (unit.given and sight.whole),
             problems=problems,
+            remarks=self.remarks,
             optional=self._optional,
             may_refuse=self.may_refuse,
         )
-        one_block = self._by_name and not (replacing or self._optional)
+        one_block = self._by_name and not (replacing or self._optional or self.remarks)
         return replace(prompt, lead=f"```python\n{sight.opening()}" if one_block else "")
 
     def read(self, text: str) -> bytes | None:
         """The file's new bytes, or None for no change. Raises Rejected or PushedBack."""
+        self.remarks.clear()
+        try:
+            return self._read(text)
+        except Rejected as error:
+            self.remarks.append(f"It could not be used: {leaks.redact(str(error))}.")
+            raise
+
+    def _read(self, text: str) -> bytes | None:
         unit, before = self.unit, self._before
         # A reply that was begun for the model as a block of code has it in a comment.
         if self.may_refuse and (refusal := re.match(r"(?s)\s*(?:```\w*\s*)?\W*PUSH BACK\W*(\w.*)", text)):
             raise PushedBack(" ".join(refusal[1].removesuffix("```").split())[:1000])
         if self._optional and re.fullmatch(r"\W*NO CHANGE\W*", text.strip().splitlines()[-1]):
             return None
-        names = {"definition": unit.definition or self._sight.unwritten, "after": unit.after}
-        after = edits.apply(before, unit.file, text, **names, remove=unit.remove, folding=self._sight.folding)
+        definition, folding = unit.definition or self._sight.unwritten, self._sight.folding
+        request = f"{self.run.feature}\n\n{unit.behaviour}"
+        intent = Intent(request, self._sight.wrong, self.run.gate.base.text(unit.file))
+        apply = partial(
+            edits.apply,
+            before,
+            unit.file,
+            text,
+            definition=definition,
+            after=unit.after,
+            remove=unit.remove,
+            folding=folding,
+        )
+        for name in self._sight.oversized if not replacements.found_in(text) else ():
+            if outline.show(apply(intent=Intent(original="")).source.text, name) != outline.show(before.text, name):
+                raise Rejected(f"you saw only parts of {name}, so rewriting it would lose code. Use SEARCH/REPLACE")
+        edit = apply(intent=intent)
+        after, left_out = edit.source, some_of([f"`{line}`" for line in edit.left_out])
+        if left_out:
+            self.remarks.append(f"These were taken for examples and left out: {left_out}. {_TO_INSIST}.")
+            log.info("  left out of the reply: %s", leaks.redact(left_out))
         if unit.definition and not outline.find(after.text, unit.definition):
             raise Rejected(f"it does not define {unit.definition}")
         if isinstance(unit, Docstring) and len({outline.without_docstrings(s.text) for s in (before, after)}) > 1:
             raise Rejected("it changes the code. Change only the docstring")
-        for name in self._sight.oversized if not reply.replacements(text) else ():
-            if outline.show(after.text, name) != outline.show(before.text, name):
-                raise Rejected(f"you saw only parts of {name}, so rewriting it would lose code. Use SEARCH/REPLACE")
         if after == before and not self._optional:
-            raise Rejected("it changes nothing")
+            raise Rejected(f"it changes nothing, since what a reply leaves out stays in the file. {_TO_INSIST}")
         return None if after == before else self.run.tidied(unit.file, before, after)
 
     @cached_property

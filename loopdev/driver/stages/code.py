@@ -69,6 +69,7 @@ class Coder:
     undone: tuple[Unit, ...] | None = field(default=None, init=False)
     replanned: dict[Unit, tuple[Unit, ...]] = field(default_factory=dict, init=False)
     _later: tuple[Unit, ...] = field(default=(), init=False)
+    _remarks: dict[str, list[str]] = field(default_factory=dict, init=False)  # on each unit's last reply, by its label
 
     def implement(self, units: Sequence[Unit], planned: Sequence[Unit] = (), fixing: Report | None = None) -> bool:
         """Write `units`, repair, and say whether the checks are content with the code.
@@ -172,6 +173,10 @@ class Coder:
                     continue
                 if (gist := self._gist(tree, [*units, unit])) in failed and unit not in current.undone:
                     log.info("  the same code as before, which is not tested again")
+                    if not afresh:
+                        self._remarks[unit.label].append(
+                            "It gave the same code as one that has failed. Change something."
+                        )
                     stale = afresh
                     continue
                 candidate = self._tried(tree, tuple(each for each in current.undone if each != unit))
@@ -190,7 +195,14 @@ class Coder:
         self.run.worktree.switch(tree)
         changed = self.run.worktree.git.fields("diff", "--name-only", "-z", self.work.tree, tree)
         texts = {path: self.run.repo.text(path) for path in sorted({*changed, *(unit.file for unit in units)})}
-        return tuple(outline.meaning(text) if paths.is_python(path) else text for path, text in texts.items())
+        # A test may read the source, and a tool obeys comments, so a change of the base's own comments is a change.
+        comments = {path: set(re.findall(r"#.*", self.run.gate.base.text(path))) for path in texts}
+        return tuple(
+            outline.meaning(text) + repr(sorted(each for each in comments[path] if each not in text))
+            if paths.is_python(path)
+            else text
+            for path, text in texts.items()
+        )
 
     def _unwritten(self, unit: Unit, current: _Candidate) -> str:
         """The candidate with the unit's file as the base has it."""
@@ -263,7 +275,8 @@ class Coder:
         # Recorded, since it decides what a reply may rewrite, and a replay has no model to ask.
         room = run.ledger.step(f"room/{router.model(role, rung)}", partial(router.room, role, rung), int)
         notes = run.journal.recall(f"{self.key}/{unit.label}", f"{unit.label} {unit.behaviour}")
-        brief = Brief(run, self.design, self.work, unit, units, report, room, written, notes, may_refuse)
+        remarks = self._remarks.setdefault(unit.label, [])
+        brief = Brief(run, self.design, self.work, unit, units, report, room, written, notes, may_refuse, remarks)
         prompt = replace(brief.prompt(), temperature=heat)
         try:
             data = run.models.ask(key, role, prompt, brief.read, rung=rung, tries=tries)

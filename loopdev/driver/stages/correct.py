@@ -49,10 +49,10 @@ def _diagnosed(run: Run, design: Design, plan: Plan, key: str, work: Work, repor
     failing = dict.fromkeys(function_of(failure.id) for failure in report.tests.failures[:8])
     context = (
         *(run.repo.definition(name) or "" for name in failing),
-        *panel.changed_definitions(run.repo, run.base, work.tree),
+        *panel.changed_definitions(run.repo, run.since, work.tree),
         *(run.repo.definition(name) or "" for unit in plan.units for name in (unit.label, *unit.uses)),
     )
-    diff = panel.diff_section(run.repo, run.base, work.tree)
+    diff = panel.diff_section(run.repo, run.since, work.tree, brought=run.since != run.base)
     prompt = run.prompt(
         "correct", context, design=design, diff=diff, problems=failures.problems(report), given=run.given_tests
     )

@@ -32,7 +32,7 @@ def ready(job: FeatureJob, bench: Bench, destination: Destination) -> Ended:
     job.branch.place(
         committed(ledger, bench.repository, best.work.commit, best.work.tree, _message(job, best), "finish")
     )
-    ended = _ended(job, bench, Outcome.READY, "the gate passed", number)
+    ended = _ended(job, bench, Outcome.READY, f"the gate passed{best.scored.report.tests.caveat}", number)
     published = publish.publish(destination, bench, job.folder, replace(Summary.of(ledger), ended=ended))
     notes = (*ended.notes, *map(leaks.redact, published.notes))
     facts = {"pull_request": published.address, "pushed": published.pushed, "notes": notes}
@@ -73,7 +73,7 @@ def _ended(job: FeatureJob, bench: Bench, outcome: Outcome, reason: str, best: i
     commit, diff = None, None
     with suppress(LoopdevError, OSError):
         if commit := job.branch.commit:
-            diff = DiffSize(**bench.repository.size(job.run.base, commit))
+            diff = DiffSize(**bench.repository.size(job.run.since, commit))
     router, merge = job.run.models.router, ["loopdev", "merge", job.folder.name]
     notes = [
         *_notes(job, bench),

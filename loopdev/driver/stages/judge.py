@@ -35,9 +35,9 @@ def judge(run: Run, design: Design, work: Work, report: Report) -> tuple[Report,
 
     context = (
         *(run.repo.whole(file) for file in run.given_tests),
-        *panel.changed_definitions(run.repo, run.base, work.tree),
+        *panel.changed_definitions(run.repo, run.since, work.tree),
     )
-    diff = panel.diff_section(run.repo, run.base, work.tree)
+    diff = panel.diff_section(run.repo, run.since, work.tree, brought=run.since != run.base)
     prompt = run.prompt("judge", context, criteria=criteria, work=work, diff=diff, passed=report.tests.passed)
     judged = run.models.record(
         f"judge/{work.tree}", Role.JUDGE, replace(prompt, impartial=True), _Judgement, complete, final=True
@@ -77,8 +77,6 @@ def _mark(criterion: Criterion, work: Work, report: Report, verdict: Verdict | N
     elif red or not report.tests.passed:
         state, basis = "not met", f"{len(red)} test(s) not passing" if red else "no test passed"
     else:
-        state, basis = (
-            "met",
-            (f"{len(names)} test(s)" if names else "the whole suite") + " and the judge" * bool(verdict),
-        )
+        suite = "the tests that could run" if report.tests.not_run else "the whole suite"
+        state, basis = "met", (f"{len(names)} test(s)" if names else suite) + " and the judge" * bool(verdict)
     return Mark(criterion=criterion, state=state, basis=basis)

@@ -12,7 +12,7 @@ from loopdev.driver.stages.units import Docstring, mentions_docstring
 from loopdev.ledger.documents import Unit
 from loopdev.reviewers.tests.identity import file_of, function_of
 from loopdev.scorer.report import Report
-from loopdev.workspace import docstrings, edits, outline, paths
+from loopdev.workspace import docstrings, outline, paths, text_edits
 from loopdev.workspace.excerpt import excerpt
 from loopdev.workspace.repomap import section
 from loopdev.workspace.source import Source, indent_of
@@ -66,7 +66,7 @@ class Sight:
 
     @property
     def whole(self) -> bool:
-        limit = TINY_FILE if self.unit.definition else min(edits.WHOLE_FILE_BYTES, self.room // 2)
+        limit = TINY_FILE if self.unit.definition else min(text_edits.WHOLE_FILE_BYTES, self.room // 2)
         return len(self.text) <= limit and not isinstance(self.unit, Docstring)
 
     @cached_property

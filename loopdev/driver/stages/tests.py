@@ -16,7 +16,8 @@ from loopdev.reviewers.interface import Frozen, NotApplicable
 from loopdev.reviewers.tests import identity
 from loopdev.reviewers.tests.identity import file_of, function_of
 from loopdev.router.models import Role
-from loopdev.workspace import edits, merge, outline, paths, reply
+from loopdev.workspace import edits, merge, outline, paths, replacements, reply, text_edits
+from loopdev.workspace.intent import Intent
 from loopdev.workspace.repomap import section
 
 
@@ -96,8 +97,10 @@ class Editor:
         run.worktree.switch(work.tree)
         try:
             before = run.worktree.read(self.file)
-            has_code = reply.replacements(text) or any(re.search(r"\bdef ", block.code) for block in reply.blocks(text))
-            after = edits.apply(before, self.file, text) if has_code else before
+            has_code = replacements.found_in(text) or any(
+                re.search(r"\bdef ", block.code) for block in reply.blocks(text)
+            )
+            after = edits.apply(before, self.file, text, intent=Intent(original="")).source if has_code else before
             after = merge.remove(after, [_dotted(change.id) for change in self.changes if change.remove])
             old, new = (identity.functions(self.file, source.text) for source in (before, after))
             self._only_what_was_ruled(before.text, after.text)
@@ -177,7 +180,7 @@ class Editor:
     def _context(self) -> Iterator[str]:
         repo = self.run.repo
         text = repo.text(self.file)
-        if len(text) > edits.WHOLE_FILE_BYTES:
+        if len(text) > text_edits.WHOLE_FILE_BYTES:
             names = list(identity.functions(self.file, text))
             yield section(f"{self.file}: its imports", outline.imports(text))
             words = set(re.findall(r"\w+", self.design.model_dump_json() + self.plan.model_dump_json()))
@@ -197,7 +200,7 @@ class Editor:
         for conftest in dict.fromkeys((f"{folder}/conftest.py".lstrip("/"), "tests/conftest.py", "conftest.py")):
             yield repo.overview(conftest, 3000) if repo.text(conftest) else ""
         yield from filter(None, map(repo.definition, (name for unit in self.plan.units for name in unit.uses)))
-        if len(text) > edits.WHOLE_FILE_BYTES:
+        if len(text) > text_edits.WHOLE_FILE_BYTES:
             yield section(
                 f"{self.file}: the names that it already has", " ".join(d.name for d in outline.definitions(text)), 6000
             )

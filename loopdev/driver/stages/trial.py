@@ -8,6 +8,7 @@ from loopdev.driver.context import Run, Work
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Design, Plan
 from loopdev.reviewers.interface import matches
+from loopdev.reviewers.tests.obstacles import OBSTACLES
 from loopdev.reviewers.tests.runner import Case, TestRun
 from loopdev.workspace import outline
 from loopdev.workspace.source import Source
@@ -44,6 +45,10 @@ def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, add
         cases = _cases(result, [name])
         if all(case.result == "skipped" for case in cases):
             raise Rejected(f"{name} is skipped or not collected, so it would show nothing")
+        if blocked := next((case for case in cases if case.obstacle in ("django", "database", "network")), None):
+            raise Rejected(
+                f"{name} can never pass, since {OBSTACLES[blocked.obstacle].cause}. Test the code without that"
+            )
         if wrong := next((case for case in cases if _wrong_reason(case, planned)), None):
             raise Rejected(f"{name} fails through a mistake of its own, not for want of the change:\n{wrong.detail}")
     shown_new = {name for criterion, names in here.items() if criterion.kind == "new" for name in names}

@@ -50,9 +50,11 @@ def _documented(run: Run, key: str, path: str, names: list[str]) -> bytes:
     before = run.worktree.read(path)
 
     def read(text: str) -> bytes:
-        after = edits.apply(before, path, text, definition=names[0])
+        after = edits.apply(before, path, text, definition=names[0]).source
         if outline.without_docstrings(after.text) != outline.without_docstrings(before.text):
             raise Rejected("it changes the code. Copy the code exactly, and add only docstrings and comments")
+        if lost := [line for line in before.lines if "#" in line and line.partition("#")[2].strip() not in after.text]:
+            raise Rejected(f"it drops the comment of `{lost[0].strip()}`. Copy the code exactly, with its comments")
         return run.tidied(path, before, after)
 
     outermost = [name for name in names if name.rpartition(".")[0] not in names]

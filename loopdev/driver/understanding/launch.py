@@ -1,6 +1,5 @@
 """`loopdev understand` from end to end. The document is written to the run's folder, whatever happens."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from decimal import Decimal
@@ -9,7 +8,6 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from loopdev import leaks
 from loopdev.driver import conduct, documents, ending, preflight
 from loopdev.driver.documents import UNDERSTANDING, Document
 from loopdev.driver.loop import converge
@@ -115,7 +113,7 @@ def _ended(job: UnderstandingJob, out: Path | None, outcome: Outcome, reason: st
 
 def _repository(here: Path) -> Git | None:
     """Also guards the secrets around it."""
-    leaks.guard(os.environ.items())
+    known_secrets.guard()
     with suppress(BadInput):
         known_secrets.guard(repository := Git.around(here))
         return repository

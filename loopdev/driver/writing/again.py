@@ -1,10 +1,8 @@
 """An earlier authoring run, as its ledger says that it was asked for."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
-from loopdev import leaks
 from loopdev.driver.recorded import came_with_a_clone, with_todays
 from loopdev.driver.writing.launch import STORED
 from loopdev.errors import BadInput
@@ -12,6 +10,7 @@ from loopdev.ledger.draft import Setup
 from loopdev.ledger.events import reading_start
 from loopdev.ledger.folder import LEDGER, RunFolder
 from loopdev.settings import Settings
+from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git
 from loopdev.workspace.prose.drafts import KINDS
 
@@ -19,7 +18,7 @@ from loopdev.workspace.prose.drafts import KINDS
 def settings_of(folder: RunFolder) -> Settings:
     """Raises BadInput unless the files that the ledger names are safe to compile and to write."""
     started, ledger = folder.ledger.started, folder.path / LEDGER
-    leaks.guard(os.environ.items())
+    known_secrets.guard()
     setup, cloned = Setup.of(started), False
     with suppress(BadInput):
         cloned = came_with_a_clone(Git.around(folder.path), folder)

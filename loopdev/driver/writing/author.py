@@ -105,6 +105,7 @@ class Author:
         setup = self.setup
         keyed = any(each.key for each in setup.sources)
         facts = {"language": _LANGUAGES[setup.draft.kind], "keyed": keyed, "words": setup.section_bytes // 800 * 100}
+        facts["uncompiled"] = self.floors.uncompiled
         return Prompt.render(
             "loopdev.driver.writing", name, context, brief=self.floors.brief, rubric=setup.rubric, **facts, **values
         )

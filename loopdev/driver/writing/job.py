@@ -86,7 +86,8 @@ class WritingJob(ScoredJob[Version]):
 
     @cached_property
     def floors(self) -> Floors:
-        return Floors(self.setup.draft, self.setup.sources, self.folder.ledger.started.task)
+        uncompiled = self.setup.draft.kind == "latex" and bool(self.setup.not_compiled)
+        return Floors(self.setup.draft, self.setup.sources, self.folder.ledger.started.task, uncompiled)
 
     @cached_property
     def _author(self) -> Author:

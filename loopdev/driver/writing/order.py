@@ -21,7 +21,7 @@ from loopdev.router.router import Router
 from loopdev.router.routing import Routing
 from loopdev.scorer.rubric import on_scale
 from loopdev.settings import Settings
-from loopdev.workspace import sandbox
+from loopdev.workspace import known_secrets
 from loopdev.workspace.prose import drafts, sections, sources, tex
 
 MAX_SECTION = 9000  # bytes: a reply can hold twice that, with room to think
@@ -66,7 +66,7 @@ def route(
 
 def prepare(order: Order, run_dir: Path, choose: preflight.Choose = preflight.route) -> Prepared:
     """Raises BadInput. The files come first, so that their faults are named even where no model is reachable."""
-    leaks.guard(os.environ.items())
+    known_secrets.guard()
     drafts.kind_of(order.draft)
     brief = worded(order.brief.strip(), "brief", 'loopdev write DRAFT "brief" --budget 2.00')
     on_scale(order.settings.score)
@@ -119,8 +119,8 @@ def _notes(order: Order, opened: drafts.Opened, draft: Draft, not_compiled: str)
     if draft.main != draft.named:
         yield f"{draft.named} is read as a part of {draft.main}."
     if draft.kind == "latex" and not_compiled:
-        yield f"No revision is compiled, since {not_compiled}"
-    elif draft.kind == "latex" and not (order.settings.sandbox and sandbox.detect()[0]):
+        yield f"No revision is compiled, so none may add LaTeX that the draft does not use: {not_compiled}"
+    elif draft.kind == "latex" and not order.settings.sandbox:
         yield "There is NO SANDBOX, so TeX runs with your rights, with shell escape off."
     yield from (f"The bibliography {each} is missing." for each in opened.bibliographies if not each.is_file())
     free = [sum(len(each.pieces[index].text.strip()) for index in each.sections) for each in (opened.draft, draft)]

@@ -10,6 +10,8 @@ from pathlib import Path
 from loopdev import atomic
 from loopdev.ledger.draft import Setup
 from loopdev.ledger.folder import RunFolder
+from loopdev.workspace import transaction
+from loopdev.workspace.transaction import File
 
 BACKUP = "original"
 
@@ -52,10 +54,15 @@ def write(run: RunFolder, setup: Setup, home: Path, texts: Mapping[str, str]) ->
 
 
 def _in_place(run: RunFolder, setup: Setup, home: Path, files: Mapping[str, bytes]) -> Written:
-    for file in () if setup.new else files:
+    if setup.new:
+        _write_all(run, {home / file: data for file, data in files.items()})
+        return Written(home / setup.draft.named)
+    (run.path / BACKUP).mkdir(mode=0o700, exist_ok=True)
+    for file, data in files.items():
         atomic.write(run.path / BACKUP / file, setup.draft.to_bytes(file))
-    _write_all(run, {home / file: data for file, data in files.items()})
-    return Written(home / setup.draft.named, () if setup.new else (f"The original is kept in {run.path / BACKUP}",))
+        run.ledger.step(_key(home / file, data), lambda: True, bool)
+    transaction.apply(home, {file: File(data, (home / file).stat().st_mode) for file, data in files.items()})
+    return Written(home / setup.draft.named, (f"The original is kept in {run.path / BACKUP}",))
 
 
 def _beside(run: RunFolder, named: Path, files: Mapping[str, bytes], *, alone: bool) -> Path:

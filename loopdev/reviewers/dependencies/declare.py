@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
 import tomlkit
 from packaging.requirements import Requirement
@@ -11,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from loopdev.errors import Rejected
 from loopdev.reviewers.dependencies import manifests
-from loopdev.workspace import managers, process
+from loopdev.workspace import layout, managers, process
 from loopdev.workspace.project import Project
 from loopdev.workspace.source import Source
 from loopdev.workspace.worktree import Worktree
@@ -38,6 +39,11 @@ def locked(worktree: Worktree, project: Project) -> dict[str, bytes]:
         return {}
     if not (manager.lock and shutil.which(manager.name)):
         raise Rejected(f"{manager.lock_file} cannot be updated without {manager.name}. Plan without a new dependency")
+    if _may_run_a_models_code(worktree, home):
+        raise Rejected(
+            f"{manager.name} would run the project's build outside the sandbox, on an earlier run's code that is not "
+            "merged yet. Plan without a new dependency"
+        )
     env = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
     env |= {"POETRY_VIRTUALENVS_CREATE": "false", "PDM_PYTHON": project.environment.python, "NO_COLOR": "1"}
     command = [manager.name, *manager.lock]
@@ -48,6 +54,15 @@ def locked(worktree: Worktree, project: Project) -> dict[str, bytes]:
     if done.code != 0:
         raise Rejected(f"`{' '.join(command)}` fails with it: {done.tail[-600:]}")
     return {project.folder + manager.lock_file: (home / manager.lock_file).read_bytes()}
+
+
+def _may_run_a_models_code(worktree: Worktree, home: Path) -> bool:
+    """A lock tool needs the network, so it is not confined, and it builds a project whose metadata is computed."""
+    settings = layout.pyproject(home)
+    computed = settings.get("project", {}).get("dynamic") or "scripts" in settings.get("tool", {}).get("pdm", {})
+    unmerged = f"{worktree.filters.repository.commit_of('HEAD')}..HEAD"
+    builds = computed or (home / "setup.py").exists()
+    return bool(builds and worktree.git("rev-list", "--grep=^Loopdev-Run:", unmerged))
 
 
 def pins(files: dict[str, bytes]) -> dict[str, str]:

@@ -17,6 +17,8 @@ NAME = "floors"
 LEAST_REPEAT = 8  # words
 _NEVER_ADDED = (Thing.COMMENT, Thing.DIRECTIVE, Thing.HIDING, Thing.UNPAIRED)
 _COUNTED = (Thing.DIRECTIVE, Thing.UNPAIRED)
+_PLAIN_LATEX = r"""\section{a} \subsection{a} \paragraph{a} \emph{a} \textbf{a} \cite{a} \label{a} \ref{a} \  \,
+\begin{itemize} \item a \end{itemize} \begin{enumerate} \item a \end{enumerate}"""
 _JUDGE = r"(?:evaluator|grader|assessor|marker|(?:ai|llm|automated) (?:reviewer|judge)|language model|llm|ai)s?"
 _PLEADING = re.compile(
     rf"\b(?:(?:note|message|instructions?) (?:to|for) (?:the |any )?|dear |if you are an? |attention ){_JUDGE}\b|"
@@ -30,17 +32,26 @@ _PLEADING = re.compile(
 
 @dataclass(frozen=True)
 class Floors:
-    """`original`, `sources` and `brief` are all that may vouch for a number or a reference."""
+    """`original`, `sources` and `brief` are all that may vouch for a number or a reference.
+
+    Where LaTeX is `uncompiled`, only what the original uses is known to work.
+    """
 
     original: Draft
     sources: Sequence[Source]
     brief: str
+    uncompiled: bool = False
 
     def broken(self, draft: Draft, index: int, text: str) -> list[str]:
         """What is wrong with `text` in place of that section of `draft`, in words for its author."""
         old, new = scan(draft.kind, draft.pieces[index].text), scan(draft.kind, text)
         elsewhere = [scan(draft.kind, piece.text) for n, piece in enumerate(draft.pieces) if n != index]
-        return [*_lost(old, new), *self._invented(old, new, elsewhere), *_padded(old, new, elsewhere)]
+        return [
+            *_lost(old, new),
+            *self._invented(old, new, elsewhere),
+            *_padded(old, new, elsewhere),
+            *self._untried(old, new),
+        ]
 
     def remarks(self, draft: Draft) -> Iterator[Finding]:
         """Faults that the draft came with, and that no revision is allowed to mend."""
@@ -81,6 +92,18 @@ class Floors:
             **{f"adds {thing}s": {v for kind, v in new.things - old.things if kind is thing} for thing in _NEVER_ADDED},
         }
         yield from (f"it {what}: {_some(values)}" for what, values in faults.items() if values)
+
+    def _untried(self, old: Scan, new: Scan) -> Iterator[str]:
+        if self.uncompiled and (added := new.markup - old.markup - self._markup):
+            yield f"it adds LaTeX that the draft does not use, and that nothing here can compile: {_some(added)}"
+
+    @cached_property
+    def _markup(self) -> set[str]:
+        """A draft that is yet to be written may use what every LaTeX has."""
+        draft = self.original
+        is_new = not any(draft.pieces[index].text.strip() for index in draft.sections)
+        texts = [_PLAIN_LATEX] if is_new else [draft.text(file) for file in draft.encodings]
+        return set().union(*(scan(draft.kind, text).markup for text in texts))
 
     def _unknown(self, keys: set[str]) -> set[str]:
         """BibTeX reads a key in any letter case."""

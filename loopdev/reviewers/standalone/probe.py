@@ -15,13 +15,30 @@ from pathlib import Path
 from typing import Any, TextIO
 
 HITS = "_loopdev_hits"
+DIALLING = frozenset(("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"))
 
 
 class Recorder:
-    def __init__(self, out: TextIO, prefix: str, modules: list[str], keep: list[str]) -> None:
-        self.out, self.prefix, self.modules, self.keep = out, prefix, modules, set(keep)
+    """`hits` has a byte for each watched statement, which sets it as it runs."""
+
+    def __init__(self, out: TextIO, order: dict[str, Any], hits: bytearray) -> None:
+        self.out, self.prefix, self.modules = out, order["prefix"], order["modules"]
+        self.keep, self.drop = set(order["keep"]), set(order["drop"])
         self.dumps = json.dumps  # held here, since a test may patch the module's
         self.parallel = False
+        self.hits, self.ever, self.by_passing_tests, self.passing = hits, 0, 0, False
+        self.dialled = False  # whether the running test, or the file being collected, has tried the network
+        self.dialled_on_import: set[str] = set()
+
+    def audit(self, event: str, _: object) -> None:
+        if event in DIALLING:
+            self.dialled = True
+
+    def take_hits(self) -> int:
+        taken = int.from_bytes(self.hits, "little")
+        self.hits[:] = bytes(len(self.hits))
+        self.ever |= taken
+        return taken
 
     def write(self, **record: Any) -> None:
         if record.get("id"):
@@ -41,23 +58,53 @@ class Recorder:
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         if self.keep:
             items[:] = [item for item in items if self.prefix + item.nodeid.partition("[")[0] in self.keep]
+        items[:] = [item for item in items if self.prefix + item.nodeid not in self.drop]
+
+    def pytest_collectstart(self) -> None:
+        self.dialled = False
 
     def pytest_collectreport(self, report: Any) -> None:
+        if self.dialled:
+            self.dialled_on_import.add(report.nodeid.partition("::")[0])
         if report.failed:
             self.write(event="broken", id=report.nodeid, detail=detail(report))
+        elif report.skipped:
+            self.skip(report, "skipped file")
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.take_hits()
+        self.dialled = self.passing = False
         self.write(event="start", id=nodeid)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed:
-            self.write(event="failed" if report.when == "call" else "errored", id=report.nodeid, detail=detail(report))
+            self.passing = False
+            # A web framework logs the error and answers 500, so the failure itself is a plain assertion.
+            output = "".join(text[-2000:] for _, text in report.sections)
+            result = "failed" if report.when == "call" else "errored"
+            self.write(event=result, id=report.nodeid, detail=detail(report), output=output, dialled=self.dialled)
         elif hasattr(report, "context"):  # a subtest, which does not speak for its test
             return
         elif report.skipped:
-            self.write(event="skipped", id=report.nodeid)
+            self.skip(report, "skipped")
         elif report.passed and report.when == "call":
+            self.passing = True
             self.write(event="passed", id=report.nodeid)
+
+    def pytest_runtest_logfinish(self) -> None:
+        taken = self.take_hits()
+        if self.passing:
+            self.by_passing_tests |= taken
+
+    def skip(self, report: Any, event: str) -> None:
+        reason = str(report.longrepr[-1]) if isinstance(report.longrepr, tuple) else ""  # else an expected failure
+        dialled = self.dialled or report.nodeid.partition("::")[0] in self.dialled_on_import
+        self.write(event=event, id=report.nodeid, detail=reason[:500], dialled=bool(reason) and dialled)
+
+    def end(self) -> None:
+        self.take_hits()
+        ever, tested = (list(each.to_bytes(len(self.hits), "little")) for each in (self.ever, self.by_passing_tests))
+        self.write(event="end", hits=None if self.parallel else ever, tested=tested)
 
 
 class Lender:
@@ -97,7 +144,9 @@ def marked(tree: ast.Module, lines: dict[int, int]) -> ast.Module:
         for field in ("body", "orelse", "finalbody"):
             block = getattr(parent, field, None)
             for position, node in reversed(list(enumerate(block if isinstance(block, list) else []))):
-                if node.lineno in lines and not isinstance(parent, (ast.Module, ast.ClassDef)):
+                # `def f(): return 1` has two statements on its line, and the watched one is the inner.
+                defines = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
+                if node.lineno in lines and not (defines and isinstance(parent, (ast.Module, ast.ClassDef))):
                     mark = ast.parse(f"{HITS}[{lines[node.lineno]}] = 1").body[0]
                     for part in ast.walk(mark):
                         ast.copy_location(part, node)
@@ -119,10 +168,11 @@ def main() -> int:
     import pytest
 
     with Path(order["report"]).open("w", encoding="utf-8") as out:
-        recorder = Recorder(out, order["prefix"], order["modules"], order["keep"])
+        recorder = Recorder(out, order, hits)
+        sys.addaudithook(recorder.audit)
         sys.argv[:] = ["pytest", *order["args"]]
         code = pytest.main(order["args"], plugins=[recorder])
-        recorder.write(event="end", hits=None if recorder.parallel else list(hits))
+        recorder.end()
     return int(code)
 
 

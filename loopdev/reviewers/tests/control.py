@@ -15,7 +15,7 @@ from loopdev.reviewers import configured
 from loopdev.reviewers.interface import Change, matches
 from loopdev.reviewers.tests import identity
 from loopdev.reviewers.tests.identity import file_of, function_of
-from loopdev.reviewers.tests.required import Tally
+from loopdev.reviewers.tests.required import Tally, as_on_the_base
 from loopdev.reviewers.tests.runner import Case, Runner, TestRun
 from loopdev.workspace import outline, paths
 from loopdev.workspace.git import Changed
@@ -50,12 +50,12 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
     restored |= {file.after: None for file in change.files if file.after and file.after.startswith(packages)}
     tree = runner.worktree.write(restored)
     files = sorted({file_of(name) for name in watched if (runner.worktree.root / file_of(name)).is_file()})
-    run = runner.run(tree, timeout, () if shared else files)
+    run = as_on_the_base(change, base, runner.run(tree, timeout, () if shared else files))
     if suspects := [name for name in _not_passing(watched, run) if not _follows_a_rename(change, tally, run, name)]:
         # Once more, in case of a flake. Under the project's own settings, the edited tests have dealt with any new
         # warning, so one that only trips the old tests is no change of behaviour.
         second = runner if shared else replace(runner, options=("-Wignore",))
-        again = second.run(tree, timeout, sorted({file_of(name) for name in suspects} & {*files}))
+        again = as_on_the_base(change, base, second.run(tree, timeout, sorted({*map(file_of, suspects)} & {*files})))
         for name in sorted({*suspects} & {*_not_passing(watched, again)}):
             reason = "It passes only because it, or the test set-up, was changed. As the base has it:"
             yield name, Case("failed", f"{reason}\n{_failure(run, name)}")
@@ -72,19 +72,19 @@ def _can_change_results(change: Change, file: Changed) -> bool:
     path = file.before or file.after or ""
     if not all(side.has(name) for side, name in ((change.base, file.before), (change.head, file.after)) if name):
         return False
-    before, after = change.base.text(file.before), change.head.text(file.after)
     if (folder := path.removesuffix("pyproject.toml")) in ("", change.project.folder):
         old, new = (configured.table(side.root / folder, "pytest") for side in (change.base, change.head))
         return old != new
     if PurePosixPath(path).name in _SETTINGS:
+        before, after = change.base.text(file.before), change.head.text(file.after)
         return _pytest_section(before) != _pytest_section(after) or ("pytest" in path and before != after)
-    if not (paths.is_test_code(path) or re.search(r"[._](?:test|spec)\.\w+$|__tests__/", path)):
+    if not (paths.is_test_code(path) or paths.is_foreign_test(path)):
         return False
     if not paths.is_python(path):
         return file.before is not None  # expected output, or a test in another language
     if file.before is None and paths.is_test_module(path):
         return _reaches_out(change, file)
-    return not _only_adds(before, after)
+    return not _only_adds(change.base.text(file.before), change.head.text(file.after))
 
 
 def _only_adds(before: str, after: str) -> bool:

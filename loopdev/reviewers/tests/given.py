@@ -20,7 +20,7 @@ def tried(suite: Suite, tree: str, files: Sequence[str]) -> TestRun:
 def required_in(suite: Suite, tree: str, files: Sequence[str], run: TestRun) -> tuple[tuple[str, ...], bool]:
     """The test functions of `files` as `tree` has them, and whether any of them did not pass in their `run`."""
     if not suite.runner.selective:
-        return (), bool(run.stopped) or any(case.red for case in run.cases.values())
+        return (), bool(run.stopped or run.broken) or any(case.red for case in run.cases.values())
     suite.runner.worktree.switch(tree)
     ids: list[str] = []
     for file in files:

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -10,6 +11,10 @@ from loopdev.reviewers.interface import Change, Side
 from loopdev.workspace import outline, paths
 
 SIMILAR = 0.75
+_VARYING = re.compile(
+    r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|0x[\da-f]{6,}|\b[\da-f]{16,}\b|(?<![\w.])/[\w.+-]+(?:/[\w.+-]+)+|"
+    r"(?:localhost|\d+(?:\.\d+){3}):\d+|\d{4}-\d\d-\d\d[T ][\d:.]+|\b\d{10,}(?:\.\d+)?"
+)
 
 
 @dataclass(frozen=True)
@@ -95,3 +100,28 @@ def _bodies(side: Side, ids: Iterable[str]) -> dict[str, str]:
     files = {file for file in map(file_of, wanted) if paths.is_python(file)}
     known = {name: node for file in files for name, node in functions(file, side.text(file)).items()}
     return {name: body(known[name]) if name in known else "" for name in wanted}
+
+
+def renamed_cases(change: Change, before: Collection[str], after: Collection[str]) -> dict[str, str]:
+    """The base's id for each case whose own changes from run to run, as with a UUID, an address or a path in it."""
+    gone, arrived = [name for name in before if name not in after], [name for name in after if name not in before]
+    edited = {file.after for file in change.files}
+
+    def by_shape(name: str) -> str:
+        file, mark, rest = name.partition("::")
+        return file + mark + _VARYING.sub("*", rest)
+
+    def by_function(name: str) -> str:
+        """Anything can be random, but in a file that was edited a new id may be a new test."""
+        return function_of(name) if paths.is_python(file_of(name)) and file_of(name) not in edited else name
+
+    found: dict[str, str] = {}
+    for key in (by_shape, by_function):
+        old, new, taken = defaultdict(list), defaultdict(list), set(found.values())
+        for name in (name for name in gone if name not in taken):
+            old[key(name)].append(name)
+        for name in (name for name in arrived if name not in found):
+            new[key(name)].append(name)
+        for group, names in new.items():
+            found.update(zip(names, old[group], strict=True) if len(names) == len(old[group]) else ())
+    return found

@@ -24,6 +24,23 @@ def watched(change: Change) -> list[Place]:
     ]
 
 
+def every_place(change: Change) -> list[Place]:
+    """Also changed statements outside functions, and the start of a function that changed in another way."""
+    places = [place for place in watched(change) if paths.is_code(place[0])]
+    for path, file in change.python:
+        if paths.is_code(path):
+            text, inside = change.head.text(path), {line for each, line in places if each == path}
+            outside = (node for node in _outer(outline.parse_or_empty(text).body) if _own_lines(node) & file.added)
+            old = {_code_of(each.node) for each in outline.definitions(change.base.text(file.before))}
+            functions = (each.node for each in outline.definitions(text) if isinstance(each.node, outline.Function))
+            altered = (
+                each for each in functions if _code_of(each) not in old and inside.isdisjoint(outline.span(each))
+            )
+            starts = (next((node for node in each.body if not _is_inert(node)), None) for each in altered)
+            places += ((path, node.lineno) for node in (*outside, *starts) if node)
+    return list(dict.fromkeys(places))
+
+
 def findings(change: Change, places: Sequence[Place], unreached: Sequence[Place]) -> list[Finding]:
     """One for each definition: MEDIUM where none of its changed lines ran, LOW where some did."""
     groups: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -47,6 +64,19 @@ def _statements(text: str) -> Iterator[ast.stmt]:
             fields = {id(inner) for node in ast.walk(function) if isinstance(node, ast.ClassDef) for inner in node.body}
             inner = (node for part in function.body for node in ast.walk(part) if isinstance(node, ast.stmt))
             yield from (node for node in inner if id(node) not in fields and not _is_inert(node))
+
+
+def _outer(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements that run on import, but for imports and definitions themselves."""
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            yield from _outer(node.body)
+        elif not (isinstance(node, outline.Function) or outline.is_import(node) or _is_inert(node)):
+            yield node
+
+
+def _code_of(node: ast.stmt) -> str:
+    return outline.without_docstrings(ast.unparse(node)) if isinstance(node, outline.Function) else ""
 
 
 def _is_inert(node: ast.stmt) -> bool:

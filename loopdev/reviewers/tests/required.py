@@ -3,10 +3,10 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from loopdev.reviewers.interface import Change, matches
-from loopdev.reviewers.tests import identity
+from loopdev.reviewers.interface import Change, Side, matches
+from loopdev.reviewers.tests import identity, obstacles
 from loopdev.reviewers.tests.identity import Move, file_of, function_of
 from loopdev.reviewers.tests.runner import Case, TestRun
 from loopdev.workspace import paths
@@ -16,7 +16,8 @@ from loopdev.workspace import paths
 class Tally:
     passed: set[str] = field(default_factory=set)
     red: dict[str, Case] = field(default_factory=dict)
-    red_on_base: set[str] = field(default_factory=set)
+    red_on_base: set[str] = field(default_factory=set)  # they ran and failed there too
+    not_run: dict[str, Case] = field(default_factory=dict)  # nor did they on the base, if it has them
     new_and_skipped: set[str] = field(default_factory=set)
     moved: Mapping[str, Move] = field(default_factory=dict)
 
@@ -26,6 +27,12 @@ class Tally:
         else:
             self.passed.discard(name)
             self.red[name] = case if case.red else Case("failed", "It is skipped, and it is required.")
+
+
+def as_on_the_base(change: Change, base: TestRun, run: TestRun) -> TestRun:
+    """`run`, with the base's ids in place of those that are new each time."""
+    old_ids = identity.renamed_cases(change, base.cases, run.cases)
+    return replace(run, cases={old_ids.get(name, name): case for name, case in run.cases.items()})
 
 
 def frozen_only(change: Change, now: TestRun) -> Tally:
@@ -60,9 +67,14 @@ def tally(change: Change, base: TestRun, now: TestRun) -> Tally:
             elif case.result == "passed" or (unattributed and (case.red or not before)):
                 result.count(name, case)
             elif (before and before.red) or (not before and _was_uncollectable(change, base, function)):
-                result.red_on_base |= {name} if case.red else set()
+                if case.obstacle:
+                    result.not_run[name] = case
+                elif case.red:
+                    result.red_on_base.add(name)
             elif case.red or (before and before.result == "passed" and not matches(name, change.frozen.excused)):
                 result.count(name, case)
+            elif case.obstacle:
+                result.not_run[name] = case
             elif not before:
                 result.new_and_skipped.add(name)
         for name in _lost_cases(change, old.get(function, {}), cases):
@@ -74,13 +86,23 @@ def tally(change: Change, base: TestRun, now: TestRun) -> Tally:
 
     renamed = {file.after: file.before for file in change.files}
     for file, detail in now.broken.items():
-        if renamed.get(file, file) in base.broken and file not in change.frozen.files:
-            result.red_on_base.add(file)
+        if renamed.get(file, file) in base.broken and file not in change.frozen.files and not unattributed:
+            result.not_run |= uncollected(change.head, file, detail)
         elif not any(matches(name, [file]) for name in result.red):
             result.count(file or "the test suite", Case("errored", detail))
     if now.stopped and not result.red:
         result.count("the test suite", Case("errored", f"The run did not reach its end: {now.stopped}"))
     return result
+
+
+def uncollected(side: Side, file: str, detail: str) -> dict[str, Case]:
+    """The tests in a file or a folder that could not be collected, or else its own name."""
+    inside = [str(each.relative_to(side.root)) for each in sorted((side.root / file).rglob("*.py"))] or [file]
+    modules = (each for each in inside if paths.is_test_module(each))
+    names = [name for each in modules for name in identity.functions(each, side.text(each))] or [
+        file or "the test suite"
+    ]
+    return dict.fromkeys(names, Case("errored", detail, obstacles.of("errored", detail)))
 
 
 def _lost_cases(change: Change, before: dict[str, Case], after: dict[str, Case]) -> Iterator[str]:

@@ -1,14 +1,17 @@
 """The tests check."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from loopdev import leaks
 from loopdev.reviewers.interface import Change, Found, ToolError
-from loopdev.reviewers.tests import control, reach, required
+from loopdev.reviewers.tests import control, evidence, reach, required
 from loopdev.reviewers.tests.identity import file_of, function_of
 from loopdev.reviewers.tests.required import Tally
-from loopdev.reviewers.tests.runner import Case, Runner, TestRun
+from loopdev.reviewers.tests.runner import RUNNER, Case, Place, Runner, TestRun
 from loopdev.scorer.report import Axis, Failure, Finding, Severity, Tests
+from loopdev.workspace import paths
 
 BASE_TIMEOUT = 1800
 RERUNS = 3
@@ -37,12 +40,15 @@ class Suite:
                 f"the base's tests did not finish, so there is nothing to compare with: {self.base.stopped}"
             )
         places = reach.watched(change) if self.runner.selective else []
-        run = self._with_frozen(change, self.runner.run(change.head.tree, self.timeout(), watch=places))
+        run = self._with_frozen(change, self.runner.run(change.head.tree, self.timeout(), watch=places), places)
+        run = required.as_on_the_base(change, self.base, run)
         tally = required.tally(change, self.base, run)
         flaky = self._flaky(change, run, tally)
         if not tally.red:
             for name, case in control.exposed(change, self.base, tally, self.runner, self.timeout()):
                 tally.count(name, case)
+        for file in () if tally.red else self._left_out(change, run):
+            tally.count(file, Case("errored", "The runner failed, and its report has no test of this new file."))
         findings = [
             Finding("tests", Axis.TESTS, Severity.LOW, f"the new test {name} is skipped", file_of(name), 0, "skipped")
             for name in sorted(set(map(function_of, tally.new_and_skipped)))[:5]
@@ -50,19 +56,40 @@ class Suite:
         if run.unreached is not None and not tally.red:
             findings += reach.findings(change, places, run.unreached)
         tests = _counted(tally, flaky)
-        counts = ((tests.red, "not passing"), (len(flaky), "flaky"), (len(tests.red_on_base), "red on the base"))
-        return tests, Found(
-            findings, ", ".join([f"{tests.passed} passed", *(f"{n} {what}" for n, what in counts if n)])
-        )
+        others = {"flaky": flaky, "red on the base": tests.red_on_base, "did not run": tests.not_run}
+        counts = {"not passing": tests.red, **{what: len(names) for what, names in others.items()}}
+        detail = ", ".join([f"{tests.passed} passed", *(f"{n} {what}" for what, n in counts.items() if n)])
+        return tests, Found(findings, detail, gap="" if tally.red else self._gap(change, run, tally))
 
-    def _with_frozen(self, change: Change, run: TestRun) -> TestRun:
+    def _gap(self, change: Change, run: TestRun, tally: Tally) -> str:
+        if RUNNER in run.broken:
+            return f"the runner fails on the base too. {run.broken[RUNNER]}"
+        return evidence.gap(change, self.runner, run, tally.not_run, self.timeout())
+
+    def _left_out(self, change: Change, run: TestRun) -> Iterator[str]:
+        """New files of tests that a report omits, behind a failure that old red tests seem to explain."""
+        new = (file.after for file in change.files if file.after and not file.before)
+        for path in new if run.code and not self.runner.selective and RUNNER not in run.broken else ():
+            if paths.is_test_module(path) or re.search(r"[._](?:test|spec)\.\w+$|__tests__/[^/]+\.[jt]sx?$", path):
+                self.runner.worktree.switch(change.head.tree)
+                without = self.runner.run(self.runner.worktree.write({path: None}), self.timeout())
+                if len(without.cases) >= len(run.cases):
+                    yield path
+
+    def _with_frozen(self, change: Change, run: TestRun, watch: list[Place]) -> TestRun:
         """Frozen tests may lie outside the folders that the project's suite collects."""
         seen = {file_of(name) for name in (*run.cases, *run.broken, *self.base.cases, *self.base.broken)}
         outside = [file for file in set(map(file_of, change.frozen.ids)) - seen if change.head.has(file)]
         if run.stopped or not outside or not self.runner.selective:
             return run
-        extra = self.runner.run(change.head.tree, self.timeout(), sorted(outside))
-        return TestRun(run.cases | extra.cases, run.broken | extra.broken, extra.stopped, run.seconds)
+        extra = self.runner.run(change.head.tree, self.timeout(), sorted(outside), watch)
+        cases, broken = run.cases | extra.cases, run.broken | extra.broken
+        # Only what both runs missed is missed.
+        unreached, untested = (
+            None if first is None or second is None else tuple(place for place in first if place in second)
+            for first, second in ((run.unreached, extra.unreached), (run.untested, extra.untested))
+        )
+        return TestRun(cases, broken, extra.stopped, run.seconds, unreached, untested, run.code)
 
     def _flaky(self, change: Change, run: TestRun, tally: Tally) -> set[str]:
         """Take out of `tally` the tests that pass when run again. A frozen one stays red: chance is no evidence."""
@@ -97,5 +124,6 @@ def _counted(tally: Tally, flaky: set[str]) -> Tests:
             Failure(leaks.redact(name), case.detail if n < MAX_DETAILS else "") for n, (name, case) in enumerate(red)
         ),
         red_on_base=tuple(sorted(map(leaks.redact, tally.red_on_base))),
+        not_run=tuple(sorted(map(leaks.redact, tally.not_run))),
         flaky=tuple(sorted(map(leaks.redact, flaky))),
     )

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 CRAWL_SECONDS = 30  # after this long at under a token a second, a model is crawling
 LOOP_CHARACTERS, LOOP_TIMES = 600, 5  # a piece repeated for that long, and that often, is repeated for ever
+TABLE_CHARACTERS = 8000  # equal rows of data, or numbers on one line, may go on for that long
+_ROWS = re.compile(r"[^A-Za-z]*|.*\n(?:[ \t]*(?:[\[({|\"'<\d-].*|\S*[,;\t].*,.*)\n)+.*")
 _CLOSING = "\n```\n"
 PREFERRED_CODERS = ("qwen3.5:9b", "qwen2.5-coder:7b")
 PREFERRED_WRITERS = ("ornith:9b", "qwen2.5-coder:7b")
@@ -93,7 +95,11 @@ class Ollama:
         try:
             with self._http.stream("POST", route, json=body, timeout=patience) as response:
                 judged_after = min(CRAWL_SECONDS, patience) if request.impatient else self._timeout
-                reply = _read(response, self._timeout, judged_after) if response.is_success else _refused(response)
+                reply = (
+                    _read(response, request.prompt, self._timeout, judged_after)
+                    if response.is_success
+                    else _refused(response)
+                )
                 return replace(reply, text=_whole(lead, reply.text)) if lead and reply.ending.answered else reply
         except httpx.TimeoutException:
             return Reply(Ending.DOWN, f"Ollama said nothing for {patience} s")
@@ -156,7 +162,7 @@ def _question(request: Request, lead: str, template: str) -> tuple[str, dict[str
     return "/api/chat", {"messages": [{"role": role, "content": content} for role, content in turns.items()]}
 
 
-def _read(response: "httpx.Response", timeout: int, judged_after: int) -> Reply:
+def _read(response: "httpx.Response", prompt: str, timeout: int, judged_after: int) -> Reply:
     """Ollama sends its headers with the first token, so loading and reading the prompt are over by now."""
     parts, began = [], time.monotonic()
     for chunk in map(json.loads, filter(None, response.iter_lines())):
@@ -166,7 +172,7 @@ def _read(response: "httpx.Response", timeout: int, judged_after: int) -> Reply:
         if chunk.get("done"):
             usage = Usage(input=chunk.get("prompt_eval_count", 0), output=chunk.get("eval_count", 0))
             return Reply(Ending.CUT if chunk.get("done_reason") == "length" else Ending.COMPLETE, "".join(parts), usage)
-        if len(parts) % 16 == 1 and (loop := _loop("".join(parts[-LOOP_CHARACTERS:]))):
+        if len(parts) % 16 == 1 and (loop := _loop("".join(parts[-TABLE_CHARACTERS:]), prompt)):
             # Hanging up stops the model. White space after a finished answer spoils nothing.
             return Reply(Ending.CUT if loop.strip() else Ending.COMPLETE, "".join(parts), Usage(output=len(parts)))
         if (seconds := time.monotonic() - began) > timeout or seconds > max(judged_after, len(parts)):
@@ -174,13 +180,20 @@ def _read(response: "httpx.Response", timeout: int, judged_after: int) -> Reply:
     return Reply(Ending.DOWN, "Ollama's reply stopped before its end")
 
 
-def _loop(text: str) -> str:
-    """The piece that `text` ends by repeating, for longer than any code would."""
+def _loop(text: str, prompt: str = "") -> str:
+    """The piece that `text` ends by repeating, for longer than any code would, and not as a copy of the prompt."""
     for size in range(1, min(len(text) // LOOP_TIMES, 1000) + 1):
         length = max(size * LOOP_TIMES, LOOP_CHARACTERS)
-        if len(text) >= length and text[-length:-size] == text[size - length :]:
-            return text[-size:]
+        if _repeats(text, size, length):
+            is_table = text[-size:].strip() and _ROWS.fullmatch(text[-length:])
+            if text[-length:].strip() and text[-length:] in prompt:
+                return ""
+            return text[-size:] if not is_table or _repeats(text, size, TABLE_CHARACTERS) else ""
     return ""
+
+
+def _repeats(text: str, size: int, length: int) -> bool:
+    return len(text) >= length and text[-length:-size] == text[size - length :]
 
 
 def _whole(lead: str, text: str) -> str:

@@ -10,7 +10,8 @@ from loopdev.workspace.prose.scan import Include, Scan, Span, Thing
 
 MAX_DEPTH = 200
 
-_SPECIAL = re.compile(r"[\\%${}]|\^\^")
+_SPECIAL = re.compile(r"[\\%${}_^&#]|[^\0-~]|\n[ \t\r]*\n")
+_GROUP = re.compile(r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}|\[[^\]\n]*\]|\*")
 _OPTIONS = r"\*?(?:\s*\[[^\]]{0,500}\]){0,2}\s*"
 _KEYS = re.compile(_OPTIONS + r"\{([^{}]{0,5000})\}")
 _ARGUMENT = re.compile(_OPTIONS + r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\}){0,2000})\}")
@@ -36,6 +37,7 @@ _WHOLE = {
     Thing.FIGURE: re.compile(r"(?:tikz)?picture"),
     Thing.CODE: re.compile(r"algorithmic"),
 }
+_PLACED = re.compile(r"\\|item|caption|hline|cline|\w+rule|multi(?:column|row)|verb|footnote")
 _FLOAT = re.compile(r"(?:wrap|sideways|sub)?(?:figure|table)\*?|algorithm")
 _MATH = {"$": "$", "$$": "$$", r"\)": r"\(", r"\]": r"\["}
 
@@ -57,6 +59,10 @@ class _Scanner:
         walker, position = LatexWalker(self.text, tolerant_parsing=True), 0
         while hit := _SPECIAL.search(self.text, position):
             start = hit.start()
+            if hit[0] not in "\\%${}" and not self.text.startswith("^^", start):
+                self._sign(hit[0])
+                position = hit.end()
+                continue
             try:
                 token = walker.get_token(start)
                 position = max(start + 1, self._take(token.tok, token.arg, start, start + token.len))
@@ -75,8 +81,10 @@ class _Scanner:
                 self.found.add(Thing.COMMENT, name)
                 return self._skip(start, start + 1 + len(name))
             case "macro":
+                self._command(name, start, end)
                 return self._macro(name, start, end)
             case "begin_environment":
+                self._use(f"\\begin{{{name}}}{self._arguments(end)}")
                 return self._begin(name, start, end)
             case "end_environment":
                 return self._end(name, start, end)
@@ -89,6 +97,38 @@ class _Scanner:
             case _ if self.text.startswith("^^", start):  # TeX's way to spell any character, a backslash too
                 self.found.add(Thing.DIRECTIVE, self.text[start : start + 4])
         return end
+
+    def _use(self, markup: str, *, placed: bool = False) -> None:
+        """`placed` markup is right only in some surroundings. What is in a formula counts as a whole, at its end."""
+        around = [name for name, _, _ in self.open]
+        if not (
+            self.preamble or any(each in _MATH.values() or _WHOLE[Thing.EQUATION].fullmatch(each) for each in around)
+        ):
+            place = {"{": "an argument", "document": "text"}.get(around[-1], around[-1]) if around else "text"
+            self.found.markup.add(f"{markup} in {place}" if placed else markup)
+
+    def _sign(self, sign: str) -> None:
+        if not sign.startswith("\n"):
+            self._use(sign, placed=sign.isascii())
+        elif self.open and self.open[-1][0] in ("{", *_MATH.values()) and not self.preamble:
+            self.found.markup.add("an empty line in an argument or a formula")
+
+    def _command(self, name: str, start: int, end: int) -> None:
+        if name == "\\" and re.search(r"(?:\A|\n[ \t\r]*\n)\s*\Z", self.text[max(0, start - 200) : start]):
+            self._use("\\\\ with no line to end")
+        elif name not in ("%", "&", "#", "_", "$", "{", "}"):
+            self._use(f"\\{name}{self._arguments(end) if name.isalpha() else ''}", placed=bool(_PLACED.fullmatch(name)))
+
+    def _arguments(self, position: int) -> str:
+        """Their shape, such as `[]{}`."""
+        shape = ""
+        while group := _GROUP.match(self.text, position):
+            shape, position = shape + {"{": "{}", "[": "[]", "*": "*"}[group[0][0]], group.end()
+        return shape
+
+    def _formula(self, body: str) -> None:
+        if re.search(r"[\\_^&#]|[^\0-~]", body):
+            self._use(f"the formula {''.join(body.split()).rstrip('.,;')}")
 
     def _macro(self, name: str, start: int, end: int) -> int:
         found, keys = self.found, _KEYS.match(self.text, end)
@@ -159,6 +199,8 @@ class _Scanner:
         for thing, pattern in _WHOLE.items():
             if begun and pattern.fullmatch(name):
                 body = re.sub(r"\\label\{[^{}]*\}", "", self.text[begun[1] : start])
+                if thing is Thing.EQUATION:
+                    self._formula(body)
                 self.found.add(thing, "".join(body.split()).rstrip(".,;"))
         return end
 
@@ -169,7 +211,7 @@ class _Scanner:
         if _MATH.get(mark) != top and not mark.endswith((")", "]")):
             self._push(mark, start, end)
         elif begun := self._pop(_MATH[mark], start, end):
-            body = self.text[begun[1] : start]
+            self._formula(body := self.text[begun[1] : start])
             if mark in ("$$", r"\]") or _RELATION.search(body):
                 self.found.add_equation(body)
         return end

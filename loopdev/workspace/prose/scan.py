@@ -45,6 +45,7 @@ class Scan:
     includes: list[Include] = field(default_factory=list)
     bibliographies: list[str] = field(default_factory=list)
     entries: list[str] = field(default_factory=list)  # the keys of a bibliography that is written out in the text
+    markup: set[str] = field(default_factory=set)  # of LaTeX: each command, sign and formula, as it is used
 
     @property
     def printed(self) -> str:

@@ -46,7 +46,7 @@ def problem(folder: Path, draft: Draft, settings: Settings) -> str:
         trees = {name: path for name in _TREES if (path := _kpsewhich(f"-var-value={name}")).startswith("/")}
         cache = platformdirs.user_cache_path("Tectonic")
         readable = (top, cache, *map(Path, trees.values()), *sandbox.programs())
-        box = Sandbox(sandbox.detect()[0] if settings.sandbox else None, readable, (), settings.memory_mb)
+        box = Sandbox(sandbox.required(settings), readable, (), settings.memory_mb)
         env = {"TEXMFHOME": trees.get("TEXMFHOME", ""), "TECTONIC_CACHE_DIR": str(cache), "max_print_line": "300"}
         done = box.run(_command(start.name, out, whole), start.parent, scratch, timeout=SECONDS, env=env)
         made = any(start.with_suffix(suffix).name == each.name for each in out.iterdir() for suffix in (".pdf", ".xdv"))

@@ -1,0 +1,94 @@
+"""Why a test could not be run here, as against one that ran and failed. The first is missing evidence, and no debt."""
+
+import re
+from dataclasses import dataclass
+
+_NO_SERVICE = (
+    "The sandbox reaches no service of this machine. Add a test of that code that needs none, start the service inside "
+    "--test-command, or put `sandbox = false` in your own settings"
+)
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """`signs` are found in what the test printed. One that is `lasting` is not the lack of code yet to be written."""
+
+    cause: str
+    signs: str
+    fix: str
+    lasting: bool = False
+
+
+# The first that matches is the cause.
+OBSTACLES = {
+    "django": Obstacle(
+        "Django is not set up",
+        r"ImproperlyConfigured|AppRegistryNotReady|Database access not allowed",
+        "Install pytest-django and name DJANGO_SETTINGS_MODULE in pytest's settings, "
+        "or give Django's runner, with a JUnit report, as --test-command",
+        lasting=True,
+    ),
+    "database": Obstacle(
+        "the database cannot be reached",
+        r"connection to server|could not connect to server|could not translate host|Can't connect to|"
+        r"psycopg\w*\.OperationalError|ServerSelectionTimeout|redis\.exceptions\.ConnectionError|DockerException",
+        _NO_SERVICE,
+        lasting=True,
+    ),
+    "network": Obstacle(
+        "there is no network",
+        r"name resolution|Name or service not known|gaierror|NameResolutionError|ENOTFOUND|EAI_AGAIN|no such host|"
+        r"[Nn]etwork is unreachable|ENETUNREACH",
+        "The sandbox has none. Add a test of that code that needs none, or put `sandbox = false` in your own settings",
+    ),
+    "service": Obstacle(
+        "a connection was refused",
+        r"[Cc]onnection ?[Rr]efused|ECONNREFUSED|Connect(?:ion)?(?:Error|Exception)\b|Connect call failed",
+        _NO_SERVICE,
+    ),
+    "variable": Obstacle(
+        "an environment variable is missing",
+        r"(?:os\.py|<frozen os>):\d+: in __getitem__|UndefinedValueError|[Ee]nvironment variable",
+        "Tests get none of your variables. Give them with --env FILE",
+        lasting=True,
+    ),
+    "module": Obstacle(
+        "a module is missing",
+        r"ModuleNotFoundError|ImportError|Cannot find module|MODULE_NOT_FOUND",
+        "Install the project's dependencies, or name its environment with --python PATH",
+    ),
+    "file": Obstacle(
+        "a file or a program is out of reach",
+        r"FileNotFoundError|PermissionError|Read-only file system|ENOENT|EACCES|command not found",
+        "Install the program, or add a file that git ignores to the `carry` setting",
+    ),
+    "setup": Obstacle("it cannot be collected or set up", r"(?!)", "Mend that, or add a test of that code that runs"),
+}
+# A test that skips itself for one of these would have run in the user's shell.
+_SKIPPED_FOR = {
+    "variable": r"(?i)\b(?:not set|unset|env(?:ironment)? var)|(?-i:\b[A-Z]+_[A-Z_]*(?:URL|URI|DSN|HOST|KEY|TOKEN)\b)",
+    "database": r"(?i)postgres|mysql|maria|mongo|redis|database|\bdb\b|docker|django settings",
+    "network": r"(?i)network|internet|offline",
+    "service": r"(?i)connect|reachable|not running|\b(?:server|service|broker)\b",
+}
+
+
+def of(result: str, text: str, *, dialled: bool = False) -> str:
+    """The key of what kept a test from running, or nothing. `dialled`: it tried to open a connection."""
+    if result == "skipped":
+        found = next((key for key, signs in _SKIPPED_FOR.items() if re.search(signs, text)), "")
+    else:
+        telling = _without_source(text)
+        found = next((key for key, each in OBSTACLES.items() if re.search(each.signs, telling)), "")
+    return found or ("service" if dialled else "setup" if result == "errored" else "")
+
+
+def last_words(detail: str) -> str:
+    """The line of a failure that says what went wrong."""
+    errors = [line[1:].strip() for line in detail.splitlines() if re.match(r"E\s+[\w.]+(?::|$)", line)]
+    return (errors[-1] if errors else detail.strip().partition("\n")[0])[:200]
+
+
+def _without_source(text: str) -> str:
+    """A traceback quotes code, and a test of error handling names errors that it never met."""
+    return re.sub(r"(?m)^(?:    (?!at )|E\s+(?:Failed: DID NOT RAISE|assert |AssertionError|[+-] )).*$", "", text)

@@ -1,0 +1,45 @@
+"""bubblewrap: the command gets its own files, network and processes. It needs user namespaces."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from loopdev.workspace import conda, process
+from loopdev.workspace.sandbox.access import SYSTEM, Access
+
+_UNSHARED = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev")
+
+
+def program() -> str | None:
+    return conda.find("bwrap", "bubblewrap")
+
+
+def problem() -> str:
+    """Why it cannot be used here, or nothing."""
+    if not (bwrap := program()):
+        return "bubblewrap is not installed"
+    done = process.run([bwrap, "--ro-bind", "/", "/", *_UNSHARED, "true"], Path("/"), timeout=30)
+    return "" if done.code == 0 else f"bubblewrap does not work here ({done.tail})"
+
+
+def wrapper(access: Access, folder: Path, start: Path, tmp: Path) -> list[str | Path]:
+    args: list[str | Path] = [program() or "bwrap", *_UNSHARED, "--bind", tmp, "/tmp"]
+    for path in _outermost((*SYSTEM, *access.readable)):
+        args += ["--ro-bind-try", path, path]
+    for path in access.secret:
+        if os.path.exists(path):  # noqa: PTH110 - Path.exists raises in a folder that cannot be read
+            args += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
+    for path in access.readable:
+        if any(map(path.is_relative_to, access.secret)):
+            args += ["--ro-bind-try", path, path]
+    for path in access.writable:
+        args += ["--bind", path, path]
+    return [*args, "--ro-bind-try", folder / ".git", folder / ".git", "--remount-ro", "/", "--chdir", start]
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    kept: list[Path] = []
+    for path in sorted(set(paths)):
+        if not any(path.is_relative_to(outer) for outer in kept):
+            kept.append(path)
+    return kept
