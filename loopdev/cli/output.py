@@ -12,6 +12,7 @@ from loopdev.cli import watch
 from loopdev.errors import BadInput
 from loopdev.scorer.report import Report
 from loopdev.scorer.stop import Outcome
+from loopdev.wording import some_of
 
 MAX_LISTED = 15
 
@@ -73,7 +74,7 @@ def list_problems(report: Report, *, details: bool = False) -> None:
         lines,
         list(map(str, report.findings)),
         [f"flaky, not counted: {name}" for name in report.tests.flaky],
-        [f"did not run: {name}" for name in report.tests.not_run],
+        [f"did not run: {some_of(report.tests.not_run)}"] if report.tests.not_run else [],
     ):
         for line in group[:MAX_LISTED]:
             say(f"  {line}")

@@ -139,7 +139,13 @@ class Report:
     @property
     def missing_evidence(self) -> tuple[str, ...]:
         """Why this report cannot support a pass, whatever it scores."""
-        gaps = [f"{check.name} could not run: {check.detail}" for check in self.checks if check.state is State.ERRORED]
+        gaps = [
+            check.detail
+            if check.name == "tests" and self.tests.not_run
+            else f"{check.name} could not run: {check.detail}"
+            for check in self.checks
+            if check.state is State.ERRORED
+        ]
         # A text that broke a floor is never shown to the evaluator, and has failed all the same.
         if self.floors_intact and (unrated := [each.name for each in self.ratings if each.score is None]):
             gaps.append(f"there is no score for {', '.join(unrated)}")

@@ -14,10 +14,10 @@ from loopdev.workspace.source import Source
 
 @dataclass(frozen=True)
 class Edit:
-    """`left_out` has the first line of each statement of the reply that is not in the file."""
+    """`remarks` tell the reply's author where the file differs from what they wrote."""
 
     source: Source
-    left_out: Sequence[str] = ()
+    remarks: Sequence[str] = ()
 
 
 def apply(
@@ -37,11 +37,11 @@ def apply(
     """
     if leaks.MARKER in text and leaks.MARKER not in source.text:
         raise Rejected(f"{leaks.MARKER} hides a secret. Leave its line alone, with SEARCH/REPLACE blocks around it")
-    seen, left_out = source.with_text(folding.folded(source.text)) if folding else source, list[str]()
+    seen, remarks = source.with_text(folding.folded(source.text)) if folding else source, list[str]()
     if explicit := replacements.found_in(text):
         edited = replacements.apply(seen, text)
     elif paths.is_python(path):
-        edited, left_out = python_edits.merged(seen, path, text, definition, after, intent)
+        edited, remarks = python_edits.merged(seen, path, text, definition, after, intent)
     else:
         edited = text_edits.rewritten(seen, path, text)
     if remove and paths.is_python(path):
@@ -51,7 +51,7 @@ def apply(
     edited = docstrings.restored(source, edited) if folding else edited
     if edited.text.count(docstrings.MARK) > source.text.count(docstrings.MARK):
         raise Rejected(f"`{docstrings.MARK}` stands for the docstring of other code. Write one of your own, or none")
-    return Edit(edited.with_line_ends_of(source), left_out)
+    return Edit(edited.with_line_ends_of(source), remarks)
 
 
 def check(

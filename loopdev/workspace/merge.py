@@ -179,12 +179,7 @@ class _Splice:
 
     def _update(self, old: ast.stmt, new: ast.stmt) -> None:
         indent = indent_of(self.lines[span(old).start - 1])
-        if (
-            isinstance(old, ast.If)
-            and isinstance(new, ast.If)
-            and outline.is_import(old)
-            and _dumps(new.orelse) in ("", _dumps(old.orelse))
-        ):
+        if isinstance(old, ast.If) and isinstance(new, ast.If) and _adds_imports_to(old, new):
             self.block(old.body, new.body, old)
         elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and not self._is_bare(old):
             self._update_header(old, new, indent)
@@ -372,6 +367,11 @@ class _Splice:
 
 def is_main_guard(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+
+
+def _adds_imports_to(old: ast.If, new: ast.If) -> bool:
+    same_test = ast.dump(old.test) == ast.dump(new.test)
+    return outline.is_import(old) and same_test and _dumps(new.orelse) in ("", _dumps(old.orelse))
 
 
 def _under_headers(node: Scope) -> Iterator[Scope]:

@@ -85,6 +85,7 @@ class _Rewrite:
             return
         old, new = list(_flat(self.old.body)), list(_flat(self.new.body))
         protected, kept = {each.text for each in _flat(self.original.body)}, Counter(each.text for each in new)
+        reassigned = {_target(each.node) for each in new if each.text not in {before.text for before in old}} - {""}
         fewer = Counter(each.text for each in old) - kept
         matcher = SequenceMatcher(None, [each.text for each in old], [each.text for each in new], autojunk=False)
         for tag, start, stop, first, last in matcher.get_opcodes():
@@ -95,7 +96,11 @@ class _Rewrite:
                 absorbed = all(
                     any(each.startswith(word) for each in written) for word in _words(statement, guards=True)
                 )
-                replaced = absorbed or any(_can_replace(each, statement, strictly=bool(stand_in)) for each in fresh)
+                replaced = (
+                    absorbed
+                    or _target(statement.node) in reassigned
+                    or any(_can_replace(each, statement, strictly=bool(stand_in)) for each in fresh)
+                )
                 if statement.text in protected and fewer[statement.text] and self._matters(statement) and not replaced:
                     yield statement, stand_in
 
@@ -209,6 +214,13 @@ def _words(statement: _Statement, *, guards: bool = False) -> set[str]:
     """Its names and values."""
     headers = map(_header, statement.guards[-1:] if guards else ())
     return set(re.findall(r"\w+", " ".join((statement.text, *headers)))) - _SYNTAX
+
+
+def _target(node: ast.stmt) -> str:
+    match node:
+        case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):
+            return ast.unparse(target)
+    return ""
 
 
 def _parts(word: str) -> set[str]:

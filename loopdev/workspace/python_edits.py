@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from loopdev.errors import Rejected
+from loopdev.wording import some_of
 from loopdev.workspace import demonstrations, merge, omissions, outline, reply
 from loopdev.workspace.intent import Intent
 from loopdev.workspace.snippet import ELIDED, Snippet, is_aside
@@ -15,7 +16,7 @@ from loopdev.workspace.source import Source
 def merged(
     source: Source, path: str, text: str, definition: str, after: str, intent: Intent
 ) -> tuple[Source, list[str]]:
-    """The file with the reply's code in it, and the first line of each statement that was not taken."""
+    """The file with the reply's code in it, and what its author should hear of the merge."""
     offered = _snippets(text)
     usable = [replace(each, body=_without_demonstrations(each, path, source, intent)) for each in offered]
     # A block that only calls things is an example, unless the reply has nothing else.
@@ -34,7 +35,13 @@ def merged(
             edited = source.with_text(_as_new_file(whole, whole.body, source)) if _has_header(whole, source) else edited
         if edited == source:
             edited = _in_turn(source, snippets, definition, after, intent, literal=True)
-    return edited, list(_not_taken(offered, edited.text))
+    told = {
+        "These were taken for examples, and left out": list(_not_taken(offered, edited.text)),
+        "These are still in the file, as a reply deletes nothing by leaving it out": list(
+            _stayed(snippets[-1], edited.text)
+        ),
+    }
+    return edited, [f"{what}: {some_of([f'`{each}`' for each in found])}." for what, found in told.items() if found]
 
 
 def check(before: Source, after: Source, remove: Sequence[str], intent: Intent, *, explicit: bool) -> None:
@@ -119,6 +126,22 @@ def _not_taken(snippets: list[Snippet], text: str) -> Iterator[str]:
             idle = isinstance(each, ast.Pass) or (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
             if not (idle or outline.is_import(each) or isinstance(each, ast.ClassDef)) and _gist(each) not in have:
                 yield _gist(each)
+
+
+def _stayed(snippet: Snippet, text: str) -> Iterator[str]:
+    """What a reply with every definition of the file lacks, and so may have meant to delete."""
+    body, given = outline.parse_or_empty(text).body, {_first_lines(node) for node in snippet.body}
+    names = {outline.bound_name(node) for node in snippet.body}
+    if all(node.name in names for node in body if isinstance(node, outline.Scope)):
+        code = (node for node in body if not (outline.is_import(node) or ast.unparse(node).startswith(("'", '"'))))
+        yield from (_first_lines(node)[:100] for node in code if _first_lines(node) not in given)
+
+
+def _first_lines(node: ast.stmt) -> str:
+    """A class's decorators and header, and the gist of anything else."""
+    if isinstance(node, ast.ClassDef):
+        return " ".join(ast.unparse(node).split("\n")[: len(node.decorator_list) + 1])
+    return _gist(node)
 
 
 def _gist(node: ast.stmt) -> str:

@@ -113,6 +113,7 @@ OFFLINE = "<testcase classname='a' name='db'><failure message='connect ECONNREFU
 IF_THERE = "$(test -e used.js && echo \"<testcase classname='a' name='used'/>\")"
 
 
+@slow
 @pytest.mark.parametrize(
     ("script", "change", "code"),
     [

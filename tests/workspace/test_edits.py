@@ -456,7 +456,10 @@ def test_a_main_block_is_kept_if_asked_for_and_else_named(source):
     code = 'def f():\n    return 2\n\n\nif __name__ == "__main__":\n    print(f())\n'
     assert applied(fenced(code), source, intent=Intent("python -m shapes shows it")) == code
     edit = edits.apply(Source(source), "shapes.py", fenced(code))
-    assert (edit.source.text, edit.left_out) == ("def f():\n    return 2\n", ["if __name__ == '__main__':"])
+    assert (edit.source.text, "left out: `if __name__ == '__main__':`" in edit.remarks[0]) == (
+        "def f():\n    return 2\n",
+        True,
+    )
 
 
 def test_an_import_goes_above_its_use_and_takes_the_place_of_another_of_that_name():
@@ -588,3 +591,16 @@ def test_utf8_is_not_written_into_a_file_of_another_encoding(tmp_path):
     (tmp_path / "a.txt").write_bytes("café\ntea\n".encode("cp1252"))
     with pytest.raises(Rejected, match="not in UTF-8"):
         edits.apply(Source.read(tmp_path / "a.txt"), "a.txt", swap("tea\n", "thé\n"))
+
+
+def test_a_whole_file_that_lacks_a_statement_is_told_that_it_stays():
+    edit = edits.apply(Source(SCRIPT), "m.py", fenced(SCRIPT.replace("warm(3)\n", "").replace("=10", "=20")))
+    assert (edit.source.text, edit.remarks[0].endswith("leaving it out: `warm(3)`.")) == (
+        SCRIPT.replace("=10", "=20"),
+        True,
+    )
+
+
+def test_the_condition_of_a_block_of_imports_can_change():
+    old = "import sys\n\nif sys.version_info > (3, 9):\n    import zoneinfo\n\nA = 1\n"
+    assert applied(fenced(old.replace("9", "10")), old) == old.replace("9", "10")

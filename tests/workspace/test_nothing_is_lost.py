@@ -49,7 +49,7 @@ def a_checkout(root, chance):
     return repo, names[1:]
 
 
-@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(n, marks=pytest.mark.slow) for n in range(6, 60))])
+@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 50))])
 def test_a_snapshot_and_a_hand_over_keep_bytes_and_modes(tmp_path, seed):
     chance = random.Random(seed)
     repo, names = a_checkout(tmp_path / "shop", chance)

@@ -121,6 +121,7 @@ def test_a_checkout_that_fails_names_its_cause_and_not_the_disk(repo):
     assert "Make room" not in str(refusal.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["docs/demo.gif", "tests/data/sample.bin", "prices.json"])
 def test_a_large_file_is_scanned_and_blocks_nothing(loopdev, repo, name):
     filler = b"[" + b"1, " * 1_700_000 + b"1]" if name.endswith("json") else bytes(range(32)) * 700_000

@@ -16,7 +16,6 @@ from loopdev.ledger.documents import Design, Unit
 from loopdev.reviewers.tests.identity import file_of, function_of
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Report
-from loopdev.wording import some_of
 from loopdev.workspace import docstrings, edits, outline, paths, replacements
 from loopdev.workspace.intent import Intent
 from loopdev.workspace.repomap import section
@@ -121,10 +120,10 @@ class Brief:
             if outline.show(apply(intent=Intent(original="")).source.text, name) != outline.show(before.text, name):
                 raise Rejected(f"you saw only parts of {name}, so rewriting it would lose code. Use SEARCH/REPLACE")
         edit = apply(intent=intent)
-        after, left_out = edit.source, some_of([f"`{line}`" for line in edit.left_out])
-        if left_out:
-            self.remarks.append(f"These were taken for examples and left out: {left_out}. {_TO_INSIST}.")
-            log.info("  left out of the reply: %s", leaks.redact(left_out))
+        after = edit.source
+        for remark in map(leaks.redact, edit.remarks):
+            self.remarks.append(remark)
+            log.info("  %s", remark)
         if unit.definition and not outline.find(after.text, unit.definition):
             raise Rejected(f"it does not define {unit.definition}")
         if isinstance(unit, Docstring) and len({outline.without_docstrings(s.text) for s in (before, after)}) > 1:

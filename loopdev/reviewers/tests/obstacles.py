@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from textwrap import shorten
 
 _NO_SERVICE = (
     "The sandbox reaches no service of this machine. Add a test of that code that needs none, start the service inside "
@@ -86,7 +87,7 @@ def of(result: str, text: str, *, dialled: bool = False) -> str:
 def last_words(detail: str) -> str:
     """The line of a failure that says what went wrong."""
     errors = [line[1:].strip() for line in detail.splitlines() if re.match(r"E\s+[\w.]+(?::|$)", line)]
-    return (errors[-1] if errors else detail.strip().partition("\n")[0])[:200]
+    return shorten(errors[-1] if errors else detail.strip().partition("\n")[0], 160, placeholder=" ...")
 
 
 def _without_source(text: str) -> str:
