@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from loopdev import settings
-from loopdev.driver.saved import load_report, load_rubric, report_of
+from loopdev.jobs.reports.files import load_report, load_rubric, report_of
 from loopdev.scorer.report import Finding
 from loopdev.scorer.score import Policy, Score
 from loopdev.scorer.score import score as score_report
@@ -16,7 +16,7 @@ from loopdev.scorer.stop import Outcome
 from loopdev.settings import Effort
 
 if TYPE_CHECKING:
-    from loopdev.driver.loops.definition import Definition
+    from loopdev.jobs.workflow.definition import Definition
     from loopdev.ledger.events import Ended
     from loopdev.ledger.folder import RunFolder
 
@@ -112,8 +112,8 @@ def run(
     Raises BadInput before anything is spent. A run that began returns, however it ended; on Ctrl-C it ends in
     order, and then KeyboardInterrupt is raised.
     """
-    from loopdev.driver.launch import launch
-    from loopdev.driver.order import Order
+    from loopdev.jobs.feature.launch import launch
+    from loopdev.jobs.feature.request import Order
     from loopdev.workspace.git import Git
 
     here = Path(repo).resolve()
@@ -145,8 +145,8 @@ def write(
     memory: bool | None = None,
 ) -> WriteResult:
     """`loopdev write`. It raises and returns as `run` does. The draft's folder has its settings, and keeps its run."""
-    from loopdev.driver.writing.launch import launch
-    from loopdev.driver.writing.order import Order
+    from loopdev.jobs.write.launch import launch
+    from loopdev.jobs.write.request import Order
 
     home = settings.home_of(Path(draft).resolve().parent)
     flags = {"budget": str(budget), "score": score, "max_iters": max_iters, "patience": patience}
@@ -160,7 +160,7 @@ def write(
 
 def load_loop(name: AnyPath, *, repo: AnyPath = ".") -> Loop:
     """`loopdev loop validate`: a loop of `repo` by its name, or a file. Raises BadInput, with the fault's line."""
-    from loopdev.driver.loops import files
+    from loopdev.jobs.workflow import files
 
     here = Path(repo).resolve()
     file = files.find(settings.home_of(here), os.fspath(name)).absolute()
@@ -178,7 +178,7 @@ def run_loop(
     run_dir: AnyPath | None = None,
 ) -> LoopResult:
     """`loopdev loop run`, in the repository that it was loaded for. It raises and returns as `run` does."""
-    from loopdev.driver.loops.launch import Order, launch
+    from loopdev.jobs.workflow.launch import Order, launch
     from loopdev.workspace.git import Git
 
     repository = Git.around(loop._repo)
@@ -201,7 +201,7 @@ def check(
     models: Mapping[str, str | Sequence[str]] | None = None,
 ) -> CheckResult:
     """`loopdev check`: the gate on the work in `repo`. A model reviews it only with a `budget`."""
-    from loopdev.driver.check import check as run_check
+    from loopdev.jobs.check.job import check as run_check
     from loopdev.workspace.git import Git
 
     here, flags = Path(repo).resolve(), {"score": score, "budget": None if budget is None else str(budget)}

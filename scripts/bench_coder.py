@@ -26,12 +26,12 @@ import httpx
 import interval
 import psutil
 
+from loopdev.languages.project import Project
 from loopdev.ledger.folder import RunFolder, listed
 from loopdev.router import local_model, local_server
 from loopdev.settings import Settings
 from loopdev.workspace import process
 from loopdev.workspace.git import Git
-from loopdev.workspace.project import Project
 
 FILE, TESTS = "solution.py", "test_solution.py"
 WINDOW = 8192

@@ -17,8 +17,8 @@ from pathlib import Path
 import interval
 from relay import Reached, Relay
 
-from loopdev.driver.saved import load_rubric
-from loopdev.driver.writing.version import Part
+from loopdev.jobs.reports.files import load_rubric
+from loopdev.jobs.write.version import Part
 from loopdev.ledger.draft import Piece
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger

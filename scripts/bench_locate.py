@@ -21,10 +21,12 @@ from typing import Any, cast
 import interval
 from relay import Reached, Relay
 
-from loopdev.driver.briefing import Briefed
-from loopdev.driver.context import Run
-from loopdev.driver.journal import Journal
-from loopdev.driver.stages import design, locate
+from loopdev.editing.repomap import RepoMap, section
+from loopdev.engine.journal import Journal
+from loopdev.engine.self_review import SelfReviewing
+from loopdev.jobs.feature.context import Run
+from loopdev.jobs.feature.stages import design, locate
+from loopdev.languages.python.syntax import outline
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
@@ -33,9 +35,8 @@ from loopdev.router.models import Role
 from loopdev.router.router import Router
 from loopdev.scorer.score import Policy
 from loopdev.settings import Settings
-from loopdev.workspace import outline, paths
+from loopdev.workspace import paths
 from loopdev.workspace.git import Git
-from loopdev.workspace.repomap import RepoMap, section
 from loopdev.workspace.worktree import Worktree
 
 LIMIT = 30_000  # bytes
@@ -71,7 +72,7 @@ def commits(git: Git) -> Iterator[Commit]:
 
 
 def is_source(path: str) -> bool:
-    aside = re.match(r"(?:docs?|examples|bench\w*|tools|typing.examples)/|[^/]+$", path)
+    aside = re.match(r"(?:docs?|examples|session\w*|tools|typing.examples)/|[^/]+$", path)
     return path.endswith(".py") and not paths.is_test_code(path) and not aside
 
 
@@ -86,7 +87,7 @@ def design_prompt(repo: RepoMap, subject: str, relay: Relay) -> str:
     ledger = Ledger(MemoryStore())
     ledger.append(Started(run="", at="", job="feature", task=subject, budget_usd=Decimal(2)))
     routes: routing.Routes = {role: routing.Route((routing.TOP_TIERS[role],)) for role in (Role.LOCATE, Role.DESIGN)}
-    models = Briefed(Router(ledger, routing.priced(routes, None, {}), {"claude": relay}), repo)
+    models = SelfReviewing(Router(ledger, routing.priced(routes, None, {}), {"claude": relay}), repo)
     journal = Journal(models, None, "code", "")
     run = Run(subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), journal, "HEAD")
     try:
@@ -150,7 +151,7 @@ def main() -> None:
     args.relay.mkdir(parents=True, exist_ok=True)
     found, ours, plain = [], [], []
     for git in (Git(clone.resolve()) for clone in args.clones):
-        with Worktree.open(git, "HEAD", "bench-locate") as worktree:
+        with Worktree.open(git, "HEAD", "session-locate") as worktree:
             for commit in islice(commits(git), args.commits):
                 worktree.switch(git.tree_of(f"{commit.name}^"))
                 repo = RepoMap(worktree)

@@ -18,10 +18,10 @@ from pathlib import Path
 import interval
 import psutil
 
+from loopdev.editing.repomap import RepoMap
 from loopdev.ledger.folder import RunFolder, listed
 from loopdev.workspace.filters import Filters
 from loopdev.workspace.git import Git
-from loopdev.workspace.repomap import RepoMap
 from loopdev.workspace.worktree import Worktree
 
 ROOT = Path(__file__).parents[1]

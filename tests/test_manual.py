@@ -17,8 +17,8 @@ import yaml
 import loopdev as api
 from loopdev import settings
 from loopdev.cli import COMMANDS, GROUPS, app
-from loopdev.cli.arguments import normalized
-from loopdev.driver.saved import load_rubric
+from loopdev.cli.options.arguments import normalized
+from loopdev.jobs.reports.files import load_rubric
 from loopdev.ledger import plan_file
 from tests.support import backlog, child
 from tests.support.prose import BIB, CLEAR, NOTES, prose

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from loopdev.editing import edits, reply
 from loopdev.errors import BadInput, OutOfBudget, Rejected
 from loopdev.ledger.documents import Design
 from loopdev.ledger.events import Reserved, Resumed, Settled
@@ -22,7 +23,6 @@ from loopdev.scorer import report as reports
 from loopdev.scorer import saved
 from loopdev.scorer.report import Axis, Finding, Report, Severity
 from loopdev.scorer.score import Policy, score
-from loopdev.workspace import edits, reply
 from loopdev.workspace.source import Source
 from tests.support.ledgers import new_ledger
 from tests.support.repo import CART, RIGHT

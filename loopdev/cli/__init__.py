@@ -12,7 +12,6 @@ import typer
 
 from loopdev import __version__, posix
 from loopdev.cli import (
-    arguments,
     calibrate,
     check,
     clean,
@@ -31,10 +30,11 @@ from loopdev.cli import (
     setup,
     show,
     understand,
-    watch,
-    working,
+    worker,
     write,
 )
+from loopdev.cli.display import live
+from loopdev.cli.options import arguments
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.scorer.stop import Outcome
 
@@ -58,7 +58,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "schema": schema.schema,
 }
 GROUPS = {"loop": (loop.ABOUT, loop.COMMANDS), "queue": (queue.ABOUT, queue.COMMANDS)}
-INTERNAL: dict[str, Callable[..., None]] = {"queue-take": working.take, "queue-try-out": working.try_out}
+INTERNAL: dict[str, Callable[..., None]] = {"queue-take": worker.take, "queue-try-out": worker.try_out}
 
 
 def _application(commands: Mapping[str, Callable[..., None]], about: str | None = None) -> typer.Typer:
@@ -110,7 +110,7 @@ class _Interrupt:
 
 
 def main(args: Sequence[str] | None = None) -> None:
-    watch.begin()
+    live.begin()
     interrupt = _Interrupt()
     for name in posix.STOP_SIGNALS:
         if signal.getsignal(name) is not signal.SIG_IGN:  # as it is under nohup
@@ -122,13 +122,13 @@ def main(args: Sequence[str] | None = None) -> None:
             words = arguments.normalized(words, [*COMMANDS, *GROUPS])
         app(words, prog_name="loopdev", obj=words)
     except LoopdevError as error:
-        watch.rest()
+        live.rest()
         logging.getLogger(__name__).error("loopdev: %s", error)
         sys.exit(2 if isinstance(error, BadInput) else Outcome.NOT_VERIFIED.exit_code)
     except OSError as error:
-        watch.rest()
+        live.rest()
         if not isinstance(error, BrokenPipeError):
             logging.getLogger(__name__).error("loopdev: %s. Is a disk full, or a folder read-only?", error)
         sys.exit(Outcome.NOT_VERIFIED.exit_code)
     finally:
-        watch.rest()
+        live.rest()

@@ -12,7 +12,7 @@ import psutil
 import typer
 
 from loopdev import posix
-from loopdev.cli import output
+from loopdev.cli.display import output
 from loopdev.ledger import folder as folders
 from loopdev.ledger.folder import LEDGER, RunFolder
 

@@ -6,7 +6,8 @@ import typer
 from typer import Option
 
 from loopdev import settings
-from loopdev.cli import options, output
+from loopdev.cli import options
+from loopdev.cli.display import output
 from loopdev.money import ZERO, dollars
 from loopdev.scorer.stop import Outcome
 
@@ -30,7 +31,7 @@ def calibrate(
       loopdev calibrate
       loopdev calibrate --budget 0.50
     """
-    from loopdev.driver.calibrate import Calibration
+    from loopdev.maintenance.calibrate import Calibration
 
     # Only the flag can let it spend: a budget in the settings is meant for features.
     calibration = Calibration(settings.of({"budget": budget}, "--{flag}").budget or ZERO, settings.load(None, {}))

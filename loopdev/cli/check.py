@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from loopdev.cli import options, output
+from loopdev.cli import options
+from loopdev.cli.display import output
 from loopdev.money import dollars
 from loopdev.scorer.saved import to_json
 
@@ -47,7 +48,7 @@ def check(
       loopdev check --base main
       loopdev check --base main --tests tests/test_feature.py --sarif loopdev.sarif
     """
-    from loopdev.driver.check import check as run_check
+    from loopdev.jobs.check.job import check as run_check
     from loopdev.reviewers import sarif
     from loopdev.workspace.git import Git
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from loopdev.cli import options, output
+from loopdev.cli import options
+from loopdev.cli.display import output
 
 
 def clean(
@@ -21,7 +22,7 @@ def clean(
       loopdev clean --dry-run
       loopdev clean
     """
-    from loopdev.driver.tidy import leftovers
+    from loopdev.maintenance.cleanup import leftovers
     from loopdev.workspace.git import Git
 
     found = list(leftovers(Git.around(Path.cwd())))

@@ -14,7 +14,8 @@ from typer import Option
 
 import loopdev
 from loopdev import settings
-from loopdev.cli import ending, options
+from loopdev.cli import options
+from loopdev.cli.display import ending
 from loopdev.errors import BadInput
 from loopdev.money import ZERO
 from loopdev.settings import Settings
@@ -55,9 +56,9 @@ def demo(
       loopdev demo
       loopdev demo --dry-run
     """
-    from loopdev.driver import reports
-    from loopdev.driver.launch import launch
-    from loopdev.driver.order import Order
+    from loopdev.jobs.feature.launch import launch
+    from loopdev.jobs.feature.request import Order
+    from loopdev.jobs.reports import job
     from loopdev.workspace import sandbox
     from loopdev.workspace.git import Git
 
@@ -80,7 +81,7 @@ def demo(
         if dry_run:
             saved = sorted(root.glob("*.json"))
             _show(root, ["--dry-run", "--budget", "1", "--reports", *(path.name for path in saved)])
-            ending.end_run(reports.run(saved, None, chosen, ZERO + 1, root, None), as_json=as_json)
+            ending.end_run(job.run(saved, None, chosen, ZERO + 1, root, None), as_json=as_json)
         repository = Git(root)
         repository.start("A project whose tests for reverse_words() fail")
         flags = ["--budget", "0", "--effort", "minimal", "--model", f"code={coder}", "--tests", TESTS, "--files", FILE]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import typer
 
-from loopdev.cli import options, output
+from loopdev.cli import options
+from loopdev.cli.display import output
 
 
 def doctor(as_json: options.Json = False) -> None:
@@ -17,7 +18,7 @@ def doctor(as_json: options.Json = False) -> None:
     Examples:
       loopdev doctor
     """
-    from loopdev.driver.doctor import examine
+    from loopdev.maintenance.doctor import examine
 
     found = []
     for each in examine(options.project_root(), Path.cwd()):

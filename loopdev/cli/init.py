@@ -9,7 +9,8 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from loopdev.cli import options, output
+from loopdev.cli import options
+from loopdev.cli.display import output
 from loopdev.errors import BadInput
 
 FILES = Path(__file__).with_name("files")
@@ -33,7 +34,7 @@ def init(
       loopdev init --loops
       loopdev init --claude
     """
-    from loopdev.workspace.layout import pyproject
+    from loopdev.languages.python.environment.layout import pyproject
 
     home = options.project_root()
     if user and not claude:
@@ -64,7 +65,7 @@ def _write(path: Path, text: str, *, force: bool) -> None:
 
 
 def _starters(home: Path, *, force: bool) -> None:
-    from loopdev.driver.loops import files
+    from loopdev.jobs.workflow import files
 
     own = files.listed(home)
     for starter in sorted((FILES / "loops").glob("*.yaml")):

@@ -8,12 +8,13 @@ import typer
 from typer import Argument, Context, Option
 
 from loopdev import settings
-from loopdev.cli import ending, options, output
+from loopdev.cli import options
+from loopdev.cli.display import ending, output
 from loopdev.errors import BadInput
 from loopdev.money import dollars
 
 if TYPE_CHECKING:
-    from loopdev.driver.loops.definition import Definition
+    from loopdev.jobs.workflow.definition import Definition
 
 _NONE = "There is no loop here yet. For three to start from, type: loopdev init --loops"
 
@@ -53,7 +54,7 @@ def run(
       loopdev loop run test-and-fix
       loopdev loop run docs-sync -b 1.00 -i 2 --dry-run
     """
-    from loopdev.driver.loops import files
+    from loopdev.jobs.workflow import files
 
     home = options.project_root()
     loop, limits = (
@@ -63,13 +64,13 @@ def run(
     flags = {"scope": scope, "env_file": env_file, "python": python, "on_finish": on_finish, "wait": wait or None}
 
     from loopdev.cli import background
-    from loopdev.driver.loops import launch
+    from loopdev.jobs.workflow import launch
     from loopdev.workspace.git import Git
 
     most = None if iterations is None else limits.max_iters
     order = launch.Order(loop, settings.load(home, flags), limits.budget, most, tuple(models or ()), run_dir)
     if dry_run:
-        from loopdev.cli.preview import show
+        from loopdev.cli.display.dry_run import show
 
         show(launch.preview(order, Git.around(Path.cwd())), as_json=as_json)
     if detach:
@@ -128,9 +129,9 @@ def restore(run: options.Run = None, as_json: options.Json = False) -> None:
     Examples:
       loopdev loop restore
     """
-    from loopdev.driver.loops import finish
-    from loopdev.driver.loops.launch import Setup
-    from loopdev.driver.recorded import Recorded
+    from loopdev.jobs.recorded import Recorded
+    from loopdev.jobs.workflow import finish
+    from loopdev.jobs.workflow.launch import Setup
     from loopdev.ledger import folder as folders
 
     with folders.RunFolder.hold(folders.find(options.project_root(), run)) as folder:
@@ -148,7 +149,7 @@ def restore(run: options.Run = None, as_json: options.Json = False) -> None:
 
 
 def _loaded(name: str | None) -> dict[Path, "Definition | BadInput"]:
-    from loopdev.driver.loops import files
+    from loopdev.jobs.workflow import files
 
     home, found = options.project_root(), dict[Path, "Definition | BadInput"]()
     for path in [files.find(home, name)] if name else files.listed(home).values():

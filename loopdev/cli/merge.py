@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 from typer import Option
 
-from loopdev.cli import options, output, terminal, watch
+from loopdev.cli import options
+from loopdev.cli.display import live, output, questions
 from loopdev.scorer.stop import Outcome, verdict
 
 if TYPE_CHECKING:
-    from loopdev.driver.merge import Merge
+    from loopdev.jobs.feature.merge import Merge
 
 
 def merge(
@@ -31,8 +32,8 @@ def merge(
       loopdev merge
       loopdev merge --into main --yes
     """
-    from loopdev.driver import merge as merging
-    from loopdev.driver.recorded import Recorded
+    from loopdev.jobs.feature import merge as merging
+    from loopdev.jobs.recorded import Recorded
     from loopdev.ledger import folder as folders
 
     def end(outcome: Outcome, reason: str, next_command: str = "") -> NoReturn:
@@ -73,11 +74,11 @@ def merge(
 
 
 def _agreed(plan: "Merge", task: str) -> bool:
-    watch.rest()
+    live.rest()
     changed = plan.repository.text("diff", "--stat", "--no-color", plan.before, plan.after)
     again = ""
     if plan.again:
         again = f"\nTogether with {plan.target} it scores {plan.again.score}{plan.again.report.tests.caveat}."
     read = f"To read it: git diff {plan.before[:10]} {plan.after[:10]}"
-    typer.echo(watch.harmless(f"{task}\n{changed}{again}\n{read}"), err=True)
-    return terminal.agrees(f"Merge {plan.branch} into {plan.target}?")
+    typer.echo(live.harmless(f"{task}\n{changed}{again}\n{read}"), err=True)
+    return questions.agrees(f"Merge {plan.branch} into {plan.target}?")

@@ -9,8 +9,9 @@ import typer
 from typer import Argument, Option
 
 from loopdev import leaks, settings
-from loopdev.cli import board, ending, options, output, terminal, watch, working
-from loopdev.cli.asked import Asked, spread
+from loopdev.cli import options, worker
+from loopdev.cli.display import ending, live, output, questions, queue_table
+from loopdev.cli.options.feature import FeatureFlags, spread
 from loopdev.errors import BadInput
 from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
@@ -27,7 +28,7 @@ Numbers = Annotated[list[int] | None, Argument(metavar="[JOB]...", help="Jobs by
 
 @spread
 def add(
-    asked: Asked,
+    asked: FeatureFlags,
     file: Annotated[
         Path | None, Option("--from", "--from-file", metavar="FILE", help="A job for each line of this file.")
     ] = None,
@@ -72,7 +73,7 @@ def add(
             _split(adder, yes=yes, as_json=as_json)
         drafts = adder.drafts_of(tasks) if file else [adder.draft()] if label is None else list(adder.labelled(label))
         for note in drafts[0].terms.start.notes if drafts else ():
-            typer.echo(watch.harmless(note), err=True)
+            typer.echo(live.harmless(note), err=True)
         _done("Added", database, adder.store(drafts), as_json=as_json)
 
 
@@ -104,8 +105,8 @@ def work(
     """
     own = {"python": python, "env_file": env_file, "vault": vault, "on_finish": on_finish}
     chosen = settings.load(options.project_root(), {**own, "database": address, "ollama_requests": ollama_requests})
-    fed = working.Continuous(Asked(), tasks) if continuous or tasks else None
-    working.work(settings.of({"budget": budget}, "--{flag}").budget, chosen, fed, slots, stay=stay, as_json=as_json)
+    fed = worker.Continuous(FeatureFlags(), tasks) if continuous or tasks else None
+    worker.work(settings.of({"budget": budget}, "--{flag}").budget, chosen, fed, slots, stay=stay, as_json=as_json)
 
 
 def status(address: options.Database = None, as_json: options.Json = False) -> None:
@@ -118,7 +119,7 @@ def status(address: options.Database = None, as_json: options.Json = False) -> N
     from loopdev.queue.overview import Overview
 
     with _opened(address) as (database, _):
-        board.show(Overview.of(database), as_json=as_json)
+        queue_table.show(Overview.of(database), as_json=as_json)
 
 
 def confirm(numbers: Numbers = None, address: options.Database = None, as_json: options.Json = False) -> None:
@@ -170,7 +171,7 @@ def retry(
       loopdev queue retry
       loopdev queue retry 3 --budget 3.00 --note "the rounding belongs in cart.py"
     """
-    from loopdev.driver.order import check_note
+    from loopdev.jobs.feature.request import check_note
     from loopdev.queue import jobs
     from loopdev.workspace import known_secrets
 
@@ -188,10 +189,10 @@ def fetch(numbers: Numbers = None, address: options.Database = None, as_json: op
     Examples:
       loopdev queue fetch --database postgresql://loopdev@db.example.com/shop
     """
-    from loopdev.queue import copies
+    from loopdev.queue import local_runs
 
     with _opened(address) as (database, repository):
-        _done("Fetched", database, copies.fetch(database, repository, numbers or ()), as_json=as_json)
+        _done("Fetched", database, local_runs.fetch(database, repository, numbers or ()), as_json=as_json)
 
 
 def clear(address: options.Database = None, as_json: options.Json = False) -> None:
@@ -227,7 +228,7 @@ def _done(verb: str, database: "Database", numbers: Sequence[int], *, as_json: b
         jobs = [seen.job_json(job) for job in seen.jobs if job.id in touched]
         output.print_json({"format": 1, "ids": numbers, "jobs": jobs, "next_command": seen.next_command, **more})
     else:
-        output.say(f"{verb} {board.named(numbers)}.\nNext    {seen.next_command}")
+        output.say(f"{verb} {queue_table.named(numbers)}.\nNext    {seen.next_command}")
 
 
 def _split(adder: "Adder", *, yes: bool, as_json: bool) -> None:
@@ -237,17 +238,17 @@ def _split(adder: "Adder", *, yes: bool, as_json: bool) -> None:
     folder, numbers = adder.split()
     if not numbers:
         ending.end_run(folder, as_json=as_json)
-    watch.rest()
+    live.rest()
     with adder.database.begin() as c:
         proposed = [jobs.one(c, number) for number in numbers]
     for job in proposed:
         after = f", after job {job.after}" * bool(job.after)
-        typer.echo(watch.harmless(f"\nJob {job.id}{after}, in {' '.join(job.scope)}:\n{job.task}"), err=True)
+        typer.echo(live.harmless(f"\nJob {job.id}{after}, in {' '.join(job.scope)}:\n{job.task}"), err=True)
     for said in Summary.of(folder.ledger).self_reviews:
-        typer.echo(watch.harmless(f"\nThe planner, of its own work: {said}"), err=True)
+        typer.echo(live.harmless(f"\nThe planner, of its own work: {said}"), err=True)
     spent, each = folder.ledger.spent, adder.order.budget
     typer.echo(f"\nThat plan cost {dollars(spent)}. Each of its jobs may spend {dollars(each)}.", err=True)
-    if agreed := yes or terminal.agrees("Queue them?"):
+    if agreed := yes or questions.agrees("Queue them?"):
         jobs.confirm(adder.database, numbers)
     outcome = Outcome.PLANNED if agreed else Outcome.NEEDS_INPUT
     more = {"outcome": outcome, "spent_usd": float(spent), "run_dir": str(folder.path)}

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from loopdev.cli import options, output
+from loopdev.cli import options
+from loopdev.cli.display import output
 from loopdev.scorer.stop import Outcome
 
 if TYPE_CHECKING:
-    from loopdev.driver.replay import Result
+    from loopdev.jobs.replay import Result
 
 
 def replay(run: options.Run = None, as_json: options.Json = False) -> None:
@@ -24,7 +25,7 @@ def replay(run: options.Run = None, as_json: options.Json = False) -> None:
       loopdev replay
       loopdev replay --json
     """
-    from loopdev.driver.replay import replay as run_again
+    from loopdev.jobs.replay import replay as run_again
     from loopdev.ledger import folder as folders
 
     folder = folders.RunFolder.read(folders.find(options.project_root(), run))

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Context, Option
 
 from loopdev import settings
-from loopdev.cli import ending, options
-from loopdev.cli.terminal import Terminal
+from loopdev.cli import options
+from loopdev.cli.display import ending
+from loopdev.cli.display.questions import Terminal
 
 
 def resume(
@@ -34,7 +35,7 @@ def resume(
       loopdev resume --note "the rounding belongs in cart.py, not in the tests"
     """
     from loopdev.cli import background
-    from loopdev.driver import resume as resuming
+    from loopdev.jobs import resume as resuming
     from loopdev.ledger import folder as folders
 
     chosen = settings.of({"budget": budget, "max_iters": max_iters}, "--{flag}")

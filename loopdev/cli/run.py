@@ -9,9 +9,11 @@ from typing import Annotated
 from typer import Context, Option
 
 from loopdev import settings
-from loopdev.cli import ending, options, places, working
-from loopdev.cli.asked import Asked, spread
-from loopdev.cli.terminal import Terminal
+from loopdev.cli import options, worker
+from loopdev.cli.display import ending
+from loopdev.cli.display.questions import Terminal
+from loopdev.cli.options import destinations
+from loopdev.cli.options.feature import FeatureFlags, spread
 from loopdev.errors import BadInput
 
 log = logging.getLogger(__name__)
@@ -20,7 +22,7 @@ log = logging.getLogger(__name__)
 @spread
 def run(
     context: Context,
-    asked: Asked,
+    asked: FeatureFlags,
     plan_only: Annotated[bool, Option("--plan-only", help="Stop at a PLAN.md that you can edit.")] = False,
     approvals: Annotated[
         bool, Option("--gate", help="Wait for your approval of the rubric and of each iteration.")
@@ -61,13 +63,13 @@ def run(
     ):
         raise BadInput("--continuous takes its tasks from queue.txt, and goes with only the flags of `queue add`.")
     idle = not (asked.has_work or reports or dry_run or continuous)
-    with places.entered(workspace, init_from, create=bool(init_from) or not idle, for_good=not dry_run) as where:
+    with destinations.entered(workspace, init_from, create=bool(init_from) or not idle, for_good=not dry_run) as where:
         here = where or Path.cwd()
         chosen = settings.load(home := settings.home_of(here), flags)
         if idle and asked.publishing.get("push"):
-            places.publish(here, asked.branch, asked.gitlab, asked.publishing, as_json=as_json)
+            destinations.publish(here, asked.branch, asked.gitlab, asked.publishing, as_json=as_json)
         if idle and init_from:
-            places.announce(here, as_json=as_json)
+            destinations.announce(here, as_json=as_json)
         if chosen.budget is None:
             raise BadInput(
                 'a run needs a cap in dollars. Type: loopdev --budget 2.00 "feature" (0 uses only local models)'
@@ -79,14 +81,14 @@ def run(
         if dry_run and not (reports or asked.has_work):
             raise BadInput('--dry-run needs a feature or --reports. Type: loopdev --dry-run --budget 2.00 "feature"')
         if reports:
-            from loopdev.driver import reports as job
+            from loopdev.jobs.reports import job as job
 
             ending.end_run(job.run(reports, rubric, chosen, chosen.budget, home, run_dir), as_json=as_json)
         if continuous:
-            working.work(chosen.budget, chosen, working.Continuous(asked, tasks, where), as_json=as_json)
+            worker.work(chosen.budget, chosen, worker.Continuous(asked, tasks, where), as_json=as_json)
 
         from loopdev.cli import background
-        from loopdev.driver.launch import launch
+        from loopdev.jobs.feature.launch import launch
         from loopdev.workspace.git import Git
 
         order = replace(
@@ -94,12 +96,12 @@ def run(
             run_dir=run_dir,
             plan_only=plan_only,
             approvals=approvals,
-            whence=replace(plain.whence, follows=follows),
+            source_flags=replace(plain.source_flags, follows=follows),
             person=Terminal(questions=chosen.questions),
         )
         if dry_run:
-            from loopdev.cli.preview import show
-            from loopdev.driver.preview import preview
+            from loopdev.cli.display.dry_run import show
+            from loopdev.jobs.feature.dry_run import preview
 
             show(preview(order, Git.around(here)), as_json=as_json)
         if detach:

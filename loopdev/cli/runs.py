@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from loopdev.cli import options, output
+from loopdev.cli import options
+from loopdev.cli.display import output
 from loopdev.errors import BadInput
 from loopdev.scorer.score import with_verdict
 

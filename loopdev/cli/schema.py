@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from loopdev.cli import output
+from loopdev.cli.display import output
 from loopdev.cli.init import FILES
 from loopdev.errors import BadInput, unknown
 from loopdev.settings import Settings

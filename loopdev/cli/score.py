@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from loopdev import settings
-from loopdev.cli import options, output
-from loopdev.driver.saved import load_report, load_rubric
+from loopdev.cli import options
+from loopdev.cli.display import output
+from loopdev.jobs.reports.files import load_report, load_rubric
 from loopdev.scorer.score import Policy
 from loopdev.scorer.score import score as score_report
 from loopdev.scorer.stop import verdict

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from loopdev import settings
-from loopdev.cli import output
+from loopdev.cli.display import output
 
 
 def setup(

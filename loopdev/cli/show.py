@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from loopdev.cli import ending, options, output, watch
-from loopdev.cli.output import say
+from loopdev.cli import options
+from loopdev.cli.display import ending, live, output
+from loopdev.cli.display.output import say
 from loopdev.errors import LoopdevError
 from loopdev.money import ZERO, dollars
 from loopdev.scorer.stop import Outcome
@@ -42,7 +43,7 @@ def show(
       loopdev show --wait --json
       loopdev show --step review
     """
-    from loopdev.cli import transcript
+    from loopdev.cli.display import transcript
     from loopdev.ledger import folder as folders
 
     path = folders.find(options.project_root(), run)
@@ -86,7 +87,7 @@ def _follow(path: Path) -> None:
         with suppress(OSError):
             lines = (path / "run.log").read_text(encoding="utf-8", errors="replace").split("\n")[:-1]
             for line in lines[seen or -5 :] if len(lines) > seen else ():
-                print(watch.harmless(line), file=sys.stderr, flush=True)
+                print(live.harmless(line), file=sys.stderr, flush=True)
             seen = len(lines)
         time.sleep(0.5)
 
@@ -114,7 +115,7 @@ def _explain(folder: "RunFolder", data: dict[str, Any], *, verbose: bool) -> Non
 
 
 def _write_page(folder: "RunFolder", path: Path) -> Path:
-    from loopdev.driver.recorded import Recorded
+    from loopdev.jobs.recorded import Recorded
     from loopdev.ledger.page import page
     from loopdev.workspace.known_secrets import without_env
 

@@ -8,8 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from loopdev import settings
-from loopdev.cli import ending, options
-from loopdev.cli.terminal import Terminal
+from loopdev.cli import options
+from loopdev.cli.display import ending
+from loopdev.cli.display.questions import Terminal
 from loopdev.errors import BadInput
 
 
@@ -40,7 +41,7 @@ def understand(
     Examples:
       loopdev understand "let a tab be split" --context notes.md ticket.txt
     """
-    from loopdev.driver.understanding.launch import launch
+    from loopdev.jobs.understand.launch import launch
 
     chosen = settings.load(home := options.project_root(), {"budget": budget})
     if os.path.lexists(out) and not force:

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from loopdev import settings
-from loopdev.cli import ending, options
+from loopdev.cli import options
+from loopdev.cli.display import ending
 from loopdev.errors import BadInput
 
 _USAGE = 'Type: loopdev write DRAFT "brief" --budget 2.00'
@@ -61,21 +62,21 @@ def write(
     if reports and not dry_run:
         raise BadInput("--reports needs --dry-run. Type: loopdev write --dry-run --budget 1 --reports e1.json e2.json")
     if reports:
-        from loopdev.driver import reports as job
+        from loopdev.jobs.reports import job as job
 
         ending.end_run(job.run(reports, rubric, chosen, chosen.budget, home, run_dir), as_json=as_json)
     if draft is None:
         raise BadInput(f"name the draft, and say what it should become. {_USAGE}")
 
     from loopdev.cli import background
-    from loopdev.driver.writing.launch import launch
-    from loopdev.driver.writing.order import Order
+    from loopdev.jobs.write.launch import launch
+    from loopdev.jobs.write.request import Order
 
     given = tuple(sources or ()), rubric, in_place, tuple(models or ())
     order = Order(draft, brief, chosen.budget, chosen, home, *given, run_dir)
     if dry_run:
-        from loopdev.cli.preview import show
-        from loopdev.driver.writing.launch import preview
+        from loopdev.cli.display.dry_run import show
+        from loopdev.jobs.write.launch import preview
 
         show(preview(order), as_json=as_json)
     if detach:

@@ -10,24 +10,25 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from loopdev import leaks
-from loopdev.driver import origin, prepare
-from loopdev.driver import split as splitting
-from loopdev.driver.feature import roles_for
-from loopdev.driver.order import Order, Start, resolve, worded
-from loopdev.driver.stages import publish
 from loopdev.errors import BadInput
+from loopdev.forge.client import ForgeError
+from loopdev.jobs.feature import prepare
+from loopdev.jobs.feature import source as sources
+from loopdev.jobs.feature.job import roles_for
+from loopdev.jobs.feature.request import Order, Start, resolve, worded
+from loopdev.jobs.feature.stages import publish
+from loopdev.jobs.split import job as splitting
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.queue import jobs as rows
 from loopdev.queue.database import Database
+from loopdev.queue.git_transfer import REFS, STARTS, GitTransfer
+from loopdev.queue.job_spec import JobSpec, storable
 from loopdev.queue.jobs import CURRENT, State
 from loopdev.queue.tables import jobs, orders, queue
-from loopdev.queue.terms import Terms, storable
-from loopdev.queue.travel import REFS, STARTS, Travel
 from loopdev.reviewers import secrets
 from loopdev.router.models import named_ladders, seated
 from loopdev.router.prices import price_of
-from loopdev.workspace import files
-from loopdev.workspace.forge import ForgeError
+from loopdev.workspace import text_files
 from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.worktree import Worktree
 
@@ -44,7 +45,7 @@ class Draft:
     """A job to be. `follows` is the index of an earlier draft, and `after` the number of a job."""
 
     task: str
-    terms: Terms
+    terms: JobSpec
     scope: Sequence[str]
     after: int | None = None
     follows: int | None = None
@@ -57,7 +58,7 @@ def task_in(line: str) -> str:
 
 
 def tasks_in(path: Path) -> list[str]:
-    text = files.words_in(path, MAX_BYTES) if files.read_bytes(path, MAX_BYTES) else ""
+    text = text_files.words_in(path, MAX_BYTES) if text_files.read_bytes(path, MAX_BYTES) else ""
     found = [(number, task) for number, line in enumerate(text.split("\n"), 1) if (task := task_in(line))]
     if not 0 < len(found) <= MAX_TASKS:
         raise BadInput(f"{path} has {len(found):,} tasks. It takes one a line, and up to {MAX_TASKS:,}.")
@@ -94,7 +95,7 @@ class Adder:
         start = self._with_tests(task, start)
         self._keep(start)
         here = order.here.resolve().relative_to(repository.root).as_posix()
-        terms = Terms(start=start.model_copy(update={"checkout": ""}), settings=values, here=here)
+        terms = JobSpec(start=start.model_copy(update={"checkout": ""}), settings=values, here=here)
         return Draft(task, terms, order.settings.scope, self.after, source=start.issue.url if start.issue else None)
 
     def drafts_of(self, tasks: Sequence[str]) -> list[Draft]:
@@ -104,9 +105,9 @@ class Adder:
     def labelled(self, label: str) -> Iterator[Draft]:
         """An issue that the queue has, or that somebody else has, is passed over."""
         order, repository = self.order, self.repository
-        found = origin.find(order.whence, repository, order.base, dirty=order.include_dirty)
+        found = sources.find(order.source_flags, repository, order.base, dirty=order.include_dirty)
         try:
-            numbers = (tracker := origin.tracker(repository, found.target, found.remote)).labelled(label)
+            numbers = (tracker := sources.tracker(repository, found.target, found.remote)).labelled(label)
         except ForgeError as error:
             raise BadInput(f"the issues labelled {label!r} cannot be listed: {leaks.redact(str(error))}") from None
         if not numbers:
@@ -118,7 +119,9 @@ class Adder:
             except (ForgeError, BadInput) as error:
                 log.warning("Issue %s is left out: %s", number, leaks.redact(str(error)))
             else:
-                yield replace(self, order=replace(order, whence=replace(order.whence, issue=number))).draft()
+                yield replace(
+                    self, order=replace(order, source_flags=replace(order.source_flags, issue=number))
+                ).draft()
 
     def split(self) -> tuple[RunFolder, list[int]]:
         """The planner's run, and the jobs that it proposes. They close no issue, since each is only a part of it."""
@@ -135,7 +138,7 @@ class Adder:
         """All or none."""
         if not drafts:
             return []
-        if len(drafts) > 1 and self.order.whence.branch:
+        if len(drafts) > 1 and self.order.source_flags.branch:
             raise BadInput("--branch names one job's branch, so it cannot go with several jobs.")
         root = self.repository.text("rev-list", "--max-parents=0", drafts[0].terms.start.base).split()[-1]
         with self.database.locked() as c:
@@ -167,8 +170,8 @@ class Adder:
         if (start.tests or start.plan) and not (self.after or self.database.shared):
             with prepare.opened(
                 task, start.model_copy(update={"notes": ()}), settings, repository, new_id(), order.here
-            ) as bench:
-                prepare.given_tests(bench)
+            ) as session:
+                prepare.given_tests(session)
         if not (start.tests or start.files or settings.test_command):
             return start
         with Worktree.open(repository, start.base, new_id(), settings.protected, settings.scope) as worktree:
@@ -184,7 +187,7 @@ class Adder:
     def _keep(self, start: Start) -> None:
         """Where git does not collect it, and where every worker finds it."""
         commit = start.tests_from or start.base
-        travel = Travel.of(self.repository, start.target, start.remote, shared=self.database.shared)
+        travel = GitTransfer.of(self.repository, start.target, start.remote, shared=self.database.shared)
         if self.database.shared and not travel.remote:
             log.warning("The repository has no remote, so only workers in this very clone can take the job.")
         try:

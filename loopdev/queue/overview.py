@@ -15,7 +15,7 @@ from loopdev.queue.admission import share_of
 from loopdev.queue.database import Database
 from loopdev.queue.jobs import CURRENT, OPEN, SHORT_CHANGED, Job, Money, State
 from loopdev.queue.tables import jobs, pauses, workers
-from loopdev.queue.trial import Trial, Trials
+from loopdev.queue.trial_results import Trial, Trials
 from loopdev.scorer.stop import Outcome
 
 

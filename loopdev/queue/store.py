@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from loopdev import atomic
-from loopdev.driver.stages.branch import COMMITS
+from loopdev.engine.branch import COMMITS
 from loopdev.errors import NotVerified
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import FileStore, MemoryStore, Store

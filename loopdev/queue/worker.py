@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from loopdev import leaks
 from loopdev.money import dollars
-from loopdev.queue import admission, trial
+from loopdev.queue import admission, trial_results
 from loopdev.queue import jobs as rows
 from loopdev.queue.children import Children
 from loopdev.queue.database import Database, Unreachable, persist
@@ -21,7 +21,7 @@ from loopdev.queue.jobs import ACTIVE, State
 from loopdev.queue.leases import Member
 from loopdev.queue.scopes import Scopes
 from loopdev.queue.tables import jobs, queue, workers
-from loopdev.queue.trial import Trial, Trials
+from loopdev.queue.trial_results import Trial, Trials
 from loopdev.scorer.stop import Outcome
 from loopdev.workspace.git import Git
 
@@ -36,7 +36,7 @@ class _Replaced(Exception):
 
 
 @dataclass(frozen=True)
-class Shift:
+class WorkerOptions:
     """`variables` are for its jobs' processes. `stays` is asked whenever no job can run, and may add one."""
 
     database: Database
@@ -47,7 +47,7 @@ class Shift:
     stays: Callable[[], bool]
 
 
-def work(shift: Shift) -> None:
+def work(shift: WorkerOptions) -> None:
     """Until no job runs or can, on any worker. Raises Unreachable if the database stays away."""
     scopes = Scopes(shift.repository.files("HEAD"))
     while True:
@@ -60,7 +60,7 @@ def work(shift: Shift) -> None:
 
 @dataclass
 class _Worker:
-    shift: Shift
+    shift: WorkerOptions
     member: Member
     children: Children
     scopes: Scopes
@@ -158,7 +158,7 @@ class _Worker:
             if Trials.current(c) or c.scalar(sa.select(sa.exists().where(workers.c.checking))):
                 return True
             c.execute(workers.update().where(workers.c.id == self.member.id).values(checking=True))
-            numbers = trial.ready(c)
+            numbers = trial_results.ready(c)
         threading.Thread(target=self._try_out, args=(numbers,), daemon=True).start()
         return True
 

@@ -8,27 +8,17 @@ from functools import partial
 
 from loopdev import leaks, progress
 from loopdev.errors import LoopdevError
-from loopdev.reviewers import (
-    commands,
-    dependencies,
-    formatting,
-    imports,
-    integrity,
-    lint,
-    secrets,
-    security,
-    syntax,
-    typecheck,
-)
-from loopdev.reviewers.interface import Change, Found, Frozen, NotApplicable, Reviewer, Side, ToolError
-from loopdev.reviewers.memo import Memo
+from loopdev.languages.change import Change, Found, Frozen, NotApplicable, Reviewer, Side, ToolError
+from loopdev.languages.project import Project, scratch_folder
+from loopdev.languages.python.checks import dependencies, formatting, imports, integrity, lint, security, typecheck
+from loopdev.reviewers import commands, secrets, syntax
 from loopdev.reviewers.tests.required import uncollected
 from loopdev.reviewers.tests.runner import Case, Runner, TestRun
 from loopdev.reviewers.tests.suite import BASE_TIMEOUT, Suite
 from loopdev.scorer.report import Check, Finding, Report, State, Tests
 from loopdev.settings import Settings
 from loopdev.workspace import process
-from loopdev.workspace.project import Project, scratch_folder
+from loopdev.workspace.cache import ResultCache
 from loopdev.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
@@ -55,7 +45,7 @@ class Gate:
 
     suite: Suite
     base: Side
-    memo: Memo
+    memo: ResultCache
     request: str
     instead: Mapping[str, Reviewer] = field(default_factory=dict)  # checks that stand in for the usual ones
 
@@ -66,7 +56,7 @@ class Gate:
     ) -> Iterator["Gate"]:
         """Runs the base's tests, unless their results are remembered."""
         tree, runner = worktree.git.tree_of(base), Runner(worktree, project, settings)
-        memo = Memo(f"{tree} {project.fingerprint}")
+        memo = ResultCache(f"{tree} {project.fingerprint}")
         with scratch_folder() as folder:
             worktree.git.export(tree, folder)
             yield cls(Suite(runner, tree, _baseline(runner, tree, memo)), Side(tree, folder), memo, request)
@@ -82,7 +72,7 @@ class Gate:
     def using(self, project: Project) -> "Gate":
         """With more packages than the base's tests ran with."""
         suite = replace(self.suite, runner=replace(self.suite.runner, project=project))
-        return replace(self, suite=suite, memo=Memo(f"{self.base.tree} {project.fingerprint}"))
+        return replace(self, suite=suite, memo=ResultCache(f"{self.base.tree} {project.fingerprint}"))
 
     @contextmanager
     def change(self, tree: str, frozen: Frozen, history: str = "") -> Iterator[Change]:
@@ -155,7 +145,7 @@ def _outcome(name: str, check: Callable[[], Found]) -> tuple[Check, Found]:
     return Check(name, State.FOUND if found.findings else State.PASSED, found.detail), found
 
 
-def _baseline(runner: Runner, tree: str, memo: Memo) -> TestRun:
+def _baseline(runner: Runner, tree: str, memo: ResultCache) -> TestRun:
     def run() -> TestRun:
         progress.stage("Baseline: running the base's tests")
         result = runner.run(tree, runner.settings.test_timeout or BASE_TIMEOUT)

@@ -8,16 +8,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from loopdev.editing.repomap import RepoMap, section
 from loopdev.errors import NotVerified
+from loopdev.languages.python.syntax import outline
 from loopdev.ledger.documents import Design, Lower, Record, TestChange, Upper, Words
 from loopdev.reviewers.gate import distinct
 from loopdev.router.consult import Consultant
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, Stage, State
-from loopdev.workspace import outline, paths
+from loopdev.workspace import paths
 from loopdev.workspace.known_secrets import without_env
-from loopdev.workspace.repomap import RepoMap, section
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from loopdev import __version__, leaks
-from loopdev.reviewers.interface import ToolError
+from loopdev.languages.change import ToolError
 from loopdev.scorer.report import Axis, Finding, Report, Severity, State
 
 _FROM_LEVEL = {"error": Severity.HIGH, "warning": Severity.MEDIUM, "note": Severity.LOW, "none": Severity.LOW}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from loopdev import leaks
-from loopdev.reviewers.interface import Change, Found, NotApplicable
+from loopdev.languages.change import Change, Found, NotApplicable
 from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.workspace.git import LARGE_BYTES, Git
 

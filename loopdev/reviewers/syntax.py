@@ -1,8 +1,8 @@
 """Files of data or settings that parsed on the base, and no longer do."""
 
-from loopdev.reviewers.interface import Change, Found, NotApplicable
+from loopdev.editing import formats
+from loopdev.languages.change import Change, Found, NotApplicable
 from loopdev.scorer.report import Axis, Finding, Severity
-from loopdev.workspace import formats
 from loopdev.workspace.source import MAX_BYTES
 
 

@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from loopdev import leaks
+from loopdev.editing import reply
+from loopdev.editing.repomap import RepoMap, section
 from loopdev.errors import NotVerified, OutOfBudget, Rejected
 from loopdev.ledger.documents import Record
 from loopdev.ledger.events import Ending
 from loopdev.router.history import REJECTED
 from loopdev.router.prompt import Prompt
 from loopdev.router.router import ProviderDown, Router
-from loopdev.workspace import reply
-from loopdev.workspace.repomap import RepoMap, section
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loopdev import leaks
-from loopdev.workspace.repomap import section
+from loopdev.editing.repomap import section
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from dotenv.parser import parse_stream
 
 from loopdev import leaks
 from loopdev.errors import BadInput, Rejected
-from loopdev.workspace import files, paths, variables
+from loopdev.workspace import paths, text_files, variables
 from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.source import Source
 
@@ -42,7 +42,7 @@ def given(file: Path, repository: Git, base: str) -> tuple[dict[str, str], list[
 
     Hiding a short word, a number or what the repository says anyway would garble its code in every prompt.
     """
-    bindings = list(parse_stream(io.StringIO(text := files.words_in(file, MAX_BYTES))))
+    bindings = list(parse_stream(io.StringIO(text := text_files.words_in(file, MAX_BYTES))))
     if wrong := next((each.original for each in bindings if each.error or (each.key and each.value is None)), None):
         line = wrong.line + re.split(r"\S", wrong.string)[0].count("\n")
         raise BadInput(f"--env: line {line} of {file} is not NAME=value.")

@@ -14,7 +14,7 @@ from typing import IO
 
 from loopdev import posix
 from loopdev.posix import Command
-from loopdev.workspace import lifeline
+from loopdev.workspace import watchdog
 
 MAX_OUTPUT = 64_000_000
 
@@ -73,7 +73,7 @@ def started(
     brief: bool = False,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A program that runs for as long as the block does."""
-    marked = {**(os.environ if env is None else env), **({} if brief else lifeline.mark())}
+    marked = {**(os.environ if env is None else env), **({} if brief else watchdog.mark())}
     child = posix.spawn(command, cwd, marked, stdin or subprocess.DEVNULL, out, err)
     try:
         yield child

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from loopdev import settings
-from loopdev.cli.arguments import normalized
+from loopdev.cli.options.arguments import normalized
 from tests.support.repo import Repo
 
 GO = ("--budget", "1", "add a thing")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from loopdev.driver import journal
+from loopdev.engine import journal
 from loopdev.memory.notes import Note
 from loopdev.memory.vault import Vault
 from tests.support.prose import BRIEF, CLEAR, NOTES, VAGUE, prose, revising

@@ -46,7 +46,7 @@ def worker(monkeypatch):
         each.communicate()
 
 
-class Desk:
+class Toolbox:
     """A queue whose workers are played by the test."""
 
     def __init__(self, database):
@@ -78,9 +78,9 @@ class Desk:
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
-def desk(request, repo, monkeypatch):
+def toolbox(request, repo, monkeypatch):
     address = request.getfixturevalue("postgres").url if request.param == "postgres" else None
     if address:
         monkeypatch.setenv("LOOPDEV_DATABASE", address)
     with Database.open(Git(repo.root), address) as database:
-        yield Desk(database)
+        yield Toolbox(database)

@@ -24,10 +24,10 @@ def many(add, count, *flags, budget="0.50"):
     return add("--from", "tasks.txt", *flags, budget=budget)
 
 
-def ledger_of(desk, job, tmp_path, budget=None):
-    with desk.database.begin() as c:
+def ledger_of(toolbox, job, tmp_path, budget=None):
+    with toolbox.database.begin() as c:
         stored = store.lines_of(c, job.id)
-    ledger = Ledger(SharedStore(Lease(desk.database, job, 1), stored, print, tmp_path / f"{job.lease}.jsonl"))
+    ledger = Ledger(SharedStore(Lease(toolbox.database, job, 1), stored, print, tmp_path / f"{job.lease}.jsonl"))
     if not stored:
         ledger.append(Started(run=job.run, at="", job="feature", task="", budget_usd=budget or job.held))
     return ledger
@@ -38,50 +38,50 @@ def buy(ledger, key, worst, cost=None, call=lambda: None):
     return ledger.buy(reservation, lambda: call() or Settled(key=key, usd=Decimal(cost or worst)))
 
 
-def test_money_comes_back_and_the_last_job_gets_what_is_left(loopdev, add, desk):
+def test_money_comes_back_and_the_last_job_gets_what_is_left(loopdev, add, toolbox):
     many(add, 6)
-    desk.total("1.20")
-    member = desk.member()
-    assert desk.admit(member) == {1: 0.5, 2: 0.5}
-    desk.end(1, "ready", "0.15")
-    assert desk.admit(member) == {2: 0.5, 3: 0.5}
-    desk.end(2, "budget", "0.50")
-    assert desk.admit(member) == {3: 0.5}
-    desk.end(3, "ready", "0.25")
-    assert desk.admit(member) == {4: 0.3}
-    desk.end(4, "budget", "0.26")
-    assert desk.admit(member) == {}
+    toolbox.total("1.20")
+    member = toolbox.member()
+    assert toolbox.admit(member) == {1: 0.5, 2: 0.5}
+    toolbox.end(1, "ready", "0.15")
+    assert toolbox.admit(member) == {2: 0.5, 3: 0.5}
+    toolbox.end(2, "budget", "0.50")
+    assert toolbox.admit(member) == {3: 0.5}
+    toolbox.end(3, "ready", "0.25")
+    assert toolbox.admit(member) == {4: 0.3}
+    toolbox.end(4, "budget", "0.26")
+    assert toolbox.admit(member) == {}
     seen = loopdev("queue", "status", "--json").json
     assert (seen["spent_usd"], seen["left_usd"], seen["counts"]["queued"]) == (1.16, 0.04, 2)
     assert seen["jobs"][4]["reason"] == "it does not fit in the $0.04 left"
     assert seen["next_command"] == "loopdev queue work --budget 2.16"
 
 
-def test_a_job_that_waits_for_money_is_passed_only_by_free_ones(add, desk):
+def test_a_job_that_waits_for_money_is_passed_only_by_free_ones(add, toolbox):
     for budget in ("1", "1", "0.10", "0"):
         add("a task", budget=budget)
-    desk.total("1.50")
-    assert desk.admit(desk.member(slots=4)) == {1: 1, 4: 0}
+    toolbox.total("1.50")
+    assert toolbox.admit(toolbox.member(slots=4)) == {1: 1, 4: 0}
 
 
-def test_the_total_is_set_and_never_added_to(loopdev, add, desk):
+def test_the_total_is_set_and_never_added_to(loopdev, add, toolbox):
     many(add, 3)
     for _ in range(2):
-        desk.total("1")
-        assert desk.admit(desk.member()) == {1: 0.5, 2: 0.5}
+        toolbox.total("1")
+        assert toolbox.admit(toolbox.member()) == {1: 0.5, 2: 0.5}
     ran = loopdev("queue", "work", "--budget", "0.60")
     assert (ran.code, "$1.00 is spent or reserved" in ran.err) == (2, True)
 
 
-def test_workers_that_admit_at_once_never_reserve_more_than_the_total(add, desk):
+def test_workers_that_admit_at_once_never_reserve_more_than_the_total(add, toolbox):
     many(add, 60, budget="0.10")
-    desk.total("2.05")
+    toolbox.total("2.05")
 
     def churn(seed):
-        member, chance = desk.member(slots=4), random.Random(seed)
+        member, chance = toolbox.member(slots=4), random.Random(seed)
         for _ in range(12):
-            held = desk.admit(member)
-            with desk.database.locked() as c:
+            held = toolbox.admit(member)
+            with toolbox.database.locked() as c:
                 money = jobs.Money.of(c)
                 assert money.spent + money.reserved <= Decimal("2.05")
                 for job in jobs.listed(c, jobs.ACTIVE)[: chance.randrange(4)] if held else ():
@@ -92,19 +92,19 @@ def test_workers_that_admit_at_once_never_reserve_more_than_the_total(add, desk)
         assert max(pool.map(churn, range(4))) >= 2
 
 
-def test_overlapping_scopes_and_later_jobs_wait(add, desk):
+def test_overlapping_scopes_and_later_jobs_wait(add, toolbox):
     add("a", "--scope", "src/shop/")
     add("b", "--scope", "*.py")
     add("c", "--scope", "docs/*.md")
     add("d")
     add("e", "--after", "4")
     add("f", "--after", "3")
-    desk.total("10")
-    member = desk.member(slots=9)
-    assert [*desk.admit(member)] == [1, 3, 4]
+    toolbox.total("10")
+    member = toolbox.member(slots=9)
+    assert [*toolbox.admit(member)] == [1, 3, 4]
     for number, state in {1: "plateau", 3: "plateau", 4: "ready"}.items():
-        desk.end(number, state, "0")
-    assert [*desk.admit(member)] == [2, 5]
+        toolbox.end(number, state, "0")
+    assert [*toolbox.admit(member)] == [2, 5]
 
 
 @pytest.mark.parametrize(
@@ -130,12 +130,12 @@ def test_overlap(ours, theirs, overlap):
     assert scopes.overlap(*pair) == scopes.overlap(*reversed(pair)) == overlap
 
 
-def test_a_replaced_worker_can_neither_spend_nor_record_nor_act(add, desk, tmp_path):
+def test_a_replaced_worker_can_neither_spend_nor_record_nor_act(add, toolbox, tmp_path):
     add("a task")
-    desk.total("1")
-    paused, other = desk.member(lease=-1), desk.member()
-    desk.admit(paused)
-    ledger = ledger_of(desk, first := desk.take(paused, 1), tmp_path)
+    toolbox.total("1")
+    paused, other = toolbox.member(lease=-1), toolbox.member()
+    toolbox.admit(paused)
+    ledger = ledger_of(toolbox, first := toolbox.take(paused, 1), tmp_path)
     buy(ledger, "a#0", "0.2", "0.1")
     with pytest.raises(Dropped):
         buy(ledger, "b#0", "0.3", "0.01", call=lambda: other.reap() and None)
@@ -144,56 +144,56 @@ def test_a_replaced_worker_can_neither_spend_nor_record_nor_act(add, desk, tmp_p
     with pytest.raises(Dropped):
         ledger.step("pushed/x", pytest.fail, str)
     assert not paused.beat()
-    again = ledger_of(desk, desk.take(other, 1), tmp_path)
+    again = ledger_of(toolbox, toolbox.take(other, 1), tmp_path)
     assert paused.put_back(first, "a crash").worker == other.id
-    assert again.spent == desk.job(1).spent == Decimal("0.4")
+    assert again.spent == toolbox.job(1).spent == Decimal("0.4")
     assert buy(again, "a#0", "0.2", call=pytest.fail).usd == Decimal("0.1")
 
 
-def test_the_database_refuses_what_a_ledger_would_spend_past_its_reservation_or_after_a_cancel(add, desk, tmp_path):
+def test_the_database_refuses_what_a_ledger_would_spend_past_its_reservation_or_after_a_cancel(add, toolbox, tmp_path):
     add("a task")
-    desk.total("0.30")
-    desk.admit(member := desk.member())
-    ledger = ledger_of(desk, job := desk.take(member, 1), tmp_path, budget=Decimal(9))
+    toolbox.total("0.30")
+    toolbox.admit(member := toolbox.member())
+    ledger = ledger_of(toolbox, job := toolbox.take(member, 1), tmp_path, budget=Decimal(9))
     with pytest.raises(NotVerified):
         buy(ledger, "a#0", "0.31", call=pytest.fail)
-    buy(ledger, "a#1", "0.2", "0.1", call=lambda: jobs.cancel(desk.database, [1]) and None)
+    buy(ledger, "a#1", "0.2", "0.1", call=lambda: jobs.cancel(toolbox.database, [1]) and None)
     with pytest.raises(NotVerified):
         buy(ledger, "b#0", "0.01", call=pytest.fail)
     ended = member.put_back(job, None)
     assert (ended.state, ended.spent, ended.held) == ("cancelled", Decimal("0.1"), 0)
 
 
-def test_money_that_no_worker_takes_up_goes_back(add, desk):
+def test_money_that_no_worker_takes_up_goes_back(add, toolbox):
     add("a task")
-    desk.total("1")
-    desk.admit(gone := desk.member(slots=2, lease=-1))
-    other = desk.member(slots=1)
-    assert (other.reap(), desk.job(1).state) == ([gone.id], "queued")
-    stale = desk.enqueued[1]
-    assert desk.admit(other) == {1: 0.5}
+    toolbox.total("1")
+    toolbox.admit(gone := toolbox.member(slots=2, lease=-1))
+    other = toolbox.member(slots=1)
+    assert (other.reap(), toolbox.job(1).state) == ([gone.id], "queued")
+    stale = toolbox.enqueued[1]
+    assert toolbox.admit(other) == {1: 0.5}
     assert other.take(1, stale) is None
-    assert desk.take(other, 1).worker == other.id
+    assert toolbox.take(other, 1).worker == other.id
 
 
-def test_a_job_whose_process_keeps_dying_fails(add, desk):
+def test_a_job_whose_process_keeps_dying_fails(add, toolbox):
     add("a task")
-    desk.total("1")
-    member, states = desk.member(), []
-    while desk.admit(member):
-        states.append(member.put_back(desk.take(member, 1), "exit -9").state)
+    toolbox.total("1")
+    member, states = toolbox.member(), []
+    while toolbox.admit(member):
+        states.append(member.put_back(toolbox.take(member, 1), "exit -9").state)
     assert states == ["queued", "queued", "failed"]
 
 
-def throttles(add, desk, places, at_once):
+def throttles(add, toolbox, places, at_once):
     many(add, len(places), budget="0")
-    desk.total("0")
-    desk.admit(member := desk.member(slots=len(places)))
-    leases = (Lease(desk.database, desk.take(member, number), 1) for number in range(1, len(places) + 1))
+    toolbox.total("0")
+    toolbox.admit(member := toolbox.member(slots=len(places)))
+    leases = (Lease(toolbox.database, toolbox.take(member, number), 1) for number in range(1, len(places) + 1))
     return [SharedThrottle(lease, place.__str__, at_once) for lease, place in zip(leases, places, strict=True)]
 
 
-def test_each_ollama_gets_only_so_many_requests_at_once(add, desk):
+def test_each_ollama_gets_only_so_many_requests_at_once(add, toolbox):
     places, inside, most, together = [*"aaaaa", "b"], [], [], threading.Barrier(3, timeout=60)
 
     def ask(throttle):
@@ -206,13 +206,13 @@ def test_each_ollama_gets_only_so_many_requests_at_once(add, desk):
             inside.remove(throttle.ollama)
 
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(ask, throttles(add, desk, places, 2)))
+        list(pool.map(ask, throttles(add, toolbox, places, 2)))
     assert max(most) == 2
     assert place_of("localhost", 1) == place_of("127.0.0.1", 1) != place_of("gpu.example", 1)
 
 
-def test_one_jobs_pause_is_every_jobs_on_that_account(loopdev, add, desk):
-    told, other = throttles(add, desk, "ab", 1)
+def test_one_jobs_pause_is_every_jobs_on_that_account(loopdev, add, toolbox):
+    told, other = throttles(add, toolbox, "ab", 1)
     told.told_to_wait(Model("litellm", "else/m"), time.time() + 10**7)
     told.told_to_wait(SONNET, until := time.time() + 1)
     told.told_to_wait(SONNET, time.time())

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from loopdev.queue.job_spec import JobSpec
 from loopdev.queue.store import ledger_of
-from loopdev.queue.terms import Terms
 from tests.support import backlog
 from tests.support.forges import remote
 from tests.support.postgres import PASSWORD
@@ -105,18 +105,18 @@ def test_a_split_shows_what_its_planner_assumed(loopdev, repo, server):
     ran = loopdev("queue", "add", "--budget", "1", "--split", "--context", "notes.txt", "--json", "Save a cart")
     (prompt,) = server.answer.prompts["split"]
     assert ('"self_review"' in prompt, prompt.count("Carts are small.")) == (True, 1)
-    words = "Worries: both jobs change one file. Asked: Saved where? Assumed: In a file."
+    words = "Worries: both jobs change one file. FeatureFlags: Saved where? Assumed: In a file."
     assert words in ran.err.partition("Restore a cart")[2]
     assert words in Path(ran.json["run_dir"], "FINAL_REPORT.md").read_text()
 
 
-def test_cancel_retry_and_clear(loopdev, add, desk):
+def test_cancel_retry_and_clear(loopdev, add, toolbox):
     for _ in range(3):
         add("a task")
-    desk.total("2")
-    desk.admit(desk.member(slots=1))
+    toolbox.total("2")
+    toolbox.admit(toolbox.member(slots=1))
     assert "job 1 is running" in loopdev("queue", "clear").err
-    desk.end(1, "budget", "0.45")
+    toolbox.end(1, "budget", "0.45")
     assert [loopdev("queue", "cancel", *args).code for args in ([], [2, 1], [2, 9], [2])] == [2, 2, 2, 0]
     assert "has spent $0.45" in loopdev("queue", "retry", "--budget", "0.2").err
     assert loopdev("queue", "retry", "--budget", "0.8", "--json").json["ids"] == [1]
@@ -162,7 +162,7 @@ def test_the_stored_format_opens_and_a_later_one_is_refused(loopdev, repo):
         assert seen["together"][0]["merged"] == [1, 2]
         lines = [line for (line,) in database.execute("SELECT line FROM loopdev_lines WHERE job = 1 ORDER BY number")]
         assert float(ledger_of(lines).spent) == seen["jobs"][0]["spent_usd"] > 0
-        terms = [Terms.model_validate_json(text) for (text,) in database.execute("SELECT terms FROM loopdev_orders")]
+        terms = [JobSpec.model_validate_json(text) for (text,) in database.execute("SELECT terms FROM loopdev_orders")]
         assert [each.start.files for each in terms] == [(f"src/shop/f{n}.py",) for n in (1, 2, 3)]
         database.execute("UPDATE loopdev_queue SET format = 2")
     assert "has format 2" in loopdev("queue", "status").err

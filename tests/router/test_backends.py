@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from loopdev.editing.reply import blocks
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending, Usage
 from loopdev.router.backends import backends
@@ -13,7 +14,6 @@ from loopdev.router.backends.interface import Request
 from loopdev.router.models import SONNET
 from loopdev.router.prices import CLAUDE
 from loopdev.settings import Settings
-from loopdev.workspace.reply import blocks
 from tests.support.servers import Served
 from tests.support.standin import Reply
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from loopdev.driver import preflight
+from loopdev.engine import preflight
 from loopdev.router import history, policy
 from loopdev.router.evidence import Episode, Turn
 from loopdev.router.models import HAIKU, OPUS, SONNET, Role
@@ -117,7 +117,7 @@ def test_a_cheap_rung_that_fools_the_checks_is_skipped():
     assert [policy.choose(table, table.models, {}, 0) for table in tables] == [("cheap", "top"), ("top",)]
 
 
-def bench(tmp_path, rows):
+def session(tmp_path, rows):
     (tmp_path / "t.csv").write_text(
         "task,model,resolved,cost_usd\n" + "".join(f"{','.join(map(str, r))}\n" for r in rows)
     )
@@ -131,15 +131,15 @@ def test_the_benchmark_replays_any_models(tmp_path):
     models = {"z-small": (0.6, 1), "middling": (0.62, 6), "a-large": (0.9, 10), "dear and bad": (0.3, 20)}
     rows = [(n, name, int(n / 100 < chance), usd) for n in range(100) for name, (chance, usd) in models.items()]
     random.Random(0).shuffle(rows)
-    result = bench(tmp_path, rows)
+    result = session(tmp_path, rows)
     assert (result["solve_rate"], result["cost_per_task"], result["ladders"]) == (0.9, 5, {"z-small > a-large": 100})
-    assert "line 3" in bench(tmp_path, [(1, "a", 1, 1), (2, "a", "perhaps", 1)])
+    assert "line 3" in session(tmp_path, [(1, "a", 1, 1), (2, "a", "perhaps", 1)])
 
 
 def test_the_benchmark_does_not_look_at_the_task_that_it_scores(tmp_path):
     """The cheap model pays only for its one success, which is hidden when that task is scored."""
     rows = [row for n in range(60) for row in ((n, "cheap", int(n == 0), 1), (n, "top", 1, 100))]
-    assert bench(tmp_path, rows)["ladders"] == {"top": 1, "cheap > top": 59}
+    assert session(tmp_path, rows)["ladders"] == {"top": 1, "cheap > top": 59}
 
 
 def test_a_skipped_rung_serves_when_the_money_left_buys_no_other(server):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from loopdev.driver.loops import checkout
+from loopdev.editing import edits
 from loopdev.errors import Rejected
-from loopdev.workspace import edits
+from loopdev.jobs.workflow import checkout
 from loopdev.workspace.git import Git
 from loopdev.workspace.source import Source
 from loopdev.workspace.transaction import File

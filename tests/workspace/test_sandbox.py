@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from loopdev.errors import BadInput
+from loopdev.languages.project import Project, scratch_folder
 from loopdev.settings import Settings
 from loopdev.workspace import conda, process, sandbox
 from loopdev.workspace.git import Git
-from loopdev.workspace.project import Project, scratch_folder
 from loopdev.workspace.sandbox import bubblewrap, landlock, seatbelt
 from loopdev.workspace.sandbox.access import Access
 from loopdev.workspace.worktree import Worktree
@@ -163,7 +163,7 @@ def test_without_bubblewrap_a_models_code_is_confined_and_the_run_ends_ready(qui
 @pytest.mark.parametrize("command", ["run", "check", "loop", "queue", "write"])
 def test_with_no_sandbox_nothing_runs_and_the_fix_is_named(loopdev, repo, server, only, monkeypatch, command):
     only(None)
-    monkeypatch.setattr("loopdev.workspace.prose.tex.program", lambda: "latexmk")
+    monkeypatch.setattr("loopdev.prose.tex.program", lambda: "latexmk")
     repo.write({".loopflow/loops/a.yaml": "name: a\nsteps: [{id: a, run: touch ran}]", "a.tex": PAPER})
     words = {
         "run": ["add a discount"],

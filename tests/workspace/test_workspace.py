@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from loopdev import leaks
+from loopdev.editing.repomap import RepoMap, section
 from loopdev.errors import Rejected
 from loopdev.workspace import paths, process
 from loopdev.workspace.git import Git
-from loopdev.workspace.repomap import RepoMap, section
 from loopdev.workspace.worktree import Worktree
 from tests.support.repo import made_up
 

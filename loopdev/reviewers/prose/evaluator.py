@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from loopdev.editing.repomap import section
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Record, Upper, Words
 from loopdev.ledger.draft import Piece
@@ -16,7 +17,6 @@ from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Rating
 from loopdev.scorer.rubric import HIGHEST, LOWEST, Rubric, spelled
-from loopdev.workspace.repomap import section
 
 NAME = "evaluator"
 LEAST_QUOTE = 3  # words

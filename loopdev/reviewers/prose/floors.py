@@ -8,10 +8,10 @@ from functools import cached_property
 
 from loopdev import leaks
 from loopdev.ledger.draft import Draft, Source
+from loopdev.prose.drafts import scan
+from loopdev.prose.scan import Scan, Thing
 from loopdev.reviewers.prose.claims import Claims, bare_link, words
 from loopdev.scorer.report import Axis, Finding, Severity
-from loopdev.workspace.prose.drafts import scan
-from loopdev.workspace.prose.scan import Scan, Thing
 
 NAME = "floors"
 LEAST_REPEAT = 8  # words

@@ -11,13 +11,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from loopdev.reviewers import configured
-from loopdev.reviewers.interface import Change, matches
-from loopdev.reviewers.tests import identity
-from loopdev.reviewers.tests.identity import file_of, function_of
+from loopdev.languages.change import Change, matches
+from loopdev.languages.python.checks import tool_settings
+from loopdev.languages.python.syntax import outline
+from loopdev.languages.python.testing import identity
+from loopdev.languages.python.testing.identity import file_of, function_of
 from loopdev.reviewers.tests.required import Tally, as_on_the_base
 from loopdev.reviewers.tests.runner import Case, Runner, TestRun
-from loopdev.workspace import outline, paths
+from loopdev.workspace import paths
 from loopdev.workspace.git import Changed
 
 _SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg")
@@ -73,7 +74,7 @@ def _can_change_results(change: Change, file: Changed) -> bool:
     if not all(side.has(name) for side, name in ((change.base, file.before), (change.head, file.after)) if name):
         return False
     if (folder := path.removesuffix("pyproject.toml")) in ("", change.project.folder):
-        old, new = (configured.table(side.root / folder, "pytest") for side in (change.base, change.head))
+        old, new = (tool_settings.table(side.root / folder, "pytest") for side in (change.base, change.head))
         return old != new
     if PurePosixPath(path).name in _SETTINGS:
         before, after = change.base.text(file.before), change.head.text(file.after)

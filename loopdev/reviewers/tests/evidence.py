@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from loopdev.reviewers.interface import Change
-from loopdev.reviewers.tests import obstacles, reach
-from loopdev.reviewers.tests.identity import file_of
-from loopdev.reviewers.tests.obstacles import OBSTACLES
+from loopdev.languages import obstacles
+from loopdev.languages.change import Change
+from loopdev.languages.obstacles import OBSTACLES
+from loopdev.languages.python.syntax import outline
+from loopdev.languages.python.testing import coverage
+from loopdev.languages.python.testing.identity import file_of
 from loopdev.reviewers.tests.runner import Case, Place, Runner, TestRun
 from loopdev.wording import counted, some_of
-from loopdev.workspace import outline, paths
+from loopdev.workspace import paths
 
 MAX_REMOVALS = 5  # files that are each taken out for one run of the tests
 _COLUMN = re.compile(r"(?:Column|mapped_column|\w+Field|ForeignKey|relationship)$")
@@ -41,8 +43,8 @@ def gap(change: Change, runner: Runner, run: TestRun, not_run: Mapping[str, Case
 
 def _untested(change: Change, runner: Runner, run: TestRun, timeout: float) -> list[Place]:
     """What runs once, as on import, runs for whichever test comes first. So the passing tests are run on their own."""
-    tested = set() if run.untested is None else {*reach.watched(change)} - {*run.untested}
-    doubtful = [place for place in reach.every_place(change) if place not in tested]
+    tested = set() if run.untested is None else {*coverage.watched(change)} - {*run.untested}
+    doubtful = [place for place in coverage.every_place(change) if place not in tested]
     if not doubtful or not run.passed:
         return doubtful
     options = ("-n0",) if run.untested is None else ()  # under pytest-xdist, nothing was watched

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from loopdev.errors import BadInput
-from loopdev.reviewers.interface import matches
-from loopdev.reviewers.tests import identity
+from loopdev.languages.change import matches
+from loopdev.languages.python.testing import identity
 from loopdev.reviewers.tests.runner import TestRun
 from loopdev.reviewers.tests.suite import Suite
 from loopdev.workspace import paths

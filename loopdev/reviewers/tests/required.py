@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from loopdev.reviewers.interface import Change, Side, matches
-from loopdev.reviewers.tests import identity, obstacles
-from loopdev.reviewers.tests.identity import Move, file_of, function_of
+from loopdev.languages import obstacles
+from loopdev.languages.change import Change, Side, matches
+from loopdev.languages.python.testing import identity
+from loopdev.languages.python.testing.identity import Move, file_of, function_of
 from loopdev.reviewers.tests.runner import Case, TestRun
 from loopdev.workspace import paths
 

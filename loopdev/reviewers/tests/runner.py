@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from loopdev import leaks, posix
-from loopdev.reviewers.tests import obstacles
+from loopdev.languages import obstacles
+from loopdev.languages.project import Project, scratch_folder
 from loopdev.settings import Settings
 from loopdev.workspace.process import Finished
-from loopdev.workspace.project import Project, scratch_folder
 from loopdev.workspace.worktree import Worktree
 
-_PROBE = Path(__file__).parent.parent / "standalone" / "probe.py"
+_PROBE = Path(__file__).parents[2] / "languages/python/standalone" / "probe.py"
 _OPTIONS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short", "--color=no", "-q", "--rootdir=.")
 _SET_UP = re.compile(r"(?s)ImportError while loading conftest '([^']+)'.*\nE +(?:ModuleNotFound|Import)Error")
 MAX_REPORT_BYTES = 200_000_000

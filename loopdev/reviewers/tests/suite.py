@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from loopdev import leaks
-from loopdev.reviewers.interface import Change, Found, ToolError
-from loopdev.reviewers.tests import control, evidence, reach, required
-from loopdev.reviewers.tests.identity import file_of, function_of
+from loopdev.languages.change import Change, Found, ToolError
+from loopdev.languages.python.testing import coverage
+from loopdev.languages.python.testing.identity import file_of, function_of
+from loopdev.reviewers.tests import control, evidence, required
 from loopdev.reviewers.tests.required import Tally
 from loopdev.reviewers.tests.runner import RUNNER, Case, Place, Runner, TestRun
 from loopdev.scorer.report import Axis, Failure, Finding, Severity, Tests
@@ -39,7 +40,7 @@ class Suite:
             raise ToolError(
                 f"the base's tests did not finish, so there is nothing to compare with: {self.base.stopped}"
             )
-        places = reach.watched(change) if self.runner.selective else []
+        places = coverage.watched(change) if self.runner.selective else []
         run = self._with_frozen(change, self.runner.run(change.head.tree, self.timeout(), watch=places), places)
         run = required.as_on_the_base(change, self.base, run)
         tally = required.tally(change, self.base, run)
@@ -54,7 +55,7 @@ class Suite:
             for name in sorted(set(map(function_of, tally.new_and_skipped)))[:5]
         ]
         if run.unreached is not None and not tally.red:
-            findings += reach.findings(change, places, run.unreached)
+            findings += coverage.findings(change, places, run.unreached)
         tests = _counted(tally, flaky)
         others = {"flaky": flaky, "red on the base": tests.red_on_base, "did not run": tests.not_run}
         counts = {"not passing": tests.red, **{what: len(names) for what, names in others.items()}}

@@ -20,7 +20,7 @@ from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending
 from loopdev.router.backends.interface import Reply, Request
 from loopdev.settings import Settings
-from loopdev.workspace import lifeline, process
+from loopdev.workspace import process, watchdog
 
 if TYPE_CHECKING:
     from claude_agent_sdk import ClaudeAgentOptions
@@ -80,7 +80,7 @@ class Claude:
             finally:
                 done.put(reply)
 
-        with tempfile.TemporaryDirectory() as empty, lifeline.family() as mark:
+        with tempfile.TemporaryDirectory() as empty, watchdog.family() as mark:
             thread = Thread(target=query, args=[self._options(request, empty, mark, stream.logged)], daemon=True)
             thread.start()
             reply = done.get()
@@ -149,7 +149,7 @@ def _program() -> str:
 
 
 def _auth_status(overrides: dict[str, str]) -> dict[str, Any]:
-    """Asked of the program itself, so that loopdev never sees a token."""
+    """FeatureFlags of the program itself, so that loopdev never sees a token."""
     with tempfile.TemporaryDirectory() as empty:
         env = {**os.environ, **_ONE_REQUEST, **overrides}
         done = process.run([_program(), "auth", "status"], Path(empty), timeout=60, env=env)

@@ -12,7 +12,7 @@ from pathlib import Path
 from loopdev import posix
 from loopdev.errors import BadInput
 from loopdev.settings import Settings, user_file
-from loopdev.workspace import conda, lifeline, process
+from loopdev.workspace import conda, process, watchdog
 from loopdev.workspace.sandbox import bubblewrap, git_view, landlock, seatbelt
 from loopdev.workspace.sandbox.access import Access
 
@@ -62,7 +62,7 @@ class Sandbox:
                     access = Access((*self.readable, *view), self.hidden, writable)
                     wrapper = landlock.wrapper(access) if self.kind == "landlock" else seatbelt.wrapper(access, folder)
                 # Nothing can leave bubblewrap's namespace. Anywhere else, a test can start a daemon.
-                clean |= stack.enter_context(lifeline.family())
+                clean |= stack.enter_context(watchdog.family())
             limited = posix.limited(command, self.memory_mb)
             return process.run([*wrapper, *limited], folder / within, timeout=timeout, env=clean, stdin=stdin)
 

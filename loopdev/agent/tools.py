@@ -1,0 +1,204 @@
+"""Carrying out actions in a worktree. Every change, by an edit or by a command, passes the same rules."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopdev import leaks, posix
+from loopdev.agent.actions import Action
+from loopdev.agent.permissions import Permissions
+from loopdev.editing import edits, replacements
+from loopdev.editing.repomap import RepoMap
+from loopdev.errors import Rejected
+from loopdev.languages.change import TOOL_TIMEOUT
+from loopdev.languages.intent import UNSTATED
+from loopdev.languages.project import Project
+from loopdev.languages.python.syntax import outline
+from loopdev.ledger.steps import Done
+from loopdev.workspace import paths
+from loopdev.workspace.worktree import Worktree
+
+MAX_FILE = 20_000_000  # bytes of a file that a command may leave
+MAX_CHANGED = 2000  # files, by one command
+REPORTS = ".loopflow/"  # loops keep their reports here, also where git ignores it
+
+_DROPPINGS = (
+    ".coverage",
+    ".coverage.*",
+    "*.egg-info",
+    "*.pyc",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+)
+
+
+@dataclass
+class Toolbox:
+    """One step's. `tree` is the work as it stands, and commands keep their home and /tmp in `scratch`."""
+
+    worktree: Worktree
+    project: Project
+    permissions: Permissions
+    scratch: Path
+    tree: str
+    timeout: int | None = None
+    _held: str = field(default="", init=False)
+
+    def seen(self) -> RepoMap:
+        """What git ignores, such as a build, stays from one action to the next."""
+        if self._held != self.tree:
+            self.worktree.switch(self.tree)
+            self._held = self.tree
+        return RepoMap(self.worktree)
+
+    def do(self, action: Action, limit: int) -> Done:
+        """A refusal is a result too. `limit` is in characters."""
+        repo, code = self.seen(), None
+        target = action.target if action.kind in ("run", "search") else self._relative(action.target)
+        try:
+            match action.kind:
+                case "read":
+                    result = self._read(target, limit)
+                case "search":
+                    hits = [f"{path}:{number}: {line.strip()[:200]}" for path, number, line in repo.grep(target)]
+                    result = "\n".join(hits) or "No line has that exact text."
+                case "list":
+                    result = self._listed(target)
+                case "run":
+                    result, code = self._run(target)
+                case _:
+                    result = self._write(target, action)
+        except Rejected as error:
+            result = f"Not done: {error}."
+        except OSError as error:
+            self._held, result = "", f"Not done: {error.strerror}."
+        result = leaks.redact(clipped(result, 1_000_000).replace(f"{self.worktree.root}/", ""))
+        return Done(action=leaks.redact(str(action)), result=clipped(result, limit), code=code)
+
+    def _relative(self, path: str) -> str:
+        return path.removeprefix(f"{self.worktree.root}/").removeprefix("./")
+
+    def _read(self, wanted: str, limit: int) -> str:
+        part = re.fullmatch(r"(.+):(\d{1,9})-(\d{0,9})", wanted)
+        path, first, last = (part[1], max(1, int(part[2])), int(part[3] or 0)) if part else (wanted, 1, 0)
+        if paths.is_env(path) or path in self.worktree.encrypted:
+            raise Rejected(f"{path} may hold secrets, and no model may read it")
+        if not paths.inside(self.worktree.root, path).is_file():
+            raise Rejected(f"there is no file {path}")
+        if "\0" in (text := self.worktree.read(path).text):
+            raise Rejected(f"{path} is binary, or in UTF-16")
+        lines = leaks.redact(text).splitlines(keepends=True)
+        shown = "".join(lines[first - 1 : last or None])
+        if len(shown) <= limit:
+            return shown or f"(It has {len(lines)} lines.)"
+        shown = shown[: limit - 150].rpartition("\n")[0] or shown[: limit - 150]
+        end = first + shown.count("\n")
+        return f"{shown}\n[That was lines {first} to {end} of {len(lines)}. For more, read :{end + 1}-]"
+
+    def _listed(self, folder: str) -> str:
+        prefix = f"{folder.strip('/')}/".lstrip("/") if folder != "." else ""
+        found = {path: size for path, size in self.seen().files().items() if path.startswith(prefix)}
+        return "\n".join(f"{path} ({size} bytes)" for path, size in found.items()) or f"There is no folder {folder}."
+
+    def _write(self, path: str, action: Action) -> str:
+        self._check_place(path)
+        if self.worktree.git.is_ignored(path) and not path.startswith(REPORTS):
+            raise Rejected(f"{path} is ignored by git, so it could not be kept")
+        before = self.worktree.read(path)
+        if "\0" in before.text:
+            raise Rejected(f"{path} is binary, or in UTF-16")
+        if action.kind == "write":
+            after = before.with_text(action.body.replace("\n", before.newline))
+        elif before.text and replacements.found_in(action.body):
+            after = replacements.apply(before, action.body)
+        else:
+            raise Rejected("an edit needs a file with text in it, and SEARCH/REPLACE blocks")
+        _check_text(path, before.text, after.text)
+        if action.kind == "write" and replacements.found_in(after.text) and not replacements.found_in(before.text):
+            raise Rejected("SEARCH/REPLACE blocks belong in an edit, and a write holds the whole file")
+        # A step may take out whole definitions, and need not mend a file that was broken.
+        if not paths.is_python(path) or outline.parse_or_empty(before.text).body:
+            names = [each.name for each in outline.definitions(before.text)] if action.kind == "edit" else []
+            edits.check(before, after, path, UNSTATED, remove=names, explicit=True)
+        self._held = self.tree = self.worktree.write({path: after.with_line_ends_of(before).to_bytes()})
+        return f"Done. It has {len(after.lines)} lines."
+
+    def _run(self, command: str) -> tuple[str, int | None]:
+        if not self.permissions.may_run(command):
+            allowed = ", ".join(self.permissions.commands)
+            raise Rejected(f"this step may run only: {allowed}" if allowed else "this step may run no command")
+        git, root = self.worktree.git, self.worktree.root
+        self.project.extras.furnish(git, self.tree, root)
+        try:
+            # So that `git diff` and `git status` show the work, as they would in a checkout.
+            new = git("diff", "--name-only", "--no-renames", "--diff-filter=A", "-z", "HEAD", self.tree)
+            git("read-tree", "--reset", "HEAD")
+            if new:
+                git("add", "-Nf", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=new)
+            done = self.project.run(posix.shell(command), root, self.scratch, timeout=self.timeout or TOOL_TIMEOUT)
+        finally:
+            git("read-tree", "--reset", self.tree)
+        out, err = (each.decode(errors="replace").rstrip() for each in (done.stdout, done.stderr))
+        parts = (out, err and f"[stderr]\n{err}", f"[{done.stopped or f'exit {done.code}'}]", *self._settled())
+        return "\n".join(filter(None, parts)), done.code
+
+    def _settled(self) -> list[str]:
+        """Keep what a command changed, and undo what it may not. Says what was undone."""
+        git, kept, undone = self.worktree.git, list[str](), list[str]()
+        extras = self.project.extras
+        git.succeeds("update-index", "-q", "--refresh")
+        edited = git.fields("diff-files", "--name-only", "--ignore-submodules", "-z")
+        changed = sorted({*edited, *git.untracked(_DROPPINGS)} - {*extras.files, *extras.decrypted})
+        for path in changed if len(changed) <= MAX_CHANGED else ():
+            try:
+                self._check_change(path, new=path not in edited)
+                kept.append(path)
+            except (Rejected, OSError) as error:
+                undone.append(f"[Undone: {error}.]")
+        if len(changed) > MAX_CHANGED:
+            undone.append(f"[Undone: it changed more than {MAX_CHANGED} files.]")
+        if kept:
+            self._held = self.tree = self.worktree.take(kept)
+        if undone:
+            self.worktree.switch(self.tree)
+        return list(dict.fromkeys(undone))[:5]
+
+    def _check_place(self, path: str) -> Path:
+        if not self.permissions.files:
+            raise Rejected(f"this step may change no file, and so not {path}")
+        if not paths.is_within(path, self.permissions.files):
+            raise Rejected(f"this step may change only {', '.join(self.permissions.files)}, and so not {path}")
+        if any(path.startswith(f"{name}/") for name in self.worktree.git.submodules(self.tree)):
+            raise Rejected(f"{path} belongs to a submodule, which is another repository")
+        target = paths.inside(self.worktree.root, path)
+        self.worktree.check_unprotected(path, trusted=self.permissions.trusted)
+        return target
+
+    def _check_change(self, path: str, *, new: bool) -> None:
+        if not os.path.lexists(target := self._check_place(path)):
+            return
+        if not target.is_file() or target.stat().st_size > MAX_FILE:
+            raise Rejected(f"{path} is no plain file of up to {MAX_FILE:,} bytes")
+        after = target.read_bytes().replace(b"\0", b"").decode(errors="replace")
+        old = not new and (leaks.MARKER in after or leaks.find(after))
+        before = self.worktree.git("cat-file", "blob", f"{self.tree}:{path}") if old else b""
+        _check_text(path, before.replace(b"\0", b"").decode(errors="replace"), after)
+
+
+def clipped(text: str, limit: int) -> str:
+    """Its start and more of its end, where a program says how it went."""
+    if len(text) <= limit:
+        return text
+    return (
+        f"{text[: limit // 3]}\n[{len(text) - limit:,} characters are left out]\n{text[-(limit - limit // 3 - 40) :]}"
+    )
+
+
+def _check_text(path: str, before: str, after: str) -> None:
+    if after.count(leaks.MARKER) > before.count(leaks.MARKER):
+        raise Rejected(f"{leaks.MARKER} hides a secret, and must not be written to {path}. Edit around its line")
+    if any(after[leak.start : leak.end] not in before for leak in leaks.find(after)):
+        raise Rejected(f"{path} would hold what looks like a secret")

@@ -1,0 +1,123 @@
+"""Being a worker, for `queue work` and --continuous, and the commands of its processes."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from loopdev import settings
+from loopdev.cli.display import live, queue_table
+from loopdev.cli.options.feature import FeatureFlags
+from loopdev.money import dollars
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Settings
+
+if TYPE_CHECKING:
+    from loopdev.queue.database import Database
+    from loopdev.workspace.git import Git
+
+log = logging.getLogger(__name__)
+
+TASK_BUDGET = Decimal(2)  # of each line of --continuous, where the settings have none
+
+
+@dataclass(frozen=True)
+class Continuous:
+    asked: FeatureFlags
+    file: Path | None
+    workspace: Path | None = None
+
+
+def work(
+    total: Decimal | None,
+    chosen: Settings,
+    continuous: Continuous | None,
+    slots: int = 1,
+    *,
+    stay: bool = False,
+    as_json: bool,
+) -> NoReturn:
+    from loopdev.queue import jobs, worker
+    from loopdev.queue.database import Database, Unreachable
+    from loopdev.queue.overview import Overview
+    from loopdev.workspace import sandbox
+    from loopdev.workspace.git import Git
+
+    sandbox.required(chosen)
+    repository = Git.around((continuous and continuous.workspace) or Path.cwd())
+    with Database.open(repository, chosen.database) as database:
+        with database.begin() as c:
+            jobs.check_repository(c, repository, database)
+        total, interrupted, stays = jobs.set_total(database, total), False, lambda: stay
+        if continuous:
+            from loopdev.queue.adding import Adder
+            from loopdev.queue.task_feed import Feed
+
+            own = settings.load(repository.root, {}).budget
+            each = chosen.model_copy(update={"budget": min(total, TASK_BUDGET if own is None else own)})
+            adder = Adder(database, repository, continuous.asked.order(each, continuous.workspace))
+            (feed := Feed(continuous.file or Path("queue.txt"), adder)).offer()
+            stays = feed.stays
+        log.info("Working on %d job(s) at once, under the queue's total of %s.", slots, dollars(total))
+        address = {"database": database.address if database.shared else None}
+        variables = _as_variables(chosen.model_copy(update=address))
+        try:
+            worker.work(worker.WorkerOptions(database, repository, slots, chosen.lease, variables, stays))
+        except KeyboardInterrupt:
+            interrupted = True
+        except Unreachable as error:
+            log.error("loopdev: %s Its jobs are stopped. To go on, type: loopdev queue work", error)
+            _leave(Outcome.NOT_VERIFIED)
+        seen = Overview.of(database)
+    outcome = Outcome.INTERRUPTED if interrupted else seen.outcome
+    queue_table.show(seen, outcome, as_json=as_json)
+    _leave(outcome)
+
+
+def take(number: int, lease: int) -> None:
+    """Internal: one job."""
+    from loopdev.queue import run_job
+
+    with _as_a_child() as (database, repository, chosen):
+        run_job.take(database, repository, number, lease, chosen.lease)
+
+
+def try_out() -> None:
+    """Internal: the trial merge."""
+    from loopdev.queue import trial_merge
+
+    with _as_a_child() as (database, repository, _):
+        trial_merge.try_out(database, repository)
+
+
+@contextmanager
+def _as_a_child() -> Iterator[tuple["Database", "Git", Settings]]:
+    from loopdev.queue.database import Database
+    from loopdev.workspace.git import Git
+
+    live.briefly()
+    chosen, repository = settings.load(None, {}), Git.around(Path.cwd())
+    with Database.open(repository, chosen.database, wait=chosen.lease) as database:
+        yield database, repository, chosen
+
+
+def _leave(outcome: Outcome) -> NoReturn:
+    """Python would wait for DBOS's threads, and they for ever: for a lost database, or a job that went to another."""
+    live.rest()
+    try:
+        sys.stdout.flush()
+    finally:
+        os._exit(outcome.exit_code)
+
+
+def _as_variables(chosen: Settings) -> dict[str, str]:
+    """What is this worker's to choose. Its processes start at the top of the repository."""
+    values = chosen.model_dump(include={"database", "lease", "ollama_requests", "on_finish", *settings.PLACES})
+    if chosen.python and Path(chosen.python).exists():
+        values["python"] = Path(chosen.python).absolute()
+    return {f"LOOPDEV_{key.upper()}": str(value) for key, value in values.items() if value}

@@ -1,0 +1,53 @@
+"""A reply that holds the whole of a file which is not merged by name, and the lines that any edit of one loses."""
+
+import re
+from difflib import SequenceMatcher, get_close_matches
+
+from loopdev.editing import reply
+from loopdev.errors import Rejected
+from loopdev.languages.intent import Intent
+from loopdev.workspace import paths
+from loopdev.workspace.source import Source
+
+WHOLE_FILE_BYTES = 6000  # up to this size a file is shown whole, and may be answered whole
+
+_ELLIPSIS = re.compile(r"(?:#|//|/\*|<!--|--|;|%)\s*[(\[]?(?:\.\.\.|…)")
+_COMMENT = re.compile(r"#|//|/\*|\{/\*|<!--|--|;|%|\{#|\.\.\.|…")
+_ASIDE = re.compile(r"<!--|\.\.\.|…|[*_]*[(\[][^()\[\]]*[)\]][*_]*$")  # in a document, where `#` starts a heading
+
+
+def rewritten(source: Source, path: str, text: str) -> Source:
+    fenced = reply.blocks(text)
+    new = reply.document(text) if paths.is_prose(path) else fenced[0].code if len(fenced) == 1 else None
+    if len(source.text) > WHOLE_FILE_BYTES:
+        raise Rejected("the reply has no SEARCH/REPLACE block")
+    if new is None:
+        raise Rejected(
+            "the reply has no SEARCH/REPLACE block, nor one fenced block. Around a text with fences, use a longer one"
+        )
+    kept = [line for line in source.lines if line.strip() and line.strip() in new]
+    if len(kept) * 2 < sum(bool(line.strip()) for line in source.lines):
+        raise Rejected("the block would replace most of the file. Use SEARCH/REPLACE blocks")
+    return source.with_text(new.replace("\n", source.newline))
+
+
+def check(before: Source, after: Source, path: str, intent: Intent, *, explicit: bool) -> None:
+    """Raises Rejected for lines that are gone unasked. An `explicit` edit may delete, but not behind a comment."""
+    old, new = ([line.strip() for line in source.lines if line.strip()] for source in (before, after))
+    idle, known, still = _ASIDE if paths.is_prose(path) else _COMMENT, set(old), set(new)
+    protected = known if intent.original is None else {line.strip() for line in intent.original.splitlines()}
+    for tag, start, stop, first, last in SequenceMatcher(None, old, new).get_opcodes():
+        if tag == "equal":
+            continue
+        added = [line for line in new[first:last] if line not in known]
+        lost = [line for line in old[start:stop] if line in protected and line not in still and not idle.match(line)]
+        lost = [
+            line for line in lost if not get_close_matches(line, added, 1) and not any(line in each for each in added)
+        ]
+        stand_ins = [line for line in added if idle.match(line)]
+        fresh = [line for line in added if line not in stand_ins and not get_close_matches(line, old[start:stop], 1)]
+        meant = intent.removes(word for line in lost for word in re.findall(r"\w+", line) if word not in after.text)
+        if elided := [each for each in stand_ins if _ELLIPSIS.match(each) or (len(lost) > len(fresh) and not meant)]:
+            raise Rejected(f"`{elided[0]}` stands in for lines. Write them out, or SEARCH for fewer")
+        if lost and not (explicit or fresh or meant):
+            raise Rejected(f"it leaves out `{lost[0][:100]}`. If that is meant to go, use a SEARCH/REPLACE block")

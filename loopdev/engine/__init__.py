@@ -1,0 +1,1 @@
+"""What every job shares: the loop, the lifecycle and dry runs."""

@@ -1,0 +1,1 @@
+"""Pull requests and issues, on GitHub and GitLab."""

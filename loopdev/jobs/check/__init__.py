@@ -1,0 +1,1 @@
+"""`loopdev check`: the gate on the work in a checkout."""

@@ -1,0 +1,147 @@
+"""The gate on the work in a checkout, committed or not."""
+
+import logging
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from pathlib import Path
+
+from loopdev import settings as settings_module
+from loopdev.editing.repomap import RepoMap
+from loopdev.engine import preflight
+from loopdev.engine.scoring import policy_of
+from loopdev.errors import BadInput, NotVerified, OutOfBudget, unknown
+from loopdev.jobs.feature import prepare
+from loopdev.languages.change import Frozen, matches
+from loopdev.languages.project import Project, scratch_folder
+from loopdev.languages.python.testing import missing_modules
+from loopdev.languages.python.testing.identity import function_of
+from loopdev.ledger.events import Ended, Iterated
+from loopdev.ledger.folder import RunFolder
+from loopdev.money import ZERO
+from loopdev.reviewers import panel
+from loopdev.reviewers.gate import Gate
+from loopdev.reviewers.tests import given
+from loopdev.reviewers.tests.runner import TestRun
+from loopdev.router.consult import Consultant
+from loopdev.router.models import Role
+from loopdev.router.router import Router
+from loopdev.scorer.progress import Scored
+from loopdev.scorer.report import Check, Report, State
+from loopdev.scorer.stop import Outcome, verdict
+from loopdev.settings import Settings
+from loopdev.workspace import known_secrets
+from loopdev.workspace.git import Git, GitError
+from loopdev.workspace.snapshot import Snapshot
+from loopdev.workspace.worktree import Worktree
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Checked:
+    outcome: Outcome
+    scored: Scored
+    base: str
+    tree: str
+    allowed: tuple[str, ...]
+    sandbox: str | None
+    spent: Decimal = ZERO
+    run_dir: Path | None = None
+
+
+def check(
+    repository: Git,
+    revision: str,
+    flags: Mapping[str, object],
+    *,
+    tests: Sequence[Path] = (),
+    allowed: Sequence[str] = (),
+    models: Sequence[str] = (),
+    here: Path | None = None,
+) -> Checked:
+    """A model reviews a change that passed the tools only where `flags` has a budget."""
+    head, base = repository.commit_of("HEAD"), _fork_point(repository, repository.commit_of(revision))
+    settings = _settings_at(repository, base, flags)
+    known_secrets.guard(repository)
+    policy, files = policy_of(settings), preflight.test_files(repository.root, tests)
+    budget = settings.budget if flags.get("budget") is not None else None
+    route = None if budget is None else preflight.route([Role.REVIEW], models, settings, budget)
+    project, tree = Project.find(repository, settings, base, here), Snapshot.of(repository).tree()
+    for notice in project.notices:
+        log.warning("%s", notice)
+    with (
+        Worktree.open(repository, base, secrets.token_hex(6)) as worktree,
+        Gate.open(worktree, base, project, settings) as gate,
+    ):
+        if (gate.suite.base.broken or gate.suite.base.stopped) and (
+            found := missing_modules.on_the_base(gate, TestRun(), (), ())
+        ):
+            log.warning("%s", prepare.untestable(gate, found))
+        frozen = _frozen(gate, tree, files, tuple(allowed))
+        log.info("Checking the work against %s", base[:10])
+        scored = Scored.of(gate.report(tree, frozen, history=f"{base}..{head}"), policy)
+        checked = Checked(verdict(scored.score), scored, base, tree, frozen.excused, project.sandbox.kind)
+        if route is None or budget is None or not scored.score.gate_pass:
+            return checked
+        preflight.announce(route[0], budget)
+        task = f"check against {base}"
+        with RunFolder.start(repository.root, None, job="check", task=task, budget=budget, options={}) as folder:
+            reviewer, ledger = Consultant(Router(folder.ledger, *route), RepoMap(worktree)), folder.ledger
+            scored = Scored.of(_reviewed(reviewer, base, scored.report, settings), policy)
+            outcome = verdict(scored.score)
+            ledger.append(Iterated(number=1, attempt=tree, report=scored.report, score=scored.score, standing=None))
+            ledger.append(Ended(outcome=outcome, best=1, spent_usd=ledger.spent, next_command=f"git diff {base}"))
+    return replace(checked, outcome=outcome, scored=scored, spent=ledger.spent, run_dir=folder.path)
+
+
+def _fork_point(repository: Git, commit: str) -> str:
+    """What the base gained since the branch left it is not something that the branch removed."""
+    try:
+        return repository.text("merge-base", commit, "HEAD")
+    except GitError:  # unrelated histories, or a shallow clone
+        return commit
+
+
+def _settings_at(repository: Git, base: str, flags: Mapping[str, object]) -> Settings:
+    """From the base, since the checkout's own are part of the change under judgement."""
+    with scratch_folder() as folder:
+        for name in {"loopdev.toml", "pyproject.toml"} & repository.files(base).keys():
+            (folder / name).write_bytes(repository("cat-file", "blob", f"{base}:{name}"))
+        try:
+            return settings_module.load(folder, flags)
+        except BadInput as error:
+            raise BadInput(str(error).replace(f"{folder}/", f"{base[:10]}:")) from None
+
+
+def _frozen(gate: Gate, tree: str, files: tuple[str, ...], allowed: tuple[str, ...]) -> Frozen:
+    known = {*gate.suite.base.cases, *gate.suite.base.broken}
+    for name in allowed:
+        if not gate.suite.base.stopped and not any(matches(test, [name]) for test in known):
+            near = unknown("test", name, set(map(function_of, known))).partition(" Choose from")[0]
+            raise BadInput(f"--allow-test-change: {near} It must name a test, or a file of tests, on the base.")
+    present = gate.suite.runner.worktree.git.files(tree)
+    old = tuple(
+        file
+        for file in files
+        if gate.base.has(file) and not any(matches(name, [file]) or name == file for name in allowed)
+    )
+    # A file that the base lacks, or that may change, has nothing to be compared with. Its tests are still required.
+    new = tuple(file for file in files if file not in old)
+    if missing := [file for file in new if file not in present]:
+        raise BadInput(f"--tests: {missing[0]} is neither on the base nor in the work. Is it ignored by git?")
+    ids = [
+        name
+        for where, some in ((gate.base.tree, old), (tree, new))
+        if some
+        for name in given.required_in(gate.suite, where, some, given.tried(gate.suite, where, some))[0]
+    ]
+    return Frozen(gate.base.tree, old, tuple(ids), allowed)
+
+
+def _reviewed(reviewer: Consultant, base: str, report: Report, settings: Settings) -> Report:
+    try:
+        return panel.review(reviewer, base, report, request="", design=None, lenses=settings.lenses)
+    except (OutOfBudget, NotVerified) as error:
+        return replace(report, checks=(*report.checks, Check(panel.NAME, State.ERRORED, str(error))))

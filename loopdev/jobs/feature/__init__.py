@@ -1,0 +1,1 @@
+"""A feature run: from a sentence to a reviewed branch."""

@@ -1,0 +1,119 @@
+"""What the stages of one feature run share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from hashlib import sha256
+
+from loopdev import progress
+from loopdev.editing.repomap import RepoMap
+from loopdev.engine.journal import Journal
+from loopdev.engine.self_review import SelfReviewing
+from loopdev.forge import issues
+from loopdev.languages.change import Frozen
+from loopdev.languages.project import Project
+from loopdev.languages.python.checks.autofix import Autofix
+from loopdev.ledger.documents import TestChange, Unit
+from loopdev.ledger.ledger import Ledger
+from loopdev.reviewers.gate import Gate
+from loopdev.router.prompt import Prompt
+from loopdev.scorer.report import Finding, Report, Severity
+from loopdev.scorer.score import Policy
+from loopdev.settings import Settings
+from loopdev.workspace import paths
+from loopdev.workspace.git import Git
+from loopdev.workspace.source import Source
+from loopdev.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Work:
+    """A commit, with the tests that it must pass. They travel together, so going back to one restores the other."""
+
+    commit: str
+    tree: str
+    frozen: Frozen
+    evidence: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # test ids by criterion
+    test_changes: tuple[TestChange, ...] = ()
+    undone: tuple[Unit, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    feature: str
+    base: str
+    settings: Settings
+    policy: Policy
+    ledger: Ledger
+    models: SelfReviewing
+    gate: Gate
+    given_tests: tuple[str, ...]  # the files of --tests, which no ruling can change
+    journal: Journal
+    since: str  # where the diff of the pull request starts: `base`, or a commit before it
+    from_an_issue: bool = False
+
+    @property
+    def repo(self) -> RepoMap:
+        return self.models.repo
+
+    @property
+    def worktree(self) -> Worktree:
+        return self.repo.worktree
+
+    @property
+    def project(self) -> Project:
+        return self.gate.suite.runner.project
+
+    @property
+    def reviewed(self) -> bool:
+        return self.settings.effort != "minimal"
+
+    def prompt(self, name: str, context: tuple[str, ...] = (), /, **values: object) -> Prompt:
+        return Prompt.render("loopdev.jobs.feature.stages", name, context, feature=self.feature, **values)
+
+    def report(self, tree: str, frozen: Frozen, *, quick: bool = False) -> Report:
+        """The free checks, run once for each tree."""
+        key = f"{'quick' if quick else 'checks'}/{tree}/{sha256(repr(frozen).encode()).hexdigest()[:12]}"
+
+        def checked() -> Report:
+            progress.stage("Checks: the frozen tests" if quick else "Checks: all tests, lint and scans")
+            return self.gate.report(tree, frozen, quick=quick)
+
+        report = self.ledger.step(key, checked, Report)
+        return within_reach(report, self.given_tests)
+
+    def commit(self, work: Work, tree: str, message: str) -> Work:
+        """`work` moved on to `tree`. A stage that changed nothing leaves no commit."""
+        if tree == work.tree:
+            return work
+        return replace(
+            work, commit=committed(self.ledger, self.worktree.git, work.commit, tree, self.harmless(message)), tree=tree
+        )
+
+    def harmless(self, message: str) -> str:
+        """A stranger's words must not come back, through a model, as an order to the forge."""
+        return issues.disarmed(message) if self.from_an_issue else message
+
+    def tidied(self, path: str, before: Source, after: Source) -> bytes:
+        """An edited file's bytes, after the repairs that cost nothing."""
+        if not paths.is_python(path):
+            return after.to_bytes()
+        return Autofix(path, self.gate.base.root, self.project).mended(before, after)
+
+
+def committed(ledger: Ledger, git: Git, parent: str, tree: str, message: str, key: str = "") -> str:
+    key = key or f"commit/{parent}/{tree}"
+    old = ledger.recorded(key, str)
+    while old and not git.has(old):  # git has collected it while the run was stopped, or it is on another machine
+        old = ledger.recorded(key := f"{key}+", str)
+    return ledger.step(key, partial(git.commit, tree, parent, message), str)
+
+
+def within_reach(report: Report, given_tests: tuple[str, ...]) -> Report:
+    """No stage may tidy the user's own tests, so their style is shown and does not block."""
+
+    def softened(finding: Finding) -> Finding:
+        theirs = finding.path in given_tests and finding.source in ("lint", "format", "types")
+        return replace(finding, severity=Severity.LOW) if theirs else finding
+
+    return replace(report, findings=tuple(map(softened, report.findings)))

@@ -1,0 +1,218 @@
+"""The feature pipeline: every stage, in order, as a job for the one loop."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
+
+from loopdev import progress
+from loopdev.engine import ending
+from loopdev.engine.branch import Branch
+from loopdev.engine.scoring import Attempt, ScoredJob, begin, has_begun
+from loopdev.errors import NotVerified, OutOfBudget
+from loopdev.jobs.feature.context import Run, Work
+from loopdev.jobs.feature.request import Start
+from loopdev.jobs.feature.stages import (
+    approval,
+    code,
+    correct,
+    dependencies,
+    design,
+    judge,
+    locate,
+    plan,
+    strengthen,
+    tests,
+    trial_user,
+    writer,
+)
+from loopdev.ledger.documents import Design, Plan, Verdict
+from loopdev.reviewers import panel
+from loopdev.router import history
+from loopdev.router.models import Role
+from loopdev.scorer.progress import Scored, Standing
+from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, State
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Effort
+
+T = TypeVar("T")
+
+
+def roles_for(effort: Effort, start: Start | None = None) -> set[Role]:
+    tests, files, planned = (start.tests, start.files, start.plan) if start else ((), (), None)
+    roles = {Role.CODE}
+    roles |= set() if files else {Role.LOCATE, Role.PLAN}
+    roles |= set() if tests and files and effort == "minimal" else {Role.TESTS}
+    roles |= set() if effort == "minimal" else {Role.DESIGN, Role.WRITER, Role.REVIEW, Role.JUDGE}
+    roles |= {Role.TRIAL, Role.PLAN} if effort == "maximum" else set()
+    return roles - ({Role.LOCATE, Role.DESIGN} if planned else set())
+
+
+@dataclass
+class FeatureJob(ScoredJob[Work]):
+    """`halt` is set by a stage that could not go on. What was done until then is still assessed and kept."""
+
+    run: Run
+    start: Start
+    branch: Branch
+    design: Design = field(init=False)
+    plan: Plan = field(init=False)
+    first: Work = field(init=False)
+    halt: tuple[Outcome, str] | None = field(default=None, init=False)
+    remarks: tuple[Finding, ...] = field(default=(), init=False)
+    reviewed: str | None = field(default=None, init=False)  # the tree that `remarks` are about
+    trials: dict[str, Report] = field(default_factory=dict, init=False)  # by tree
+
+    def think(self, work: Work) -> None:
+        """The rubric and the plan. `work` holds the user's own tests, if they gave any."""
+        run, given, files, ledger = self.run, self.start.plan, self.start.files, self.run.ledger
+        if given:
+            rubric, made = design.checked(given.design), plan.checked(run, given.design, given.plan)
+        else:
+            located = locate.locate(run, files, work.frozen.files)
+            planning = partial(plan.plan, run, has_tests=bool(work.frozen.files))
+            if run.reviewed:
+                rubric = self._approved(partial(design.design, run, located.context()), lambda rubric: rubric)
+                rubric, made = planning(located.context(rubric), ledger.step("design", lambda: rubric, Design), files)
+            else:
+                rubric, made = self._approved(partial(planning, located.context(), None, files), lambda both: both[0])
+        self.design, self.plan = ledger.step("design", lambda: rubric, Design), ledger.step("plan", lambda: made, Plan)
+        if files:  # no model made it, and a ledger before format 3 does not mark its units as given
+            self.plan = self.plan.model_copy(update={"units": made.units})
+
+    def prepare(self, work: Work) -> None:
+        """Everything before the first line of code."""
+        run = self.run
+        self.branch.keep("start", work.commit)
+        self.think(work)
+        self.run, work = dependencies.add(run, self.plan.dependencies, work)
+        self.first = tests.write_first(self.run, self.design, self.plan, work)
+        self.branch.move(self.first.commit)
+
+    def attempt(self, number: int, start: Attempt[Work] | None) -> Attempt[Work]:
+        run, work = self.run, start.work if start else self.first
+        begin(run.ledger, number)
+        coder = code.Coder(run, self.design, f"code/{number}", work)
+        try:
+            with self._halting():
+                if start is None:
+                    solved = coder.implement(self.plan.units)
+                    # Later iterations are the same task again, and so are no new evidence for the router.
+                    run.ledger.step(f"{history.SOLVED}{coder.key}", lambda: solved, bool)
+                else:
+                    coder.work, mends = correct.correct(run, self.design, self.plan, number, work, start.scored.report)
+                    coder.implement(mends, planned=self.plan.units, fixing=start.scored.report)
+        finally:
+            work = coder.commit(f"{'Implement' if start is None else 'Correct'}: {self.design.title}")
+            units = tuple(each for unit in self.plan.units for each in coder.replanned.get(unit, (unit,)))
+            self.plan = self.plan.model_copy(update={"units": units})
+            if number not in run.ledger.iterations:  # else this is a resumed run, passing by
+                self.branch.keep(number, work.commit, move=self.best is None)
+        if run.reviewed and not self.halt and self._sound(self._checked(work)):
+            with self._halting():
+                work = writer.document(run, f"writer/{number}", work)
+        survivors: tuple[Finding, ...] = ()
+        if run.settings.effort == "maximum" and self._sound(self._checked(work)):
+            with self._halting():
+                work, survivors = strengthen.strengthen(run, self.design, self.plan, work)
+        return self._assess(number, work, survivors)
+
+    def obstacle(self, number: int) -> Outcome | None:
+        if self.halt:
+            return self.halt[0]
+        begun = has_begun(self.run.ledger, number)
+        return None if begun or self.run.models.router.can_afford(Role.CODE) else Outcome.BUDGET
+
+    def record(self, number: int, current: Attempt[Work], standing: Standing | None, *, best: bool) -> None:
+        self.branch.keep(number, current.work.commit, move=best)
+        super().record(number, current, standing, best=best)
+        if remarks := [str(each) for each in current.scored.report.findings if each.source in (panel.NAME, judge.NAME)]:
+            self.run.journal.log(
+                "review", f"{self.design.title}, iteration {number}", "\n".join(f"- {r}" for r in remarks)
+            )
+        self.folder.render()
+
+    def _assess(self, number: int, work: Work, survivors: tuple[Finding, ...]) -> Attempt[Work]:
+        """The free checks, the review, the trial user and the judge, each of a tree that passed all before it."""
+        run, verdicts = self.run, tuple[Verdict, ...]()
+        report = self._checked(work)
+        report = replace(report, findings=(*report.findings, *survivors))
+        run.worktree.switch(work.tree)
+        if report.missing_evidence and not report.tests.red and not any(f.severity.blocks for f in report.findings):
+            self.halt = Outcome.NOT_VERIFIED, report.missing_evidence[0]  # no change to the code would help
+        if run.reviewed and self._passes(report):
+            check = panel.NAME
+            with self._halting():
+                report = self._review(work, report)
+                if self._passes(report) and Role.TRIAL in run.models.router.routing.routes:
+                    check = trial_user.NAME
+                    report = self._try(number, work, report)
+                if self._passes(report):
+                    check = judge.NAME
+                    report, verdicts = judge.judge(run, self.design, work, report)
+                    self.remarks += tuple(f for f in report.findings if f.source == check and panel.is_open_issue(f))
+                check = ""
+            if check and self.halt:
+                report = replace(report, checks=(*report.checks, Check(check, State.ERRORED, self.halt[1])))
+        if self.start.approvals and not self.halt:
+            waiting = (*report.checks, Check(approval.NAME, State.ERRORED, "nobody has approved it yet"))
+            scored, report = Scored.of(report, run.policy), replace(report, checks=waiting)
+            with self._halting():
+                objections = approval.of_an_iteration(run, number, work, scored)
+                report = replace(scored.report, findings=(*objections, *scored.report.findings))
+        scorecard = judge.scorecard(self.design, work, report, verdicts)
+        return Attempt(work.commit, work, Scored.of(report, run.policy), scorecard, work.test_changes, work.tree)
+
+    def _review(self, work: Work, report: Report) -> Report:
+        progress.stage("Review")
+        report = panel.review(
+            self.run.models,
+            self.run.since,
+            report,
+            request=self.run.feature,
+            design=self.design,
+            lenses=self.run.settings.lenses,
+            earlier=self.remarks,
+            since=self.reviewed,
+            brought=self.run.since != self.run.base,
+            test_changes=work.test_changes,
+        )
+        self.remarks = tuple(each for each in report.findings if each.source in (panel.NAME, judge.NAME))
+        self.reviewed = work.tree
+        return report
+
+    def _try(self, number: int, work: Work, report: Report) -> Report:
+        if work.tree not in self.trials:
+            earlier = next(reversed(self.trials.values()), Report()).findings
+            self.trials[work.tree] = trial_user.tried(self.run, self.design, number, work, earlier)
+        found = self.trials[work.tree]
+        return replace(report, findings=(*report.findings, *found.findings), checks=(*report.checks, *found.checks))
+
+    def _approved(self, draft: Callable[[str], T], design_of: Callable[[T], Design]) -> T:
+        return approval.of_the_rubric(self.run, draft, design_of) if self.start.approvals else draft("")
+
+    def _checked(self, work: Work) -> Report:
+        """The tools' report, with what only the driver knows: work that was never done."""
+        report = self.run.report(work.tree, work.frozen)
+        gaps = [(f"{unit.label} was not written: {unit.behaviour}", unit.file) for unit in work.undone]
+        if work.tree == self.run.gate.base.tree or (self.plan.units and work.tree == self.first.tree and not gaps):
+            gaps.append(("the attempt changes nothing", ""))
+        found = (
+            Finding("plan", Axis.CORRECTNESS, Severity.HIGH, summary, path, rule="undone") for summary, path in gaps
+        )
+        return replace(report, findings=(*report.findings, *found))
+
+    def _passes(self, report: Report) -> bool:
+        return Scored.of(report, self.run.policy).score.gate_pass
+
+    def _sound(self, report: Report) -> bool:
+        return report.tests.green and not any(finding.severity.blocks for finding in report.findings)
+
+    @contextmanager
+    def _halting(self) -> Iterator[None]:
+        try:
+            yield
+        except (OutOfBudget, NotVerified) as error:
+            self.run.models.gave_up(error)
+            self.halt = ending.outcome_of(error), str(error)

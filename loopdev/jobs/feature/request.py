@@ -1,0 +1,169 @@
+"""A feature run as it was asked for, and as that resolves against the repository."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+
+from loopdev import leaks
+from loopdev.engine import documents, preflight
+from loopdev.engine.documents import Document
+from loopdev.engine.person import NOBODY, Person
+from loopdev.engine.scoring import policy_of
+from loopdev.errors import BadInput
+from loopdev.forge.issues import Issue
+from loopdev.jobs.feature import source
+from loopdev.jobs.feature.source import SourceFlags
+from loopdev.ledger import plan_file
+from loopdev.ledger.documents import Record
+from loopdev.ledger.plan_file import GivenPlan
+from loopdev.settings import Settings
+from loopdev.workspace import known_secrets, paths
+from loopdev.workspace.git import Git
+from loopdev.workspace.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+MAX_FEATURE = 20_000  # characters
+_FOLLOW = "Carry out the user's plan."
+
+
+@dataclass(frozen=True)
+class Order:
+    """A feature run, as it was asked for. `here` is where the user stood."""
+
+    feature: str
+    budget: Decimal
+    settings: Settings
+    models: tuple[str, ...] = ()
+    tests: tuple[Path, ...] = ()
+    files: tuple[Path, ...] = ()
+    base: str = "HEAD"
+    run_dir: Path | None = None
+    include_dirty: bool = False
+    here: Path = field(default_factory=Path.cwd)
+    understanding: tuple[Path, ...] = ()
+    context: tuple[Path, ...] = ()
+    plan: Path | None = None
+    plan_only: bool = False
+    approvals: bool = False
+    source_flags: SourceFlags = field(default_factory=SourceFlags)
+    person: Person = NOBODY
+
+
+class Start(Record):
+    """An order, resolved against the repository. The ledger's first line holds these beside the settings."""
+
+    base: str
+    tests: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    model_flags: tuple[str, ...] = ()
+    checkout: str = ""
+    target: str | None = None  # the branch that the work is meant for
+    fork: str | None = None  # where the branch leaves `target`, if the pull request will hold more than the run's work
+    uncommitted: bool = False  # whether `base` is a commit that we made of the user's uncommitted work
+    notes: tuple[str, ...] = ()
+    branch: str | None = None  # the name that was asked for
+    follows: bool = False  # whether that is an earlier run's branch, which is at `base`
+    remote: str | None = None  # a GitLab's, where one was asked for
+    issue: Issue | None = None
+    documents: tuple[Document, ...] = ()
+    plan: GivenPlan | None = None
+    plan_only: bool = False
+    approvals: bool = False
+    job: int | None = None  # its number in a queue
+    tests_from: str | None = None  # the commit that holds `tests`, where they are not the checkout's
+    onto: str | None = None  # a remote's branch that `base` is on, and that its pull request is stacked on
+
+    @property
+    def since(self) -> str:
+        """The commit from which the review, the judge and the size of the diff count."""
+        return self.fork or self.base
+
+
+def resolve(order: Order, repository: Git) -> tuple[str, Start]:
+    """The feature's text and the start, or BadInput."""
+    known_secrets.guard(repository)
+    policy_of(order.settings)
+    plan, papers = _planned(order)
+    found = source.find(order.source_flags, repository, order.base, dirty=order.include_dirty)
+    words = order.feature.strip() or (plan.request if plan else _FOLLOW * bool(order.plan))
+    if found.issue and not words.startswith(found.issue.headline):
+        words = f"{found.issue.headline}\n{words}".strip()
+    feature = worded(words)
+    papers += (*documents.read(order.understanding, order.context), *found.documents)
+    base, notes = repository.commit_of(found.base), list(documents.notices(papers))
+    check_scope(repository, base, order.settings.scope)
+    tests = preflight.test_files(repository.root, order.tests)
+    files = preflight.in_repository(repository.root, order.files, "--files")
+    snapshot = Snapshot.of(repository)
+    dirty = [path for path in snapshot.paths if path not in tests]
+    named = ", ".join(dirty[:3]) + ", ..." * (len(dirty) > 3)
+    if order.include_dirty and base != repository.commit_of("HEAD"):
+        raise BadInput("--include-dirty starts from your checkout, so it cannot go with another --base.")
+    start = _with_uncommitted(snapshot, base) if order.include_dirty else base
+    if order.include_dirty and (withheld := snapshot.credentials()):
+        notes.append(f"--include-dirty leaves out what may hold secrets: {', '.join(withheld)}.")
+    if start != base:
+        notes.append("The run starts from your uncommitted work, which is the first commit of its branch.")
+    elif dirty and not order.include_dirty:
+        notes.append(
+            f"The run starts from {found.base}, without your {len(dirty)} uncommitted change(s): {named}. "
+            "--include-dirty starts from them."
+        )
+    return feature, Start(
+        base=start,
+        tests=tests,
+        files=files,
+        model_flags=order.models,
+        checkout=leaks.redact(str(repository.root)),
+        target=found.target,
+        fork=fork if (fork := source.fork_point(repository, base, found, order.settings)) != start else None,
+        uncommitted=start != base,
+        notes=tuple(map(leaks.redact, notes)),
+        branch=found.branch,
+        follows=order.source_flags.follows,
+        remote=found.remote,
+        issue=found.issue,
+        documents=papers,
+        plan=plan,
+        plan_only=order.plan_only,
+        approvals=order.approvals,
+    )
+
+
+def worded(words: str, what: str = "feature", example: str = 'loopdev --budget 2.00 "feature"') -> str:
+    if not 0 < len(redacted := leaks.redact(words[: MAX_FEATURE + 1])) <= MAX_FEATURE:
+        raise BadInput(f"describe the {what} in up to {MAX_FEATURE:,} characters: {example}")
+    return redacted
+
+
+def check_note(note: str) -> None:
+    if len(note) > MAX_FEATURE:
+        raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
+
+
+def _planned(order: Order) -> tuple[GivenPlan | None, tuple[Document, ...]]:
+    """A plan in our form, or else one for the planner to follow."""
+    if order.plan is None:
+        return None, ()
+    if order.files:
+        raise BadInput("--plan and --files each say what to change. Give one of them.")
+    if not plan_file.is_ours(text := documents.text_of(order.plan)):
+        return None, (Document(title="The user's own plan, which is to be followed", text=text),)
+    return plan_file.parse(text, leaks.redact(str(order.plan))), ()
+
+
+def check_scope(repository: Git, base: str, scope: Sequence[str]) -> None:
+    """A pattern may be of files that are yet to be written, so one that matches none is no fault."""
+    if scope and not any(paths.is_within(path, scope) for path in repository.files(base)):
+        log.warning("--scope matches no file, so only new ones can be written: %s", ", ".join(scope))
+
+
+def _with_uncommitted(snapshot: Snapshot, head: str) -> str:
+    """A commit of the checkout as it stands. It may be published, so it holds no new credential or secret."""
+    for path, line in snapshot.with_secrets().items():
+        raise BadInput(f"--include-dirty: {path}:{line} looks like a secret. Remove it, or have git ignore the file.")
+    git, tree = snapshot.git, snapshot.tree(dict.fromkeys(snapshot.credentials()))
+    return head if tree == git.tree_of(head) else git.commit(tree, head, "Uncommitted work that the run started from")

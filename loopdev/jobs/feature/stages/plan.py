@@ -1,0 +1,184 @@
+"""Plan: small ordered units for the coder, and which existing tests must change."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import Field
+
+from loopdev import progress
+from loopdev.engine.branch import slug
+from loopdev.errors import Rejected
+from loopdev.jobs.feature.context import Run
+from loopdev.jobs.feature.stages import dependencies
+from loopdev.jobs.feature.stages import design as design_stage
+from loopdev.languages.change import matches
+from loopdev.languages.python.syntax import outline
+from loopdev.languages.python.testing.identity import file_of, function_of
+from loopdev.ledger.documents import Criterion, Design, Plan, Record, SelfReview, TestChange, Unit, Words
+from loopdev.router.models import Role
+from loopdev.workspace import paths
+from loopdev.workspace.worktree import Worktree
+
+USAGE = "USAGE.md"
+
+
+class _PlanAndRubric(Plan):
+    """Where no design stage ran."""
+
+    title: Words
+    criteria: Annotated[tuple[Criterion, ...], Field(min_length=1, max_length=20)]
+
+
+class _Replanned(Record):
+    ruling: Words
+    units: Annotated[tuple[Unit, ...], Field(min_length=1, max_length=5)]
+
+
+def plan(
+    run: Run, context: tuple[str, ...], design: Design | None, files: Sequence[str], again: str = "", *, has_tests: bool
+) -> tuple[Design, Plan]:
+    if files:
+        whole = Criterion(id="C1", kind="new", text=run.feature)
+        design = design or Design(title=design_stage.title(run.ledger.started.task), approach="", criteria=(whole,))
+        units = tuple(Unit(file=file, behaviour=run.feature, given=True) for file in files)
+        return design, Plan(units=units, test_file=default_test_file(run, files))
+    progress.stage("Plan")
+    notes = run.journal.recall("plan", f"{run.feature} {design.approach if design else ''}")
+
+    def accept(reply: Plan) -> tuple[Design, Plan]:
+        rubric = design
+        if isinstance(reply, _PlanAndRubric):
+            rubric = design_stage.checked(Design(title=reply.title, approach="", criteria=reply.criteria))
+        assert rubric is not None
+        made = checked(run, rubric, reply)
+        if made.dependencies:
+            dependencies.vetted(run, made.dependencies)
+        return rubric, made
+
+    values = {"design": design, "has_tests": has_tests, "folder": run.project.folder, "usage": needs_usage(run)}
+    prompt = run.prompt("plan", (notes, *context), scope=run.worktree.scope, **values)
+    return run.models.record(f"plan{again}", Role.PLAN, prompt, Plan if design else _PlanAndRubric, accept)
+
+
+def checked(run: Run, design: Design, plan: Plan) -> Plan:
+    """A model's or a person's, completed. Raises Rejected."""
+    new = any(criterion.kind == "new" for criterion in design.criteria)
+    if not plan.units and (new or not plan.test_file):
+        raise Rejected("it has no units")
+    units = checked_units(run, plan.units, run.given_tests)
+    test_file = plan.test_file or (default_test_file(run, [unit.file for unit in units]) if new else "")
+    if test_file:
+        run.worktree.read(test_file)
+        run.worktree.check_unprotected(test_file, for_tests=True)
+        if not paths.is_test_module(test_file):
+            raise Rejected(f"test_file {test_file} is not the name of a test module")
+        if not test_file.startswith(run.project.folder):
+            raise Rejected(f"test_file must be in {run.project.folder}, where the project's tests run")
+        _check_tracked(run.worktree, test_file)
+    if needs_usage(run) and 0 < len(units) < 30 and all(unit.file != USAGE for unit in units):
+        what = "Tell a newcomer how to use this change: what to type at the top of the repository, and what it prints."
+        units = (*units, Unit(file=USAGE, behaviour=what, uses=tuple(unit.label for unit in units)))
+    changes = checked_test_changes(run, plan.test_changes)
+    return Plan(units=units, test_file=test_file, test_changes=changes, dependencies=plan.dependencies)
+
+
+def needs_usage(run: Run) -> bool:
+    """Whether a trial user will follow a USAGE.md that the run may write."""
+    with suppress(Rejected):
+        if Role.TRIAL in run.models.router.routing.routes:
+            check_writable(run.worktree, USAGE)
+            return True
+    return False
+
+
+def pushed_back(
+    run: Run, design: Design, key: str, unit: Unit, others: Sequence[Unit], why: str, frozen: Sequence[str]
+) -> tuple[Unit, ...]:
+    """What is to be written instead of a unit that the coder has refused."""
+    progress.stage(f"Plan: the coder pushes back on {unit.label}")
+
+    def accept(reply: _Replanned) -> _Replanned:
+        return reply.model_copy(update={"units": checked_units(run, reply.units, frozen)})
+
+    shown = (run.repo.definition(name) or "" for name in (unit.label, *unit.uses))
+    context = (*shown, run.repo.overview(unit.file), *(run.repo.overview(file) for file in frozen))
+    prompt = run.prompt("replan", context, design=design, unit=unit, others=others, why=why)
+    reply = run.models.record(f"replan/{key}", Role.PLAN, prompt, _Replanned, accept)
+    worry = f"It pushed back on {unit.label}: {why} The planner: {reply.ruling}"
+    run.models.note(f"pushed-back/{key}", SelfReview(role=Role.CODE, worries=worry))
+    return reply.units
+
+
+def check_writable(worktree: Worktree, path: str, frozen: Sequence[str] = ()) -> None:
+    """Raise Rejected unless the coder may write `path`."""
+    if "\0" in worktree.read(path).text:
+        raise Rejected(f"{path} is binary, or in UTF-16, and cannot be edited")
+    if paths.is_python(path):
+        outline.check_depth(worktree.read(path).text, path)
+    worktree.check_unprotected(path)
+    if paths.is_tool_setting(path):
+        raise Rejected(f"{path} is protected: the coder may not change the settings of the tools that check it")
+    if path in frozen or paths.is_test_code(path):
+        raise Rejected(f"{path} belongs to the tests, which the coder may not write")
+    _check_tracked(worktree, path)
+
+
+def _check_tracked(worktree: Worktree, path: str) -> None:
+    if inner := [name for name in worktree.git.submodules(worktree.tree()) if path.startswith(f"{name}/")]:
+        raise Rejected(f"{path} belongs to the submodule {inner[0]}, which is another repository")
+    if worktree.git.is_ignored(path):
+        raise Rejected(f"{path} is ignored by git")
+
+
+def checked_units(run: Run, units: Sequence[Unit], frozen: Sequence[str] = ()) -> tuple[Unit, ...]:
+    def bare(reference: str) -> str:
+        return reference.rpartition(".py::")[2].replace("::", ".")
+
+    checked = []
+    for unit in units:
+        check_writable(run.worktree, unit.file, frozen)
+        definition = bare(unit.definition) if paths.is_python(unit.file) else ""
+        names = {"definition": definition, "after": bare(unit.after), "remove": tuple(map(bare, unit.remove))}
+        checked.append(unit.model_copy(update={**names, "given": False}))
+    return tuple(checked)
+
+
+def checked_test_changes(run: Run, changes: Sequence[TestChange], new: Sequence[str] = ()) -> tuple[TestChange, ...]:
+    """Each names one test function: on the base, or among the `new` ones."""
+    known = {*map(function_of, run.gate.suite.base.cases), *new}
+    checked = []
+    for change in changes:
+        name = function_of(change.id)
+        named = [each for each in known if each == name] or [each for each in known if each.endswith(f"::{name}")]
+        if len(named) != 1 or not paths.is_test_module(file_of(named[0])):
+            near = sorted(each for each in known if matches(each, [file_of(name)]))[:30]
+            raise Rejected(
+                f"{change.id} is not one existing test function" + (f". That file has: {', '.join(near)}" * bool(near))
+            )
+        run.worktree.check_unprotected(file_of(named[0]))
+        if file_of(named[0]) in run.given_tests:
+            raise Rejected(f"the user wrote {named[0]} to define the work, so it cannot change")
+        checked.append(change.model_copy(update={"id": named[0]}))
+    return tuple(checked)
+
+
+def default_test_file(run: Run, files: Sequence[str]) -> str:
+    """The existing module of tests for the first file that has one, or a new one beside the other tests."""
+    modules = [
+        PurePosixPath(path)
+        for path in run.repo.files()
+        if paths.is_test_module(path) and path.startswith(run.project.folder)
+    ]
+    stems = [PurePosixPath(file).stem.strip("_") for file in files if paths.is_python(file)]
+    twin = next((module for stem in stems for module in modules if module.stem == f"test_{stem}"), None)
+    if twin and paths.is_within(str(twin), run.worktree.scope):
+        return str(twin)
+    folder = min(
+        (module.parent for module in modules),
+        key=lambda each: len(each.parts),
+        default=PurePosixPath(run.project.folder, "tests"),
+    )
+    name = stems[0] if stems and not twin else slug(run.ledger.started.task)
+    return str(folder / f"test_{name.replace('-', '_')}.py")

@@ -1,0 +1,98 @@
+"""Generated tests can be wrong. Before they are frozen, they are tried on the base's code."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from loopdev.errors import Rejected
+from loopdev.jobs.feature.context import Run, Work
+from loopdev.languages.change import matches
+from loopdev.languages.obstacles import OBSTACLES
+from loopdev.languages.python.syntax import outline
+from loopdev.ledger.documents import Design, Plan
+from loopdev.reviewers.tests.runner import Case, TestRun
+from loopdev.workspace.source import Source
+
+_MISSING = re.compile(
+    r"(?m)^E\s+(?:NameError: name|ImportError: cannot import name|ModuleNotFoundError: No module named|"
+    r"AttributeError: .* has no attribute) '(?P<name>[\w.]+)'"
+)
+
+
+def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, added: Sequence[str]) -> None:
+    """Raise Rejected unless tests of `new` criteria fail for the right reason, and those of `preserved` ones pass."""
+    if missing := [
+        c.id for c in design.criteria if c.kind == "new" and c.id in work.evidence and not work.evidence[c.id]
+    ]:
+        raise Rejected(f"no test is named for {', '.join(missing)}. Give a line such as `{missing[0]}: test_name`")
+    here = {c: [name for name in work.evidence.get(c.id, ()) if matches(name, [file])] for c in design.criteria}
+    if not added and not any(here.values()):
+        return
+    planned = set(
+        re.findall(r"\w+", f"{run.feature} {design.model_dump_json()} {plan.model_dump_json()}".replace("\\n", " "))
+    )
+    source = run.worktree.read(file)
+    run.worktree.switch(run.gate.base.tree)
+    tree = run.worktree.write({file: _tolerant(source, planned).to_bytes()})
+    suite = run.gate.suite
+    result = run.ledger.step(f"trial/{tree}", lambda: suite.runner.run(tree, suite.timeout(20), [file]), TestRun)
+    if result.stopped or result.broken:
+        problem = result.stopped or next(iter(result.broken.values()))
+        if result.stopped or not _MISSING.search(problem) or _wrong_reason(Case("failed", problem), planned):
+            raise Rejected(f"pytest cannot run the file on the code as it is now:\n{problem}")
+        return  # a planned name is used on import, so every test fails for want of it
+    for name in added:
+        cases = _cases(result, [name])
+        if all(case.result == "skipped" for case in cases):
+            raise Rejected(f"{name} is skipped or not collected, so it would show nothing")
+        if blocked := next((case for case in cases if case.obstacle in ("django", "database", "network")), None):
+            raise Rejected(
+                f"{name} can never pass, since {OBSTACLES[blocked.obstacle].cause}. Test the code without that"
+            )
+        if wrong := next((case for case in cases if _wrong_reason(case, planned)), None):
+            raise Rejected(f"{name} fails through a mistake of its own, not for want of the change:\n{wrong.detail}")
+    shown_new = {name for criterion, names in here.items() if criterion.kind == "new" for name in names}
+    for criterion, names in here.items():
+        red = [
+            case
+            for case in _cases(result, names if criterion.kind == "new" else list({*names} - shown_new))
+            if case.red
+        ]
+        if criterion.kind == "new" and names and not red:
+            raise Rejected(
+                f"the tests of {criterion.id} already pass before the change, so they cannot show that it was made"
+            )
+        if criterion.kind == "preserved" and red:
+            raise Rejected(
+                f"a test of {criterion.id} fails before the change, and must pass before and after:\n{red[0].detail}"
+            )
+
+
+def _cases(result: TestRun, functions: Sequence[str]) -> list[Case]:
+    return [case for name, case in result.cases.items() if matches(name, functions)]
+
+
+def _wrong_reason(case: Case, planned: set[str]) -> bool:
+    """A name that the plan will not create, or a fixture that does not exist."""
+    missing = _MISSING.search(case.detail)
+    # The bug to be fixed may itself be a missing attribute, met inside the project's code.
+    frames = re.findall(r"(?m)^(\S+\.py):\d+: in ", case.detail)
+    unplanned = missing and missing["name"].rpartition(".")[2] not in planned and len(set(frames)) <= 1
+    return bool(unplanned or re.search(r"(?m)^E\s+fixture '\w+' not found", case.detail))
+
+
+def _tolerant(source: Source, planned: set[str]) -> Source:
+    """The file with each import of a planned name allowed to fail, so that the tests which do not use it still run."""
+    lines = source.lines
+    for node in reversed(outline.parse_or_empty(source.text).body):
+        if isinstance(node, ast.Import | ast.ImportFrom) and getattr(node, "module", "") != "__future__":
+            singles = [type(node)(**{**vars(node), "names": [alias]}) for alias in node.names]
+            guarded = [
+                f"try:\n {ast.unparse(single)}\nexcept ImportError:\n pass\n"
+                if single.names[0].name.rpartition(".")[2] in planned
+                else f"{ast.unparse(single)}\n"
+                for single in singles
+            ]
+            lines[node.lineno - 1 : node.end_lineno] = guarded
+            planned |= {alias.asname for alias in node.names if alias.asname and alias.name in planned}
+    return source.with_text("".join(lines))

@@ -1,0 +1,222 @@
+"""Tests first: written into the project's suite, tried on the base, and frozen. Only this stage writes tests."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from loopdev import progress
+from loopdev.editing import edits, replacements, reply, text_edits
+from loopdev.editing.repomap import section
+from loopdev.errors import NotVerified, Rejected
+from loopdev.jobs.feature.context import Run, Work
+from loopdev.jobs.feature.stages import test_validation
+from loopdev.jobs.feature.stages.plan import default_test_file
+from loopdev.languages.change import Frozen, NotApplicable
+from loopdev.languages.intent import Intent
+from loopdev.languages.python.checks import formatting, integrity, lint
+from loopdev.languages.python.syntax import merge, outline
+from loopdev.languages.python.testing import identity
+from loopdev.languages.python.testing.identity import file_of, function_of
+from loopdev.ledger.documents import Design, Plan, TestChange
+from loopdev.router.models import Role
+from loopdev.workspace import paths
+
+
+def write_first(run: Run, design: Design, plan: Plan, work: Work) -> Work:
+    if work.frozen.files:
+        work = replace(work, evidence={c.id: work.frozen.ids for c in design.criteria if c.kind == "new"})
+    elif plan.test_file:
+        progress.stage("Tests")
+        changes = [change for change in plan.test_changes if file_of(change.id) == plan.test_file]
+        work = Editor(run, design, plan, plan.test_file, changes, first=True).edit("tests", work)
+    return revise(run, design, plan, "tests", work, [c for c in plan.test_changes if c not in work.test_changes])
+
+
+def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: Sequence[TestChange]) -> Work:
+    """Carry out rulings that tests must change, a file at a time."""
+    for file in dict.fromkeys(file_of(change.id) for change in changes):
+        progress.stage(f"Tests: changing {file}")
+        ruled = [change for change in changes if file_of(change.id) == file]
+        work = Editor(run, design, plan, file, ruled).edit(f"{key}/{file}", work)
+    return work
+
+
+def file_for_more(run: Run, plan: Plan) -> str | None:
+    """Where further tests go, unless the user's own are there."""
+    file = plan.test_file or default_test_file(run, [unit.file for unit in plan.units])
+    try:
+        run.worktree.check_unprotected(file, for_tests=True)
+    except Rejected:
+        return None
+    return None if file in run.given_tests or not run.gate.suite.runner.selective else file
+
+
+@dataclass(frozen=True)
+class Editor:
+    """One request about one file. `wanted` asks for further tests, and `verify` may reject the result."""
+
+    run: Run
+    design: Design
+    plan: Plan
+    file: str
+    changes: Sequence[TestChange] = ()
+    first: bool = False
+    wanted: str = ""
+    verify: Callable[[Work], None] = lambda work: None
+
+    def edit(self, key: str, work: Work) -> Work:
+        run = self.run
+        run.worktree.switch(work.tree)
+        try:
+            run.worktree.check_unprotected(self.file, for_tests=True)
+        except Rejected as error:
+            raise NotVerified(f"the new tests cannot be written: {error}. Give your own with --tests") from None
+        if self.changes and all(change.remove for change in self.changes) and not (self.first or self.wanted):
+            edited = self._read("", work)
+        else:
+            prompt = run.prompt(
+                "tests",
+                tuple(self._context()),
+                design=self.design,
+                plan=self.plan,
+                file=self.file,
+                exists=bool(run.repo.text(self.file)),
+                first=self.first,
+                unittest=_prefers_unittest(run),
+                wanted=self.wanted,
+                changes=[(c, run.repo.definition(c.id)) for c in self.changes if not c.remove],
+            )
+            edited = run.models.ask(key, Role.TESTS, prompt, lambda text: self._read(text, work))
+        run.worktree.switch(edited.tree)
+        subject = f"{'Test' if self.first else 'Revise the tests'}: {self.design.title}"
+        reasons = "".join(f"\n{change.id}: {change.reason}" for change in self.changes)
+        return run.commit(replace(edited, tree=work.tree), edited.tree, f"{subject}\n{reasons}")
+
+    def _read(self, text: str, work: Work) -> Work:
+        """The work with the reply's tests in it, not yet committed."""
+        run = self.run
+        run.worktree.switch(work.tree)
+        try:
+            before = run.worktree.read(self.file)
+            has_code = replacements.found_in(text) or any(
+                re.search(r"\bdef ", block.code) for block in reply.blocks(text)
+            )
+            after = edits.apply(before, self.file, text, intent=Intent(original="")).source if has_code else before
+            after = merge.remove(after, [_dotted(change.id) for change in self.changes if change.remove])
+            old, new = (identity.functions(self.file, source.text) for source in (before, after))
+            self._only_what_was_ruled(before.text, after.text)
+            written = [name for name in new if name not in old or identity.body(new[name]) != identity.body(old[name])]
+            if unchanged := [change.id for change in self.changes if not change.remove and change.id not in written]:
+                raise Rejected(f"{unchanged[0]} must be rewritten under the same name, and it is as it was")
+            if empty := [name for name in written if not identity.asserts(new[name])]:
+                raise Rejected(f"{empty[0]} asserts nothing")
+            tree = (
+                run.worktree.write({self.file: run.tidied(self.file, before, after)}) if after != before else work.tree
+            )
+            edited = self._frozen(
+                replace(work, tree=tree), written, self._evidence(text, written) if self.first else work.evidence
+            )
+            self._passes_lint(edited)
+            test_validation.on_the_base(
+                run, self.design, self.plan, edited, self.file, [name for name in written if name not in old]
+            )
+            self.verify(edited)
+            return edited
+        finally:
+            run.worktree.switch(work.tree)
+
+    def _frozen(self, work: Work, written: list[str], evidence: Mapping[str, tuple[str, ...]]) -> Work:
+        old, removed = work.frozen, {change.id for change in self.changes if change.remove}
+        frozen = Frozen(
+            tree=work.tree,
+            files=tuple(dict.fromkeys((*old.files, *[self.file] * bool(written)))),
+            ids=tuple(name for name in dict.fromkeys((*old.ids, *written)) if name not in removed),
+            excused=(*old.excused, *(change.id for change in self.changes)),
+        )
+        left = {
+            criterion: tuple(name for name in names if name not in removed) for criterion, names in evidence.items()
+        }
+        return replace(work, frozen=frozen, evidence=left, test_changes=(*work.test_changes, *self.changes))
+
+    def _evidence(self, text: str, written: list[str]) -> dict[str, tuple[str, ...]]:
+        """Which tests show which criterion, from the reply's `C1: test_a, test_b` lines."""
+        passing = set(map(function_of, self.run.gate.suite.base.passed))
+        existing = sorted(passing, key=lambda name: (file_of(name) != self.file, name))  # a name can be in two files
+        new = [criterion for criterion in self.design.criteria if criterion.kind == "new"]
+        evidence = {}
+        for criterion in (each for each in self.design.criteria if each.kind != "untestable"):
+            line = re.search(rf"(?m)^[-*` ]*{re.escape(criterion.id)}\b[^:\n]{{0,20}}:(.*)$", text)
+            names = re.findall(r"\btest\w*\b(?![./])", line[1]) if line else []
+            found = [next((t for t in (*written, *existing) if t.endswith(f"::{name}")), None) for name in names]
+            evidence[criterion.id] = tuple(dict.fromkeys(filter(None, found))) or (
+                tuple(written) if [criterion] == new else ()
+            )
+        return evidence
+
+    def _only_what_was_ruled(self, before: str, after: str) -> None:
+        ruled = {_dotted(change.id) for change in self.changes}
+        now = {(d.name, ast.dump(d.node)) for d in outline.definitions(after)}
+        for old in outline.definitions(before):
+            if (
+                not isinstance(old.node, ast.ClassDef)
+                and old.name not in ruled
+                and (old.name, ast.dump(old.node)) not in now
+            ):
+                raise Rejected(f"{old.name} already exists in {self.file}, and must stay as it is. Use another name")
+
+    def _passes_lint(self, work: Work) -> None:
+        """The coder cannot mend a frozen file, so what would block in it is refused now."""
+        with self.run.gate.change(work.tree, work.frozen) as change:
+            for check in (lint.check, formatting.check, integrity.check):
+                try:
+                    found = [each for each in check(change).findings if each.severity.blocks and each.path == self.file]
+                except NotApplicable:
+                    continue
+                if found:
+                    raise Rejected(
+                        "the project's checks refuse it: "
+                        + "; ".join(f"{f.summary} at `{f.evidence}`" for f in found[:5])
+                    )
+
+    def _context(self) -> Iterator[str]:
+        repo = self.run.repo
+        text = repo.text(self.file)
+        if len(text) > text_edits.WHOLE_FILE_BYTES:
+            names = list(identity.functions(self.file, text))
+            yield section(f"{self.file}: its imports", outline.imports(text))
+            words = set(re.findall(r"\w+", self.design.model_dump_json() + self.plan.model_dump_json()))
+            mentioned = [name for name in names if name.rpartition("::")[2] in words]
+            subjects = {unit.definition.partition(".")[0].lower() for unit in self.plan.units if unit.definition}
+            related = [name for name in names if any(each in name.partition("::")[2].lower() for each in subjects)]
+            yield from filter(None, map(repo.definition, dict.fromkeys((*mentioned[:3], *(related or names)[-2:]))))
+        elif text:
+            yield repo.whole(self.file)
+        for unit in self.plan.units:
+            if unit.definition:
+                yield repo.definition(f"{unit.file}::{unit.definition.partition('.')[0]}") or ""
+                yield repo.definition(unit.label) or ""
+            elif unit.file.endswith(".py") and repo.text(unit.file):
+                yield repo.overview(unit.file, 4000)
+        folder = self.file.rpartition("/")[0]
+        for conftest in dict.fromkeys((f"{folder}/conftest.py".lstrip("/"), "tests/conftest.py", "conftest.py")):
+            yield repo.overview(conftest, 3000) if repo.text(conftest) else ""
+        yield from filter(None, map(repo.definition, (name for unit in self.plan.units for name in unit.uses)))
+        if len(text) > text_edits.WHOLE_FILE_BYTES:
+            yield section(
+                f"{self.file}: the names that it already has", " ".join(d.name for d in outline.definitions(text)), 6000
+            )
+        elif not text and (sample := next((name for name in sorted(self.run.gate.suite.base.passed)), None)):
+            yield repo.overview(file_of(sample), 2500)
+
+
+def _prefers_unittest(run: Run) -> bool:
+    """New tests must run for the user too, with the runner that they have."""
+    uses_pytest, uses_unittest = (
+        any(paths.is_python(path) for path, _, _ in run.repo.grep(word, word=True)) for word in ("pytest", "TestCase")
+    )
+    return not uses_pytest and (uses_unittest or bool(run.project.environment.lent))
+
+
+def _dotted(test_id: str) -> str:
+    return test_id.partition("::")[2].replace("::", ".")

@@ -1,0 +1,68 @@
+"""The units that the driver makes itself: from a finding, and for a docstring that is edited apart."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from loopdev.errors import Rejected
+from loopdev.jobs.feature.context import Run
+from loopdev.jobs.feature.stages.plan import check_writable
+from loopdev.languages.python.syntax import docstrings, outline
+from loopdev.ledger.documents import Unit
+from loopdev.scorer.report import Finding
+from loopdev.workspace import paths
+
+
+class Docstring(Unit):
+    """The long docstring of `definition`, without its code."""
+
+    @property
+    def label(self) -> str:
+        return f"the docstring of {super().label}"
+
+
+def is_words(unit: Unit) -> bool:
+    return isinstance(unit, Docstring) or paths.is_prose(unit.file)
+
+
+def mentions_docstring(unit: Unit) -> bool:
+    return bool(re.search(r"(?i)doc-?string|doctest", unit.behaviour))
+
+
+def with_docstrings(run: Run, units: Sequence[Unit]) -> Iterator[Unit]:
+    """Each unit, followed by one for its long docstring if it speaks of that."""
+    for unit in units:
+        yield unit
+        asked = unit.definition and mentions_docstring(unit) and not is_words(unit)
+        if asked and docstrings.long_one(run.repo.text(unit.file), unit.definition):
+            yield _docstring_of(unit)
+
+
+def has_docstring_unit(unit: Unit, units: Sequence[Unit]) -> bool:
+    return not isinstance(unit, Docstring) and _docstring_of(unit) in units
+
+
+def for_findings(run: Run, findings: Sequence[Finding], planned: Sequence[Unit]) -> list[Unit]:
+    """A unit for each place that a finding points to and the coder may write: the planned one where there is one."""
+    units: dict[str, Unit] = {}
+    for finding in findings:
+        try:
+            check_writable(run.worktree, finding.path)
+        except Rejected:
+            units |= {} if finding.path else {unit.label: unit for unit in planned if not is_words(unit)}
+            continue
+        text = run.repo.text(finding.path)
+        owner = outline.enclosing(text, finding.line) if paths.is_python(finding.path) else None
+        unit = Unit(file=finding.path, definition=owner.name if owner else "", behaviour="Mend what is reported below.")
+        same = (
+            each
+            for each in planned
+            if each.file == unit.file and f"{unit.definition}.".startswith(f"{each.definition}.".lstrip("."))
+        )
+        hidden = owner and finding.line in (docstrings.long_one(text, owner.name) or ())
+        unit = _docstring_of(unit) if hidden else next(same, unit)
+        units[unit.label] = unit
+    return list(units.values())
+
+
+def _docstring_of(unit: Unit) -> Docstring:
+    return Docstring(file=unit.file, definition=unit.definition, behaviour=unit.behaviour)

@@ -1,0 +1,1 @@
+"""The loop over saved reports."""

@@ -1,0 +1,78 @@
+"""The loop over saved reports: the real control logic, offline."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from loopdev.engine.loop import converge
+from loopdev.engine.scoring import Attempt, ScoredJob, explain, limits_of, policy_of
+from loopdev.errors import BadInput
+from loopdev.jobs.reports.files import load_report, load_rubric
+from loopdev.ledger.events import Ended, Reserved, Settled
+from loopdev.ledger.folder import RunFolder
+from loopdev.scorer.progress import Scored, Standing
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Settings
+
+
+class _Exhausted(Exception):
+    pass
+
+
+@dataclass
+class ReportsJob(ScoredJob[Decimal]):
+    """An attempt's work is what it costs."""
+
+    attempts: Sequence[Attempt[Decimal]]
+
+    def obstacle(self, number: int) -> Outcome | None:
+        too_dear = number <= len(self.attempts) and self.attempts[number - 1].work > self.folder.ledger.left
+        return Outcome.BUDGET if too_dear else None
+
+    def attempt(self, number: int, start: Attempt[Decimal] | None) -> Attempt[Decimal]:
+        if number > len(self.attempts):
+            raise _Exhausted
+        current, key = self.attempts[number - 1], f"report/{number}"
+        reservation = Reserved(key=key, role="report", model="none", usd=current.work)
+        self.folder.ledger.buy(reservation, lambda: Settled(key=key, usd=current.work))
+        return current
+
+    def compare(self, current: Attempt[Decimal], best: Attempt[Decimal] | None) -> Standing | None:
+        return super().compare(current, best) if current.scored.score.verified else Standing.WORSE
+
+
+def run(
+    paths: Sequence[Path], rubric: str | None, settings: Settings, budget: Decimal, home: Path, run_dir: Path | None
+) -> RunFolder:
+    """Every report is read before the first is charged for."""
+    policy, dimensions, attempts = policy_of(settings), load_rubric(rubric), []
+    for path in paths:
+        report = load_report(path, dimensions)
+        cost = settings.dry_cost if report.cost_usd is None else report.cost_usd
+        attempts.append(Attempt(str(path).encode(errors="replace").decode(), cost, Scored.of(report, policy)))
+    if len({bool(each.scored.report.ratings) for each in attempts if each.scored.score.verified}) > 1:
+        raise BadInput("--reports: some are of code and some of prose, and their scores cannot be compared.")
+    options = settings.model_dump(mode="json", include={"score", "max_iters", "patience", "weights", "floors"})
+    task = f"{len(paths)} saved report(s)"
+    with RunFolder.start(home, run_dir, job="reports", task=task, budget=budget, options=options) as folder:
+        _converge(ReportsJob(folder, attempts), settings)
+    return folder
+
+
+def _converge(job: ReportsJob, settings: Settings) -> None:
+    limits = limits_of(settings, job.folder.ledger)
+    try:
+        outcome = converge(job, limits)
+    except _Exhausted:
+        outcome = Outcome.REPORTS_EXHAUSTED
+    ended = Ended(
+        outcome=outcome,
+        reason=explain(outcome, limits),
+        best=job.best[0] if job.best else None,
+        spent_usd=job.folder.ledger.spent,
+        notes=("A dry run: no model was called, and no money was spent.",),
+        next_command=shlex.join(["loopdev", "score", (job.best[1] if job.best else job.attempts[0]).name]),
+    )
+    job.folder.ledger.append(ended)

@@ -1,0 +1,1 @@
+"""Cutting one large goal into jobs for the queue."""

@@ -1,0 +1,149 @@
+"""The author: one section a request. A reply that breaks a floor is sent back with the reason."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
+
+from loopdev import progress
+from loopdev.editing.repomap import section
+from loopdev.errors import Rejected
+from loopdev.ledger.documents import Record, Words
+from loopdev.ledger.draft import Draft, Piece, Setup, Source
+from loopdev.prose import sections, sources
+from loopdev.prose.drafts import scan
+from loopdev.prose.scan import Thing
+from loopdev.reviewers.prose.floors import Floors
+from loopdev.router.consult import Asker
+from loopdev.router.fitting import BYTES_PER_TOKEN
+from loopdev.router.models import Role
+from loopdev.router.prompt import Prompt
+
+TRIES = 2
+MAX_GROWTH = 2  # times the size that sections are cut to
+MAX_PASSAGES = 12
+MAX_CATALOGUE = 6000  # characters
+NEIGHBOUR = 2500  # characters of the section before, and of the one after
+_THINKING = 1500  # tokens
+_LANGUAGES = {"latex": "LaTeX", "markdown": "Markdown", "text": "plain text"}
+
+
+class Heading(Record):
+    title: Words
+    covers: Words
+
+
+class _Outline(Record):
+    sections: Annotated[tuple[Heading, ...], Field(min_length=1, max_length=12)]
+
+
+@dataclass(frozen=True)
+class Author:
+    """`compiled` gives TeX's error for a draft, or nothing. `recall` gives notes, by a key and a topic."""
+
+    models: Asker
+    setup: Setup
+    floors: Floors
+    compiled: Callable[[Draft], str]
+    recall: Callable[[str, str], str]
+
+    def compose(self) -> Iterator[Draft]:
+        """A new draft, after each of its sections."""
+        progress.stage("Outline")
+        openings = [
+            section(f"The start of {each.name}", each.text, 1500) for each in self.setup.sources if not each.key
+        ]
+        prompt = self._prompt("outline", (self._catalogue(self.floors.brief, ()), *openings))
+        outline = self.models.record("outline", Role.AUTHOR, prompt, _Outline, lambda reply: reply.sections)
+        head, blank, tail = self.setup.draft.pieces
+        draft = self.setup.draft.model_copy(update={"pieces": (head, tail)})
+        for number, heading in enumerate(outline, 1):
+            progress.stage(f"Write: {heading.title} ({number} of {len(outline)})")
+            gap = [Piece(file=blank.file, text="\n")] * (number > 1)
+            pieces = (*draft.pieces[:-1], *gap, blank.model_copy(update={"title": heading.title}), tail)
+            draft, topic = draft.model_copy(update={"pieces": pieces}), f"{heading.title} {heading.covers}"
+            draft = self._write(
+                f"compose/{number}", "compose", draft, len(pieces) - 2, topic, outline=outline, at=number
+            )
+            yield draft
+
+    def revise(self, key: str, draft: Draft, index: int, *, changes: Sequence[str], **advice: object) -> Draft:
+        piece = draft.pieces[index]
+        progress.stage(f"Revise: {piece.title}")
+        text, topic = (
+            section("The section", piece.text.strip("\r\n"), len(piece.text)),
+            " ".join((piece.title, *changes)),
+        )
+        return self._write(key, "revise", draft, index, topic, text=text, changes=changes, **advice)
+
+    def _write(self, key: str, name: str, draft: Draft, index: int, topic: str, **values: object) -> Draft:
+        def read(reply: str) -> Draft:
+            if not (found := re.search(r"(?s).*<revised>(.*)</revised>", reply)):
+                raise Rejected("it has no text between <revised> and </revised>")
+            text = sections.merged(draft, index, _unfenced(found[1], draft.pieces[index].text))
+            if len(text.encode()) > (most := MAX_GROWTH * self.setup.section_bytes):
+                raise Rejected(f"it is longer than {most:,} bytes")
+            if broken := self.floors.broken(draft, index, text):
+                raise Rejected(". And ".join(broken))
+            if error := self.compiled(draft.revised(index, text)):
+                raise Rejected(f"it does not compile: {error}")
+            return draft.revised(index, text)
+
+        about, size = f"{topic} {self.floors.brief}", len(draft.pieces[index].text.encode())
+        cited = cited_in(draft, [index], self.setup.sources)
+        context = (self.recall(key, about), *self._around(draft, index), self._catalogue(about, cited))
+        titles = [draft.pieces[each].title for each in draft.sections]
+        prompt = self._prompt(
+            name, (*context, *passages(self.setup.sources, about, MAX_PASSAGES)), titles=titles, **values
+        )
+        need = (size or self.setup.section_bytes) // BYTES_PER_TOKEN + _THINKING
+        return self.models.ask(key, Role.AUTHOR, replace(prompt, least_output=need), read, tries=TRIES)
+
+    def _prompt(self, name: str, context: tuple[str, ...], /, **values: object) -> Prompt:
+        setup = self.setup
+        keyed = any(each.key for each in setup.sources)
+        facts = {"language": _LANGUAGES[setup.draft.kind], "keyed": keyed, "words": setup.section_bytes // 800 * 100}
+        facts["uncompiled"] = self.floors.uncompiled
+        return Prompt.render(
+            "loopdev.jobs.write", name, context, brief=self.floors.brief, rubric=setup.rubric, **facts, **values
+        )
+
+    def _around(self, draft: Draft, index: int) -> Iterator[str]:
+        before, after = (
+            "".join(p.text for p in side).strip() for side in (draft.pieces[:index], draft.pieces[index + 1 :])
+        )
+        yield section("What comes before it, and is not yours to change", before[-NEIGHBOUR:]) if before else ""
+        yield section("What comes after it, and is not yours to change", after[:NEIGHBOUR]) if after else ""
+
+    def _catalogue(self, about: str, cited: Sequence[Source]) -> str:
+        """The entries that can be cited: first those that are, then the nearest to the topic."""
+        entries = [each for each in self.setup.sources if each.key]
+        ranked = dict.fromkeys((*cited, *(each for each, _ in sources.search(entries, about, 200)), *entries))
+        lines = (f"{each.key}: {_in_short(each)}" for each in ranked)
+        return section("The bibliography, by key", "\n".join(lines), MAX_CATALOGUE) if entries else ""
+
+
+def cited_in(draft: Draft, indexes: Iterable[int], known: Sequence[Source]) -> list[Source]:
+    scans = (scan(draft.kind, draft.pieces[index].text) for index in indexes)
+    keys = {key.lower() for each in scans for key in each.values(Thing.CITATION)}
+    return [each for each in known if each.key and each.key.lower() in keys]
+
+
+def passages(known: Sequence[Source], about: str, count: int) -> Iterator[str]:
+    telling = [each for each in known if not each.key or re.search(r"(?m)^(?:abstract|annote): ", each.text)]
+    for source, text in sources.search(telling, about, count):
+        yield section(f"From the source {source.key or source.name}", text)
+
+
+def _in_short(entry: Source) -> str:
+    fields = dict(line.partition(": ")[::2] for line in entry.text.splitlines())
+    year = fields.get("year") or fields.get("date", "")
+    return f"{(fields.get('author') or fields.get('editor', ''))[:60]} ({year}), {fields.get('title', '')[:150]}"
+
+
+def _unfenced(text: str, old: str) -> str:
+    """The section was shown in a fence, and may come back in one."""
+    fenced = re.fullmatch(r"(?s)\s*(`{3,})(?:latex|tex|markdown|md|text)?\n(.*)\n\1\s*", text)
+    return fenced[2] if fenced and not old.lstrip().startswith("```") else text

@@ -1,0 +1,104 @@
+"""What a check is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from loopdev.errors import NotVerified, Rejected
+from loopdev.languages.project import Project
+from loopdev.scorer.report import Finding
+from loopdev.settings import Settings
+from loopdev.workspace import paths
+from loopdev.workspace.cache import ResultCache
+from loopdev.workspace.git import Changed, Git
+from loopdev.workspace.source import Source
+
+TOOL_TIMEOUT = 600
+
+
+class ToolError(NotVerified):
+    """A tool crashed, hung, is missing or scanned nothing."""
+
+
+class NotApplicable(Exception):
+    """The change holds nothing for this check. The message is the reason."""
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """The tests that define the work.
+
+    `files` must stay as they are in `tree`. `ids` name the test functions that must pass, and `excused`
+    the old tests, or files of them, that were ruled free to change.
+    """
+
+    tree: str
+    files: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
+    excused: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of a change's two trees, exported to a folder where no test ever runs."""
+
+    tree: str
+    root: Path
+
+    def has(self, path: str) -> bool:
+        return (self.root / path).is_file() and not (self.root / path).is_symlink()
+
+    def text(self, path: str | None) -> str:
+        try:
+            return Source.read(self.root / path).text if path and self.has(path) else ""
+        except Rejected as error:
+            raise ToolError(str(error)) from None
+
+    def line(self, path: str, number: int) -> str:
+        return "".join(Source(self.text(path)).lines[number - 1 : number]).strip() if number else ""
+
+
+@dataclass(frozen=True)
+class Change:
+    git: Git
+    base: Side
+    head: Side
+    files: tuple[Changed, ...]
+    frozen: Frozen
+    project: Project
+    settings: Settings
+    request: str
+    history: str  # the range of commits that will be published with the change, if any
+    remember: ResultCache
+
+    @cached_property
+    def python(self) -> list[tuple[str, Changed]]:
+        """The changed Python files that still exist, by their path."""
+        return [(f.after, f) for f in self.files if f.after and paths.is_python(f.after) and self.head.has(f.after)]
+
+    @cached_property
+    def python_before(self) -> list[str]:
+        return [f.before for f in self.files if f.before and paths.is_python(f.before) and self.base.has(f.before)]
+
+    def added(self, path: str) -> frozenset[int]:
+        return next((file.added for file in self.files if file.after == path), frozenset())
+
+
+@dataclass(frozen=True)
+class Found:
+    """With a `gap`, the check ran only in part, and that says what is missing."""
+
+    findings: Sequence[Finding] = ()
+    detail: str = ""
+    leaked: bool = False
+    critical_cves: int = 0
+    gap: str = ""
+
+
+Reviewer = Callable[[Change], Found]
+
+
+def matches(test_id: str, patterns: Iterable[str]) -> bool:
+    """Whether the id is one of `patterns`, or lies in a folder, file, class or parametrized test that is."""
+    return any(test_id == p or test_id.startswith((f"{p}::", f"{p}[", f"{p.rstrip('/')}/")) for p in patterns)

@@ -1,0 +1,1 @@
+"""A Python project's interpreter, layout and packages."""

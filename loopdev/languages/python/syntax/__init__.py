@@ -1,0 +1,1 @@
+"""Outlines of Python files, and merging a reply into one by name."""

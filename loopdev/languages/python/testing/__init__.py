@@ -1,0 +1,1 @@
+"""Running, naming and judging pytest and unittest tests."""

@@ -1,0 +1,1 @@
+"""Commands that look after a machine or a repository, and are no run."""

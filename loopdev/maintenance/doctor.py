@@ -1,0 +1,217 @@
+"""Whether a run could start here, and the command that mends each thing that would stop it. Nothing is generated."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Literal
+
+from loopdev import progress
+from loopdev import settings as settings_module
+from loopdev.engine import preflight
+from loopdev.errors import BadInput, LoopdevError
+from loopdev.forge.client import Forge, ForgeError, Remote
+from loopdev.jobs.feature.job import roles_for
+from loopdev.languages.obstacles import OBSTACLES
+from loopdev.languages.project import Project
+from loopdev.languages.python.checks import tool_settings
+from loopdev.languages.python.checks.dependencies import advisories
+from loopdev.languages.python.environment import discovery, managers
+from loopdev.languages.python.testing import missing_modules
+from loopdev.ledger.folder import new_id
+from loopdev.reviewers.gate import Gate
+from loopdev.reviewers.tests import evidence
+from loopdev.reviewers.tests.runner import RUNNER, TestRun
+from loopdev.router import local_model
+from loopdev.router.backends import claude
+from loopdev.router.backends.ollama import PREFERRED_CODERS, PREFERRED_WRITERS, Ollama
+from loopdev.router.models import Role
+from loopdev.settings import Settings
+from loopdev.workspace import process, sandbox
+from loopdev.workspace.git import Git
+from loopdev.workspace.worktree import Worktree
+
+OLDEST_GIT = (2, 31)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A `problem` stops a run. A `warning` makes one weaker."""
+
+    name: str
+    state: Literal["ok", "warning", "problem"]
+    detail: str
+    fix: str = ""
+
+
+def examine(home: Path, here: Path) -> Iterator[Diagnosis]:
+    try:
+        settings = settings_module.load(home, {})
+    except BadInput as error:
+        yield Diagnosis("settings", "problem", str(error), "loopdev schema settings  # lists every key")
+        settings = Settings()
+    yield from _models(settings)
+    yield (git := _git())
+    yield _tools()
+    yield (confinement := _sandbox(settings))
+    if git.state == "ok" and confinement.state != "problem":
+        try:
+            yield from _project(Git.around(here), settings, here)
+        except LoopdevError as error:
+            problem, _, fix = str(error).replace("or type: ", "or Type: ").partition("Type: ")
+            yield Diagnosis("project", "problem", problem.removesuffix("or ").strip(", "), fix)
+    yield _own_environment(settings)
+
+
+def _models(settings: Settings) -> Iterator[Diagnosis]:
+    try:
+        yield Diagnosis("claude", "ok", f"paid for by {claude.Claude(settings).payer()}")
+    except BadInput as error:
+        yield Diagnosis("claude", "warning", str(error).partition(". Type")[0], claude.login_command())
+    try:
+        coder, writer = map(Ollama(settings).best, (PREFERRED_CODERS, PREFERRED_WRITERS))
+        yield Diagnosis("ollama", "ok", f"{coder} writes code, and {writer} documents")
+    except BadInput as error:
+        wanted = " and ".join(model.tag for model in local_model.fitting())
+        yield Diagnosis("ollama", "warning", str(error).partition(". Type")[0], f"loopdev setup  # gets {wanted}")
+    try:
+        roles = roles_for("moderate")
+        routing, _ = preflight.route(roles, (), settings, Decimal(2) if settings.budget is None else settings.budget)
+        yield Diagnosis(
+            "models", "ok", ", ".join(f"{role} {routing.routes[role].ladder[0]}" for role in (Role.DESIGN, Role.CODE))
+        )
+    except BadInput as error:
+        nothing = str(error).startswith("no model is reachable")
+        problem, _, fix = (
+            ("no model is reachable", "", "loopdev setup") if nothing else str(error).partition(". Type: ")
+        )
+        yield Diagnosis("models", "problem", problem, fix)
+
+
+def _git() -> Diagnosis:
+    done = process.run(["git", "--version"], Path(), timeout=30)
+    version = done.stdout.decode().removeprefix("git version ").partition(" ")[0].strip()
+    if done.code == 0 and tuple(map(int, version.split(".")[:2])) >= OLDEST_GIT:
+        return Diagnosis("git", "ok", version)
+    return Diagnosis("git", "problem", "git 2.31 or later is needed", _system_install("git"))
+
+
+def _tools() -> Diagnosis:
+    tools = ("pytest", "ruff", "bandit", "mypy", "black", "pip_audit")
+    ran = {name: process.run([sys.executable, "-I", "-m", name, "--version"], Path(), timeout=60) for name in tools}
+    if broken := [name for name, done in ran.items() if done.code != 0]:
+        fix = shlex.join([sys.executable, "-m", "pip", "install", "--force-reinstall", *broken])
+        return Diagnosis("tools", "problem", f"{', '.join(broken)} cannot run: {ran[broken[0]].tail[-200:]}", fix)
+    return Diagnosis("tools", "ok", ", ".join(tools).replace("_", "-"))
+
+
+def _sandbox(settings: Settings) -> Diagnosis:
+    if not settings.sandbox:
+        return Diagnosis("sandbox", "warning", "your settings switch it off", "export LOOPDEV_SANDBOX=true")
+    kind, why_not = sandbox.detect()
+    if kind == "landlock":
+        detail = f"landlock, in which a test cannot start a server of its own, since {why_not}"
+        return Diagnosis("sandbox", "warning", detail, sandbox.fix())
+    if kind is None:
+        return Diagnosis("sandbox", "problem", f"there is none, so no run can start: {why_not}", sandbox.fix())
+    return Diagnosis("sandbox", "ok", kind)
+
+
+def _project(repository: Git, settings: Settings, here: Path) -> Iterator[Diagnosis]:
+    base = repository.commit_of("HEAD")
+    project = Project.find(repository, settings, base, here)
+    if project.environment.origin == discovery.OWN:
+        yield Diagnosis(
+            "project", "warning", "it has no environment, so loopdev's own is used", project.install_command
+        )
+    else:
+        yield Diagnosis("project", "ok", project.description)
+    for notice in project.notices:
+        if not notice.startswith(("There is NO SANDBOX", "The project has no environment")):
+            detail, _, fix = notice.partition(" Type: ")
+            yield Diagnosis("project", "ok" if notice.startswith("The tests get") else "warning", detail, fix)
+    home = repository.root / project.folder
+    if (manager := managers.manager_of(home)) and not shutil.which(manager.name):
+        detail = f"{manager.name} is not installed, so a run cannot add a dependency"
+        yield Diagnosis("project", "warning", detail, f"pipx install {manager.name}")
+    pyright = shutil.which("pyright", path=project.programs) or shutil.which("pyright")
+    if tool_settings.pyright(home) and not tool_settings.mypy_settings(home) and not pyright:
+        yield Diagnosis(
+            "project", "problem", "it configures pyright, which is not installed", "npm install --global pyright"
+        )
+    with (
+        progress.unseen(),
+        Worktree.open(repository, base, new_id()) as tree,
+        Gate.open(tree, base, project, settings) as gate,
+    ):
+        tests = _tests(gate, project)
+    yield tests
+    yield _forge(repository)
+
+
+def _tests(gate: Gate, project: Project) -> Diagnosis:
+    run = gate.suite.base
+    if found := missing_modules.on_the_base(gate, TestRun(), (), ()):
+        return Diagnosis(
+            "tests", "problem" if found.fatal else "warning", f"{found.where}: {found.error}", project.install_command
+        )
+    see = shlex.join([project.python, "-m", "pytest", *filter(None, [project.folder])])
+    if run.stopped:
+        return Diagnosis("tests", "problem", f"they do not run: {run.stopped[-300:]}", see)
+    if RUNNER in run.broken:
+        return Diagnosis("tests", "problem", f"the runner fails. {run.broken[RUNNER][:300]}", see)
+    if not_run := gate.not_run:
+        cause, fix = evidence.explained(not_run)
+        hopeless = not run.passed and any(OBSTACLES[case.obstacle].lasting for case in not_run.values())
+        detail = f"{len(run.passed)} pass in the sandbox, and {len(not_run)} cannot run: {cause}. {fix}"
+        return Diagnosis("tests", "problem" if hopeless else "warning", detail, see)
+    if red := sum(case.red for case in run.cases.values()):
+        return Diagnosis(
+            "tests", "warning", f"{len(run.passed)} pass in the sandbox, and {red} fail and will not count", see
+        )
+    return Diagnosis("tests", "ok", f"{len(run.passed)} pass in {run.seconds:.0f} s" if run.cases else "none yet")
+
+
+def _forge(repository: Git) -> Diagnosis:
+    stops = "so a run stops at its branch"
+    if (remote := Remote.of(repository, repository.branch_of("HEAD"))) is None:
+        return Diagnosis("forge", "warning", f"there is no remote, {stops}", "git remote add origin URL")
+    try:
+        forge = Forge.of(repository, remote)
+    except ForgeError as error:
+        tool = "glab" if str(error).startswith("glab") else "gh"
+        fix = f"{tool} auth login" if shutil.which(tool) else f"{_system_install(tool)} && {tool} auth login"
+        return Diagnosis("forge", "warning", f"{str(error).partition('. Get')[0]}, {stops}", fix)
+    if not forge.logged_in():
+        return Diagnosis("forge", "warning", f"{forge.tool.name} is not logged in", forge.login_command)
+    return Diagnosis("forge", "ok", f"{forge.tool.name} opens {forge.tool.request}s on {remote.name}")
+
+
+def _own_environment(settings: Settings) -> Diagnosis:
+    pins = [(name, version) for name, version in discovery.own().packages.items() if name != "loopdev"]
+    try:
+        flawed = {pin: found for pin, found in advisories.audit(pins, settings.osv_url).items() if found}
+    except LoopdevError as error:
+        return Diagnosis(
+            "audit", "warning", f"loopdev's own packages were not audited: {error}", "loopdev doctor  # once online"
+        )
+    if not flawed:
+        return Diagnosis("audit", "ok", f"pip-audit knows of no flaw in loopdev's own {len(pins)} packages")
+    detail = "; ".join(
+        f"{name} {version} has {', '.join(a.ids[0] for a in found)}" for (name, version), found in flawed.items()
+    )
+    fix = shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", *(name for name, _ in flawed)])
+    return Diagnosis("audit", "warning", detail, fix)
+
+
+def _system_install(package: str) -> str:
+    installers = {
+        "apt": "sudo apt install",
+        "dnf": "sudo dnf install",
+        "pacman": "sudo pacman -S",
+        "brew": "brew install",
+    }
+    return f"{next((line for name, line in installers.items() if shutil.which(name)), installers['apt'])} {package}"

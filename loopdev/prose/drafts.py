@@ -1,0 +1,161 @@
+"""Opening a draft, with the files that it includes and the document that it is a part of."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from loopdev import leaks
+from loopdev.errors import BadInput, Rejected
+from loopdev.ledger.draft import Draft, Kind, Piece
+from loopdev.prose import latex, markdown, tex
+from loopdev.prose.scan import Include, Scan
+from loopdev.workspace import text_files
+
+MAX_BYTES = 2_000_000  # of all its files
+MAX_FILES = 300
+MAX_DEPTH = 10  # of includes
+KINDS: dict[str, Kind] = {
+    **dict.fromkeys((".tex", ".ltx"), "latex"),
+    **dict.fromkeys((".md", ".markdown", ".qmd", ".rmd"), "markdown"),
+    **dict.fromkeys((".txt", ".text", ".rst"), "text"),
+}
+_NEW_PREAMBLE = "\\documentclass{article}\n\\usepackage{amsmath}\n\\usepackage{url}\n\\begin{document}\n\n"
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The draft's files are named from `folder`."""
+
+    folder: Path
+    draft: Draft
+    bibliographies: Sequence[Path] = ()
+
+
+@lru_cache(maxsize=2000)
+def scan(kind: Kind, text: str) -> Scan:
+    return {"latex": latex.scan, "markdown": markdown.scan, "text": markdown.scan_plain}[kind](text)
+
+
+def kind_of(path: Path) -> Kind:
+    if os.fsencode(path).decode(errors="replace") != str(path):
+        raise BadInput(f"the path {path} is not in UTF-8. Rename it.")
+    if kind := KINDS.get(path.suffix.lower()) or ("text" if not path.suffix and os.path.isfile(path) else None):  # noqa: PTH113 - Path raises on a long name
+        return kind
+    raise BadInput(f'{path} is not a .tex, .md or .txt file. Type: loopdev write DRAFT "brief" --budget USD')
+
+
+def new(path: Path, bibliographies: Sequence[Path]) -> Opened:
+    """One empty section. A model never writes a preamble, since that can run anything."""
+    kind, name, folder = kind_of(path), path.name, path.parent.resolve()
+    if not folder.is_dir():
+        raise BadInput(f"there is no {path}, and no folder {path.parent} to write it in.")
+    names = ",".join(os.path.relpath(each.resolve().with_suffix(""), folder) for each in bibliographies)
+    end = f"\\bibliographystyle{{plain}}\n\\bibliography{{{names}}}\n" * bool(names) + "\\end{document}\n"
+    head, tail = (_NEW_PREAMBLE, f"\n{end}") if kind == "latex" else ("", "")
+    pieces = Piece(file=name, text=head), Piece(file=name, text="", title=path.stem), Piece(file=name, text=tail)
+    return Opened(folder, Draft(kind=kind, named=name, main=name, encodings={name: "utf_8"}, pieces=pieces))
+
+
+def read(path: Path) -> Opened:
+    """Each stretch that may be revised is one section, however long."""
+    kind, named = kind_of(path), path.resolve()
+    alone = _Reader(kind, named, named)
+    for main in _possible_mains(named) if kind == "latex" else ():
+        with suppress(BadInput):
+            if named in (whole := _Reader(kind, named, main)).read().encodings:
+                return whole.opened(path)
+    return alone.read().opened(path)
+
+
+def _possible_mains(named: Path) -> Iterator[Path]:
+    def is_main(text: str) -> bool:
+        return bool(re.search(r"(?m)^[^%\n]*\\documentclass", text))
+
+    if is_main(text := text_files.read_text(named, MAX_BYTES)[0]):
+        return
+    if told := re.search(r"(?im)^\W*%\s*!\s*TEX\s+root\s*=\s*(.*\S)", text):
+        yield (named.parent / told[1]).resolve()
+    for other in [file for folder in named.parents[:3] for file in sorted(folder.glob("*.tex"))][:MAX_FILES]:
+        with suppress(BadInput):
+            if ".revised" not in other.name and is_main(text_files.read_text(other, MAX_BYTES)[0]):
+                yield other.resolve()
+
+
+@dataclass
+class _Reader:
+    kind: Kind
+    named: Path
+    main: Path
+    encodings: dict[Path, str] = field(default_factory=dict)
+    pieces: list[tuple[Path, str, bool]] = field(default_factory=list)
+    bibliographies: list[str] = field(default_factory=list)
+    size: int = 0
+
+    def read(self) -> "_Reader":
+        self._file(self.main, depth=0, free=False)
+        return self
+
+    def opened(self, given: Path) -> Opened:
+        folder = Path(os.path.commonpath([path.parent for path in self.encodings]))
+        names = {path: path.relative_to(folder).as_posix() for path in self.encodings}
+        pieces = tuple(
+            Piece(file=names[path], text=text, title=path.stem if free and _has_words(self.kind, text) else "")
+            for path, text, free in self.pieces
+        )
+        if not any(piece.title for piece in pieces):
+            raise BadInput(f"{given} is empty: it has no text to revise. To have it written, name a file that is new.")
+        encodings = {names[path]: encoding for path, encoding in self.encodings.items()}
+        draft = Draft(
+            kind=self.kind, named=names[self.named], main=names[self.main], encodings=encodings, pieces=pieces
+        )
+        listed = [self.main.parent / f"{name.removesuffix('.bib')}.bib" for name in self.bibliographies]
+        return Opened(folder, draft, list(dict.fromkeys(listed or sorted(self.main.parent.glob("*.bib")))))
+
+    def _file(self, path: Path, depth: int, *, free: bool) -> None:
+        text, self.encodings[path] = text_files.read_text(path, MAX_BYTES)
+        self.size += path.stat().st_size
+        if self.size > MAX_BYTES or len(self.encodings) > MAX_FILES or depth > MAX_DEPTH:
+            limits = f"{MAX_BYTES:,} bytes, {MAX_FILES} files, and includes {MAX_DEPTH} deep"
+            raise BadInput(f"with {path}, the draft is past a limit: {limits}. Name one chapter of it.")
+        if found := leaks.find(text):
+            raise BadInput(f"{_place(path, text, found[0].start)} looks like a secret. Use a placeholder there.")
+        self.pieces.append((path, "\ufeff" * text.startswith("\ufeff"), False))
+        text, free, position = text.removeprefix("\ufeff"), free or path == self.named, 0
+        try:
+            seen = scan(self.kind, text)
+        except Rejected as error:
+            raise BadInput(f"{path}: {error}.") from None
+        self.bibliographies += seen.bibliographies
+        outer = {each.span: each for each in seen.includes if not each.inside}
+        for start, end in sorted((*seen.fixed, *outer, (len(text), len(text)))):
+            if start >= position:
+                self.pieces += [(path, text[position:start], free), (path, text[start:end], False)]
+                position = end
+            if (start, end) in outer:
+                self._include(path, text, outer[start, end], depth, free=free and position == end)
+        for each in seen.includes:
+            if each.inside:
+                self._include(path, text, each, depth, free=False)
+
+    def _include(self, parent: Path, text: str, include: Include, depth: int, *, free: bool) -> None:
+        folders = (self.main.parent, parent.parent, *[self.main.parent.parent] * (self.main == self.named))
+        tried = (folder / name for folder in folders for name in (f"{include.name}.tex", include.name))
+        path = next((each.resolve() for each in tried if os.path.isfile(each)), None)  # noqa: PTH113
+        if path is None and not (include.optional or tex.has(include.name)):
+            raise BadInput(f"{_place(parent, text, include.span[0])} includes {include.name}, which is missing.")
+        if path and path not in self.encodings and path.suffix.lower() in (".tex", ".ltx", ".bbl"):
+            self._file(path, depth + 1, free=free and path.suffix.lower() != ".bbl")
+
+
+def _has_words(kind: Kind, text: str) -> bool:
+    """Beyond its headings, and commands with a word for an argument."""
+    commands = r"\\(?:chapter|(?:sub)*section)\*?\{[^{}]*\}|\\[a-zA-Z]+\*?(?:\{[^{}\s]*\})*"
+    return bool(re.search(r"[^\W\d_]", re.sub(commands, "", scan(kind, text).prose)))
+
+
+def _place(path: Path, text: str, position: int) -> str:
+    return f"{path}:{text.count(chr(10), 0, position) + 1}"

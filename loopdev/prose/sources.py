@@ -1,0 +1,115 @@
+"""What a draft may draw on: its bibliography and --sources."""
+
+import io
+import logging
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from loopdev import fulltext, leaks
+from loopdev.errors import BadInput
+from loopdev.ledger.draft import Source
+from loopdev.prose.drafts import KINDS
+from loopdev.workspace import text_files
+
+MAX_BYTES = 100_000_000  # of a file
+MAX_TEXT = 10_000_000  # characters, in all
+MAX_PAGES = 2000
+PASSAGE = 1200  # characters
+
+_SUFFIXES = (".bib", ".pdf", *KINDS)
+# Not the volume or the pages, which would vouch for almost any number.
+_FIELDS = (
+    "author",
+    "editor",
+    "year",
+    "date",
+    "title",
+    "journal",
+    "booktitle",
+    "doi",
+    "url",
+    "abstract",
+    "annote",
+    "note",
+)
+_SCHEMA = "CREATE VIRTUAL TABLE passages USING fts5(body, source UNINDEXED, tokenize=porter);"
+
+
+def listed(given: Sequence[Path]) -> list[Path]:
+    """With each folder replaced by the sources in it."""
+    found: list[Path] = []
+    for path in given:
+        inside = (each for each in sorted(path.rglob("*")) if each.suffix.lower() in _SUFFIXES and each.is_file())
+        shown = [each for each in inside if not any(name.startswith(".") for name in each.relative_to(path).parts)]
+        if path.is_dir() and not shown:
+            raise BadInput(f"--sources: {path} holds no .bib, .pdf, Markdown or text file.")
+        found += shown or [path]
+    return list(dict.fromkeys(found))
+
+
+def read(bibliographies: Sequence[Path], given: Sequence[Path]) -> tuple[Source, ...]:
+    found = [entry for path in bibliographies for entry in _entries(path, listed=True)]
+    for path in given:
+        if not any(each.key or each.text.strip() for each in _added(found, path)):
+            why = "no entry" if path.suffix.lower() == ".bib" else "no text. If it is a scan, run OCR on it first"
+            raise BadInput(f"--sources: {path} has {why}.")
+        if sum(len(each.text) for each in found) > MAX_TEXT:
+            raise BadInput(f"--sources: with {path} there are more than {MAX_TEXT:,} characters, which is the limit.")
+    first = {each.key or number: each for number, each in reversed(list(enumerate(found)))}
+    return tuple(each for number, each in enumerate(found) if first[each.key or number] is each)
+
+
+def search(sources: Sequence[Source], request: str, count: int) -> list[tuple[Source, str]]:
+    """The passages nearest to `request`: the best of each source first, so that no long paper crowds out the rest."""
+
+    def ask(db: sqlite3.Connection) -> list[tuple[int, str]]:
+        rows = ((text, n) for n, each in enumerate(sources) for text in fulltext.passages(each.text, PASSAGE))
+        db.executemany("INSERT INTO passages VALUES (?, ?)", rows)
+        return db.execute("SELECT source, body FROM passages(?) ORDER BY rank, rowid LIMIT 500", (query,)).fetchall()
+
+    query, seen = fulltext.any_of(fulltext.terms(request)), Counter[int]()
+    ranked: list[tuple[int, int, int, str]] = []
+    for number, text in fulltext.within(":memory:", _SCHEMA, ask) if query and sources else ():
+        seen[number] += 1
+        ranked.append((seen[number], len(ranked), number, text))
+    return [(sources[number], text) for _, _, number, text in sorted(ranked)[:count]]
+
+
+def _added(found: list[Source], path: Path) -> list[Source]:
+    if path.suffix.lower() == ".bib":
+        new = list(_entries(path, listed=False))
+    else:
+        text = _pdf(path) if path.suffix.lower() == ".pdf" else text_files.read_text(path, MAX_TEXT)[0]
+        new = [Source(name=leaks.redact(path.name), text=leaks.redact(text.lstrip("\ufeff")))]
+    found += new
+    return new
+
+
+def _entries(path: Path, *, listed: bool) -> Iterator[Source]:
+    from bibtexparser.entrypoint import parse_string
+
+    logging.getLogger("bibtexparser").setLevel(logging.ERROR)
+    library, name = parse_string(text_files.read_text(path, MAX_TEXT)[0]), leaks.redact(path.name)
+    for entry in library.entries:
+        fields = {field.key.lower(): " ".join(str(field.value).split()) for field in entry.fields}
+        text = "\n".join(f"{key}: {fields[key]}" for key in _FIELDS if key in fields)
+        yield Source(name=name, text=leaks.redact(text), key=entry.key, listed=listed)
+    for block in library.failed_blocks:  # BibTeX only warns of a repeated field, and uses the entry
+        if key := re.match(r"\s*@\w+\s*[{(]\s*([^,\s]+)\s*,", block.raw or ""):
+            yield Source(name=name, text="", key=key[1], listed=listed)
+
+
+def _pdf(path: Path) -> str:
+    import pypdf
+
+    logging.getLogger("pypdf").setLevel(logging.ERROR)
+    data = text_files.read_bytes(path, MAX_BYTES)
+    try:
+        if len(pages := pypdf.PdfReader(io.BytesIO(data)).pages) > MAX_PAGES:
+            raise ValueError(f"it has more than {MAX_PAGES:,} pages")
+        return "\n\n".join(page.extract_text() for page in pages).replace("\0", "")
+    except Exception as error:  # a damaged file raises all kinds
+        raise BadInput(f"--sources: cannot read the PDF {path}: {error}.") from None

@@ -1,0 +1,157 @@
+"""One job under one lease: its run is begun, or resumed from the ledger that the database has."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import psutil
+import sqlalchemy as sa
+
+from loopdev import leaks
+from loopdev.engine.branch import slug
+from loopdev.engine.queue_hooks import Shared
+from loopdev.engine.scoring import limits_of
+from loopdev.errors import LoopdevError
+from loopdev.jobs import resume
+from loopdev.jobs.feature import launch
+from loopdev.jobs.feature.request import Order, Start
+from loopdev.ledger import folder as folders
+from loopdev.ledger.ledger import Ledger
+from loopdev.ledger.summary import Summary
+from loopdev.money import dollars
+from loopdev.queue import jobs as rows
+from loopdev.queue import local_runs, store, throttle
+from loopdev.queue.database import Database, persist
+from loopdev.queue.git_transfer import STARTS, GitTransfer
+from loopdev.queue.job_spec import JobSpec
+from loopdev.queue.jobs import SHORT_CHANGED, Job, State
+from loopdev.queue.store import Dropped, Lease, SharedStore
+from loopdev.queue.tables import jobs, queue
+from loopdev.queue.throttle import SharedThrottle
+from loopdev.router.backends.ollama import Ollama
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Settings
+from loopdev.workspace import known_secrets
+from loopdev.workspace.git import Git
+
+log = logging.getLogger(__name__)
+
+
+def take(database: Database, repository: Git, number: int, lease: int, seconds: int) -> None:
+    """A job that this does not end is put back by its worker."""
+    known_secrets.guard(repository)
+
+    def read() -> _LeasedJob:
+        with database.begin() as c:
+            job = replace(rows.one(c, number), lease=lease)
+            first, stored = rows.one(c, job.after) if job.after else None, store.lines_of(c, number)
+            return _LeasedJob(Lease(database, job, seconds), repository, JobSpec.of(c, job), stored, first)
+
+    held = (taking := persist(seconds, read)).lease
+    try:
+        try:
+            held.confirm()
+            if held.job.state == State.CANCELLED:
+                return
+            ledger = taking.run()
+        except LoopdevError as error:
+            _end(held, state=Outcome.FAILED, reason=leaks.redact(str(error)))
+        else:
+            _record(held, Summary.of(ledger))
+    except Dropped as why:
+        log.warning("Stopped: %s", why)
+
+
+@dataclass(frozen=True)
+class _LeasedJob:
+    """`first` is the job that it builds on."""
+
+    lease: Lease
+    repository: Git
+    terms: JobSpec
+    stored: list[bytes]
+    first: Job | None
+
+    def run(self) -> Ledger:
+        job, database, repository = self.lease.job, self.lease.database, self.repository
+        assert job.run
+        ledger, path = store.ledger_of(self.stored), repository.root / folders.RUNS / job.run
+        if ledger.ended and ledger.ended.outcome is not Outcome.INTERRUPTED and len(self.stored) > job.retried:
+            return ledger  # its last worker died before it could say so
+        settings, travel = self.terms.settings_for(job, database), self.terms.travel(repository, database)
+        start, here, shared = self._start(travel), repository.root / self.terms.here, self._shared(settings, travel)
+        self._end_the_replaced(path)
+        if not self.stored:
+            order = Order(job.task, job.held, settings, start.model_flags, run_dir=path, here=here)
+            return launch.begin(order, start, repository, shared).ledger
+        travel.bring(job.run)
+        local_runs.folder_at(path, self.stored)
+        return resume.resume(path, self._changes(ledger, settings), here, shared).ledger
+
+    def _start(self, travel: GitTransfer) -> Start:
+        job, start, first = self.lease.job, self.terms.start, self.first
+        travel.bring(STARTS, start.base, start.tests_from)
+        own = {"job": job.id, "branch": start.branch or f"feat/{slug(job.task)}-job{job.id}"}
+        if first and first.run:
+            travel.bring(first.run, first.commit)
+            onto = first.pushed and first.pushed.partition("/")[2]
+            note = f"It builds on job {first.id}, {first.branch}."
+            own |= {"base": first.commit, "fork": None, "onto": onto, "notes": (note,)}
+        return start.model_copy(update=own)
+
+    def _shared(self, settings: Settings, travel: GitTransfer) -> Shared:
+        def send(commit: str) -> None:
+            self.lease.confirm()
+            travel.try_to_send(str(self.lease.job.run), commit)
+
+        turns = SharedThrottle(
+            self.lease, lambda: throttle.place_of(*Ollama(settings).address), settings.ollama_requests
+        )
+        return Shared(partial(SharedStore, self.lease, self.stored, send), turns, foreign=self.lease.database.shared)
+
+    def _changes(self, ledger: Ledger, settings: Settings) -> resume.Changes:
+        """A job that was stuck and is retried gets as many more iterations as its patience."""
+        job, limits = self.lease.job, limits_of(settings, ledger)
+        stuck = ledger.ended and ledger.ended.outcome in resume.STUCK
+        return resume.Changes(
+            budget=None if job.held == ledger.budget else job.held,
+            note="" if job.note in (each.note for each in ledger.resumed) else job.note,
+            max_iters=max(limits.max_iters, *ledger.iterations) + limits.patience if stuck else None,
+            flags={"wait": True},
+        )
+
+    def _end_the_replaced(self, path: Path) -> None:
+        """A paused process of an earlier lease, in this same clone, still holds the run's folder and worktree."""
+        if not (path.exists() and folders.is_running(path)):
+            return
+        me, job = psutil.Process(), self.lease.job
+        for each in psutil.process_iter():
+            with suppress(psutil.Error, OSError, ValueError):
+                *command, lease = each.cmdline()
+                if command[1:] == me.cmdline()[1:-1] and int(lease) < job.lease and each.cwd() == me.cwd():
+                    each.kill()
+
+
+def _record(lease: Lease, run: Summary) -> None:
+    ended, job = run.ended, lease.job
+    assert ended is not None
+    if ended.outcome is Outcome.INTERRUPTED:
+        return
+    short = ended.outcome is Outcome.BUDGET and run.budget < job.budget
+    reason = f"{SHORT_CHANGED} {dollars(run.budget)}" if short else ended.reason
+    reason = ended.unpublished if ended.outcome is Outcome.READY else reason
+    facts = ended.model_dump(include={"branch", "commit", "pushed", "pull_request"})
+    _end(lease, state=ended.outcome, reason=reason, score=run.score and run.score.aggregate, **facts)
+
+
+def _end(lease: Lease, *, state: Outcome, **facts: object) -> None:
+    """A cancelled job stays so, unless it was too late for that."""
+
+    def end(c: sa.Connection) -> None:
+        wanted = [] if state is Outcome.READY else [jobs.c.state == State.RUNNING]
+        rows.release(c, lease.held, *wanted, state=state, **facts)
+        c.execute(queue.update().values(turn=queue.c.turn + 1))
+
+    lease.do(end, locked=True)

@@ -1,0 +1,90 @@
+"""--continuous: a file of tasks, taken a line at a time. Each builds on the last that ended ready."""
+
+import hashlib
+import logging
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from loopdev import atomic
+from loopdev.errors import BadInput
+from loopdev.queue import jobs as rows
+from loopdev.queue.adding import MAX_BYTES, Adder, task_in
+from loopdev.queue.admission import share_of
+from loopdev.queue.jobs import OPEN, Job, State
+from loopdev.queue.tables import jobs
+from loopdev.scorer.stop import Outcome
+from loopdev.workspace import text_files
+
+log = logging.getLogger(__name__)
+
+_FED = "file:"  # how the `source` of its jobs starts
+
+
+@dataclass
+class Feed:
+    path: Path
+    adder: Adder
+    _said: str = field(default="", init=False)
+
+    def stays(self) -> bool:
+        """For a worker with nothing to do. False once a task cannot start, which is for want of money."""
+        try:
+            return self.offer()
+        except BadInput as error:  # the person can still mend the file
+            self._say(f"{self.path}: {error}")
+            return True
+
+    def offer(self) -> bool:
+        """Raises BadInput."""
+        with self.adder.database.begin() as c:
+            last = rows.listed(c, jobs.c.source.startswith(_FED))
+        text, _ = self._read()
+        line = next((line for line in _lines(text) if task_in(line)), "")
+        source = _FED + hashlib.sha256(text.encode()).hexdigest()
+        if last and last[-1].state in OPEN:
+            if line and last[-1].source == source and not last[-1].run:  # we died before the line was taken out
+                self._take_out(line)
+            return self._fits(last[-1])
+        if not line:
+            self._say(f"Waiting for a task in {self.path}. Ctrl-C ends it.")
+            return True
+        order = replace(self.adder.order, feature=task_in(line))
+        adder = replace(self.adder, order=order, after=self._built_on(last))
+        if adder.after:
+            adder = replace(adder, order=replace(order, base="HEAD", include_dirty=False))
+        adder.store([replace(adder.draft(), source=source)])
+        self._take_out(line)
+        self._said = ""
+        return True
+
+    def _fits(self, job: Job) -> bool:
+        with self.adder.database.begin() as c:
+            money = rows.Money.of(c)
+        return share_of(job.budget, job.spent, money.left + money.reserved) is not None or job.state == State.RUNNING
+
+    def _built_on(self, fed: list[Job]) -> int | None:
+        repository = self.adder.repository
+        job = next((job for job in reversed(fed) if job.state == Outcome.READY and not job.cleared), None)
+        return job.id if job and job.commit and not repository.contains(self.adder.order.base, job.commit) else None
+
+    def _read(self) -> tuple[str, str]:
+        there = self.path.exists() and text_files.read_bytes(self.path, MAX_BYTES)
+        return text_files.read_text(self.path, MAX_BYTES) if there else ("", "utf-8")
+
+    def _take_out(self, line: str) -> None:
+        """From the file as it is now, since somebody may have added to it."""
+        text, encoding = self._read()
+        if found := next((each for each in _lines(text) if task_in(each) == task_in(line)), None):
+            (kept := _lines(text)).remove(found)
+            mark = "\ufeff" * found.startswith("\ufeff")
+            atomic.write(self.path.resolve(), (mark + "".join(kept)).encode(encoding))
+
+    def _say(self, text: str) -> None:
+        if text != self._said:
+            log.warning("%s", text)
+        self._said = text
+
+
+def _lines(text: str) -> list[str]:
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n|$)", text)
