@@ -26,6 +26,7 @@ from loopdev.engine.journal import Journal
 from loopdev.engine.self_review import SelfReviewing
 from loopdev.jobs.feature.context import Run
 from loopdev.jobs.feature.stages import design, locate
+from loopdev.languages import registry
 from loopdev.languages.python.syntax import outline
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
@@ -35,7 +36,6 @@ from loopdev.router.models import Role
 from loopdev.router.router import Router
 from loopdev.scorer.score import Policy
 from loopdev.settings import Settings
-from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.worktree import Worktree
 
@@ -73,7 +73,7 @@ def commits(git: Git) -> Iterator[Commit]:
 
 def is_source(path: str) -> bool:
     aside = re.match(r"(?:docs?|examples|session\w*|tools|typing.examples)/|[^/]+$", path)
-    return path.endswith(".py") and not paths.is_test_code(path) and not aside
+    return path.endswith(".py") and not registry.is_test_code(path) and not aside
 
 
 def leaves(text: str) -> dict[str, str]:

@@ -8,20 +8,20 @@ from pathlib import Path
 from loopdev import leaks, posix
 from loopdev.agent.actions import Action
 from loopdev.agent.permissions import Permissions
+from loopdev.agent.write_policy import WritePolicy, check_content
 from loopdev.editing import edits, replacements
 from loopdev.editing.repomap import RepoMap
 from loopdev.errors import Rejected
 from loopdev.languages.change import TOOL_TIMEOUT
 from loopdev.languages.intent import UNSTATED
 from loopdev.languages.project import Project
-from loopdev.languages.python.syntax import outline
+from loopdev.languages.registry import language_of
 from loopdev.ledger.steps import Done
 from loopdev.workspace import paths
 from loopdev.workspace.worktree import Worktree
 
 MAX_FILE = 20_000_000  # bytes of a file that a command may leave
 MAX_CHANGED = 2000  # files, by one command
-REPORTS = ".loopflow/"  # loops keep their reports here, also where git ignores it
 
 _DROPPINGS = (
     ".coverage",
@@ -37,7 +37,10 @@ _DROPPINGS = (
 
 @dataclass
 class Toolbox:
-    """One step's. `tree` is the work as it stands, and commands keep their home and /tmp in `scratch`."""
+    """The files and commands that one step may use.
+
+    `tree` is the work as it stands, and commands keep their home and /tmp in `scratch`.
+    """
 
     worktree: Worktree
     project: Project
@@ -78,6 +81,10 @@ class Toolbox:
         result = leaks.redact(clipped(result, 1_000_000).replace(f"{self.worktree.root}/", ""))
         return Done(action=leaks.redact(str(action)), result=clipped(result, limit), code=code)
 
+    @property
+    def _policy(self) -> WritePolicy:
+        return WritePolicy(self.worktree, self.permissions.files, self.permissions.trusted)
+
     def _relative(self, path: str) -> str:
         return path.removeprefix(f"{self.worktree.root}/").removeprefix("./")
 
@@ -104,24 +111,20 @@ class Toolbox:
         return "\n".join(f"{path} ({size} bytes)" for path, size in found.items()) or f"There is no folder {folder}."
 
     def _write(self, path: str, action: Action) -> str:
-        self._check_place(path)
-        if self.worktree.git.is_ignored(path) and not path.startswith(REPORTS):
-            raise Rejected(f"{path} is ignored by git, so it could not be kept")
-        before = self.worktree.read(path)
-        if "\0" in before.text:
-            raise Rejected(f"{path} is binary, or in UTF-16")
+        self._policy.check_editable(path)
+        before, language = self.worktree.read(path), language_of(path)
         if action.kind == "write":
             after = before.with_text(action.body.replace("\n", before.newline))
         elif before.text and replacements.found_in(action.body):
             after = replacements.apply(before, action.body)
         else:
             raise Rejected("an edit needs a file with text in it, and SEARCH/REPLACE blocks")
-        _check_text(path, before.text, after.text)
+        check_content(path, before.text, after.text)
         if action.kind == "write" and replacements.found_in(after.text) and not replacements.found_in(before.text):
             raise Rejected("SEARCH/REPLACE blocks belong in an edit, and a write holds the whole file")
         # A step may take out whole definitions, and need not mend a file that was broken.
-        if not paths.is_python(path) or outline.parse_or_empty(before.text).body:
-            names = [each.name for each in outline.definitions(before.text)] if action.kind == "edit" else []
+        if not language.has_outlines or language.meaning(before.text) != before.text:
+            names = [each.name for each in language.definitions(before.text)] if action.kind == "edit" else []
             edits.check(before, after, path, UNSTATED, remove=names, explicit=True)
         self._held = self.tree = self.worktree.write({path: after.with_line_ends_of(before).to_bytes()})
         return f"Done. It has {len(after.lines)} lines."
@@ -166,26 +169,15 @@ class Toolbox:
             self.worktree.switch(self.tree)
         return list(dict.fromkeys(undone))[:5]
 
-    def _check_place(self, path: str) -> Path:
-        if not self.permissions.files:
-            raise Rejected(f"this step may change no file, and so not {path}")
-        if not paths.is_within(path, self.permissions.files):
-            raise Rejected(f"this step may change only {', '.join(self.permissions.files)}, and so not {path}")
-        if any(path.startswith(f"{name}/") for name in self.worktree.git.submodules(self.tree)):
-            raise Rejected(f"{path} belongs to a submodule, which is another repository")
-        target = paths.inside(self.worktree.root, path)
-        self.worktree.check_unprotected(path, trusted=self.permissions.trusted)
-        return target
-
     def _check_change(self, path: str, *, new: bool) -> None:
-        if not os.path.lexists(target := self._check_place(path)):
+        if not os.path.lexists(target := self._policy.check_place(path)):
             return
         if not target.is_file() or target.stat().st_size > MAX_FILE:
             raise Rejected(f"{path} is no plain file of up to {MAX_FILE:,} bytes")
         after = target.read_bytes().replace(b"\0", b"").decode(errors="replace")
         old = not new and (leaks.MARKER in after or leaks.find(after))
         before = self.worktree.git("cat-file", "blob", f"{self.tree}:{path}") if old else b""
-        _check_text(path, before.replace(b"\0", b"").decode(errors="replace"), after)
+        check_content(path, before.replace(b"\0", b"").decode(errors="replace"), after)
 
 
 def clipped(text: str, limit: int) -> str:
@@ -195,10 +187,3 @@ def clipped(text: str, limit: int) -> str:
     return (
         f"{text[: limit // 3]}\n[{len(text) - limit:,} characters are left out]\n{text[-(limit - limit // 3 - 40) :]}"
     )
-
-
-def _check_text(path: str, before: str, after: str) -> None:
-    if after.count(leaks.MARKER) > before.count(leaks.MARKER):
-        raise Rejected(f"{leaks.MARKER} hides a secret, and must not be written to {path}. Edit around its line")
-    if any(after[leak.start : leak.end] not in before for leak in leaks.find(after)):
-        raise Rejected(f"{path} would hold what looks like a secret")

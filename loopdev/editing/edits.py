@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopdev import leaks
-from loopdev.editing import formats, replacements, text_edits
+from loopdev.editing import formats, replacements, reply, text_edits
 from loopdev.editing.excerpt import GAP
 from loopdev.errors import Rejected
 from loopdev.languages.intent import UNSTATED, Intent
-from loopdev.languages.python.syntax import docstrings, edits, merge, outline
-from loopdev.workspace import paths
+from loopdev.languages.interface import Code, Language
+from loopdev.languages.registry import language_of
 from loopdev.workspace.source import Source
 
 
@@ -31,28 +31,26 @@ def apply(
     after: str = "",
     remove: Sequence[str] = (),
     intent: Intent = UNSTATED,
-    folding: docstrings.Folding | None = None,
+    folded_but: str | None = None,
 ) -> Edit:
     """The keywords are the unit's: what the reply was asked to write, where, and what is ordered out of the file.
 
-    `folding` is how the reply's author saw the file. The long docstrings then stay as they are.
+    With `folded_but`, the reply's author saw no long docstring but that of this definition, so they stay as they are.
     """
     if leaks.MARKER in text and leaks.MARKER not in source.text:
         raise Rejected(f"{leaks.MARKER} hides a secret. Leave its line alone, with SEARCH/REPLACE blocks around it")
-    seen, remarks = source.with_text(folding.folded(source.text)) if folding else source, list[str]()
+    language, remarks = language_of(path), list[str]()
+    seen = source if folded_but is None else source.with_text(language.folded(source.text, folded_but))
     if explicit := replacements.found_in(text):
         edited = replacements.apply(seen, text)
-    elif paths.is_python(path):
-        edited, remarks = edits.merged(seen, path, text, definition, after, intent)
+    elif language.has_outlines:
+        edited, remarks = language.merged(seen, path, _code(text, language, definition, after), intent)
     else:
         edited = text_edits.rewritten(seen, path, text)
-    if remove and paths.is_python(path):
-        outline.check_depth(edited.text, "the result")
-        edited = merge.remove(edited, remove)
+    if remove:
+        edited = language.without(edited, remove)
     check(seen, edited, path, intent, remove=remove, explicit=explicit)
-    edited = docstrings.restored(source, edited) if folding else edited
-    if edited.text.count(docstrings.MARK) > source.text.count(docstrings.MARK):
-        raise Rejected(f"`{docstrings.MARK}` stands for the docstring of other code. Write one of your own, or none")
+    edited = edited if folded_but is None else language.unfolded(source, edited)
     return Edit(edited.with_line_ends_of(source), remarks)
 
 
@@ -67,13 +65,20 @@ def check(
         raise Rejected(f"`{GAP}` stands in for lines. Write them out, or SEARCH for fewer")
     if re.search(r"[\udc80-\udcff]", before.text) and (added := _non_ascii(after) - _non_ascii(before)):
         raise Rejected(f"the file is not in UTF-8, so {min(added)!r} would be garbled there. Use plain ASCII")
-    if paths.is_python(path):
-        outline.check_depth(after.text, "the result")
-        edits.check(before, after, remove, intent, explicit=explicit)
+    if (language := language_of(path)).has_outlines:
+        language.check_edit(before, after, remove, intent, explicit=explicit)
     else:
         formats.check(path, before.text, after.text)
         if before.text.strip():
             text_edits.check(before, after, path, intent, explicit=explicit)
+
+
+def _code(text: str, language: Language, definition: str, after: str) -> Code:
+    fenced = reply.blocks(text)
+    if not fenced and "```" in text:
+        raise Rejected("the code block is never closed")
+    blocks = [block.code for block in fenced if block.language in ("", *language.fences)] if fenced else [text]
+    return Code(blocks, bool(fenced), definition, after)
 
 
 def _non_ascii(source: Source) -> set[str]:

@@ -1,8 +1,7 @@
-"""A ranked full-text search over a tree's Python definitions. The index is a cache: losing it costs only time."""
+"""A ranked full-text search over a tree's definitions. The index is a cache: losing it costs only time."""
 
 import hashlib
 import os
-import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from pathlib import Path
 import platformdirs
 
 from loopdev import fulltext
-from loopdev.workspace import paths
+from loopdev.languages import registry
+from loopdev.languages.registry import language_of
 from loopdev.workspace.git import Git
 
 _VERSION = 2
@@ -19,8 +19,6 @@ _SCHEMA = f"""
 {fulltext.FILES}
 CREATE VIRTUAL TABLE IF NOT EXISTS definitions USING fts5(title, body, path UNINDEXED, name UNINDEXED, tokenize=porter);
 """
-# By its lines, not its syntax: that is ten times as quick, and a false name in a string does a search no harm.
-_OPENING = re.compile(r"(?m)^([ \t]*)(class|def|async def) +(\w+)")
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def search(git: Git, tree: str, read: Callable[[str], str], request: str, count:
     blobs = {
         os.fsencode(path): blob
         for path, (mode, blob) in git.entries(tree).items()
-        if mode.startswith("100") and paths.is_python(path) and not paths.is_test_code(path)
+        if mode.startswith("100") and registry.has_outline(path) and not registry.is_test_code(path)
     }
 
     def ask(db: sqlite3.Connection) -> list[Hit]:
@@ -60,19 +58,9 @@ def _file(git: Git) -> Path:
 def _update(db: sqlite3.Connection, blobs: dict[bytes, str], read: Callable[[str], str]) -> None:
     def rows(path: bytes) -> Iterator[tuple[object, ...]]:
         text, stem = read(os.fsdecode(path)).encode(errors="replace").decode(), Path(path.decode(errors="replace")).stem
-        return ((f"{stem} {name} {fulltext.CAMEL.sub(' ', name)}", body, path, name) for name, body in _pieces(text))
+        return (
+            (f"{stem} {name} {fulltext.CAMEL.sub(' ', name)}", body, path, name)
+            for name, body in language_of(os.fsdecode(path)).passages(text)
+        )
 
     fulltext.update(db, "definitions", ("title", "body", "path", "name"), blobs, rows)
-
-
-def _pieces(text: str) -> Iterator[tuple[str, str]]:
-    """Each class's head, method and function, by its name. A function holds what is nested in it."""
-    around: list[tuple[int, str, str]] = []
-    name, start = "", 0
-    for match in _OPENING.finditer(text):
-        around = [each for each in around if each[0] < len(match[1])]
-        if all(kind == "class" for _, kind, _ in around):
-            yield name, text[start : match.start()]
-            around.append((len(match[1]), match[2], match[3]))
-            name, start = ".".join(each[2] for each in around), match.start()
-    yield name, text[start:]

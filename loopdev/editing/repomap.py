@@ -9,7 +9,8 @@ from posixpath import commonpath
 from loopdev.editing import index
 from loopdev.editing.excerpt import excerpt
 from loopdev.errors import Rejected
-from loopdev.languages.python.syntax import docstrings, outline
+from loopdev.languages import registry
+from loopdev.languages.registry import language_of
 from loopdev.workspace import paths
 from loopdev.workspace.git import GitError
 from loopdev.workspace.worktree import Worktree
@@ -53,7 +54,7 @@ class RepoMap:
         return "" if "\0" in text else text
 
     def is_small(self) -> bool:
-        return sum(size for path, size in self.files().items() if paths.is_python(path)) <= SMALL_PROJECT_BYTES
+        return sum(size for path, size in self.files().items() if registry.has_outline(path)) <= SMALL_PROJECT_BYTES
 
     def listing(self, limit: int) -> str:
         """Files by folder with their size in KB. Over `limit`, the least likely folders are only counted."""
@@ -71,7 +72,11 @@ class RepoMap:
             lines[suffix] = f"{commonpath(parents) or '.'}/: {len(parents)} *{suffix} in or below it, not shown"
 
         def likelihood(folder: str) -> tuple[bool, bool, int]:
-            return ".py" in lines[folder], not paths.is_test_code(f"{folder}x"), -folder.count("/")
+            return (
+                any(registry.has_outline(name.partition(" (")[0]) for name in folders[folder]),
+                not registry.is_test_code(f"{folder}x"),
+                -folder.count("/"),
+            )
 
         excess = sum(map(len, lines.values())) + len(lines) - limit
         for folder in sorted(folders, key=likelihood):
@@ -91,9 +96,9 @@ class RepoMap:
     def overview(self, path: str, limit: int = 8000) -> str:
         """A file that is small, the skeleton of a large module, or the start of anything else."""
         text = self.text(path)
-        if len(text) <= limit or not paths.is_python(path):
+        if len(text) <= limit or not registry.has_outline(path):
             return section(path, text, limit)
-        return section(f"{path} (skeleton)", outline.skeleton(text, brief=True))
+        return section(f"{path} (skeleton)", language_of(path).skeleton(text))
 
     def passages(self, path: str, subject: str, limit: int) -> str:
         text = self.text(path)
@@ -101,17 +106,20 @@ class RepoMap:
 
     def definition(self, reference: str, *, folded: bool = False) -> str | None:
         """`path::Name`, or a bare name that is looked for everywhere. `folded` cuts long docstrings short."""
-        path, _, name = reference.rpartition("::") if ".py::" not in reference else reference.partition("::")
+        has_path = registry.has_outline(reference.partition("::")[0])
+        path, _, name = reference.partition("::") if has_path else reference.rpartition("::")
         name = name.replace("::", ".").strip()
         candidates = [path] if path else dict.fromkeys(p for p, _, _ in self.grep(name.rpartition(".")[2], word=True))
-        for candidate in filter(paths.is_python, candidates):
-            text = docstrings.Folding().folded(self.text(candidate)) if folded else self.text(candidate)
-            if source := outline.show(text, name):
+        for candidate in filter(registry.has_outline, candidates):
+            text = language_of(candidate).folded(self.text(candidate)) if folded else self.text(candidate)
+            if source := language_of(candidate).show(text, name):
                 return section(f"{candidate}::{name}", source)
         return None
 
     def search(self, text: str) -> str:
-        hits = sorted(self.grep(text), key=lambda hit: (not paths.is_python(hit[0]), paths.is_test_code(hit[0])))
+        hits = sorted(
+            self.grep(text), key=lambda hit: (not registry.has_outline(hit[0]), registry.is_test_code(hit[0]))
+        )
         rows = [f"{self._place(path, number)}: {line.strip()[:160]}" for path, number, line in hits[:MAX_HITS]]
         more = [f"and {len(hits) - MAX_HITS} more"] * (len(hits) > MAX_HITS)
         return section(f"Search for {text!r}", "\n".join(rows + more) or "no match")
@@ -126,10 +134,10 @@ class RepoMap:
         word = next((part for part in reversed(name.split(".")) if not part.startswith("__")), name)
         found = {}
         for path, number, line in self.grep(word, word=True)[:200]:
-            if paths.is_python(path) and not re.match(rf"\s*(?:async def|def|class) {re.escape(word)}\b", line):
-                user = outline.enclosing(self.text(path), number)
-                if user and isinstance(user.node, outline.Function):
-                    found[f"{path}::{user.name}"] = paths.is_test_code(path)
+            if registry.has_outline(path):
+                user = language_of(path).enclosing(self.text(path), number)
+                if user and user.kind == "function" and not language_of(path).declares(line, word):
+                    found[f"{path}::{user.name}"] = registry.is_test_code(path)
         return sorted(found, key=found.__getitem__)
 
     def ranked(self, request: str, count: int) -> list[index.Hit]:
@@ -154,5 +162,5 @@ class RepoMap:
         return paths.is_env(path) or path in self.worktree.encrypted
 
     def _place(self, path: str, number: int) -> str:
-        owner = outline.enclosing(self.text(path), number) if paths.is_python(path) else None
+        owner = language_of(path).enclosing(self.text(path), number)
         return f"{path}:{number}" + (f" in {owner.name}" if owner else "")

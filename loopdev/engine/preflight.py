@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from loopdev.errors import BadInput
+from loopdev.languages import registry
 from loopdev.money import dollars
 from loopdev.router import learned, prices
 from loopdev.router.backends import backends
@@ -16,7 +17,6 @@ from loopdev.router.history import History
 from loopdev.router.models import Role, named_ladders, seated
 from loopdev.router.routing import Routing, choose, local_models, priced
 from loopdev.settings import Settings
-from loopdev.workspace import paths
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +67,8 @@ def test_files(root: Path, given: Sequence[Path]) -> tuple[str, ...]:
     """`--tests`, with each folder replaced by the test modules in it."""
     found: list[str] = []
     for name in in_repository(root, given, "--tests"):
-        modules = (str(file.relative_to(root)) for file in sorted((root / name).rglob("*.py")))
-        found += filter(paths.is_test_module, modules) if (root / name).is_dir() else [name]
+        modules = (str(file.relative_to(root)) for file in sorted((root / name).rglob("*")))
+        found += filter(registry.is_test_module, modules) if (root / name).is_dir() else [name]
     if given and not found:
         raise BadInput(f"--tests: there is no test file in {given[0]}.")
     return tuple(dict.fromkeys(found))

@@ -20,7 +20,6 @@ from loopdev.jobs.write import again
 from loopdev.jobs.write import launch as writing
 from loopdev.jobs.write.job import COMPILES
 from loopdev.languages.change import Change, Found, NotApplicable, ToolError
-from loopdev.languages.project import scratch_folder
 from loopdev.languages.python.checks import dependencies
 from loopdev.ledger.draft import TEXT
 from loopdev.ledger.events import Ended, Iterated, Stepped
@@ -35,6 +34,7 @@ from loopdev.router.recording import Recording
 from loopdev.router.routing import Route, Routes, Routing, priced
 from loopdev.scorer.report import Report, State
 from loopdev.settings import Settings
+from loopdev.workspace.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from loopdev import leaks
 from loopdev.languages.change import Change, Side
-from loopdev.languages.python.syntax import outline
+from loopdev.languages.registry import has_outline, language_of
 from loopdev.scorer.report import Finding
-from loopdev.workspace import paths
 
 
 def introduced(change: Change, before: Iterable[Finding], after: Iterable[Finding]) -> list[Finding]:
@@ -25,7 +24,11 @@ def introduced(change: Change, before: Iterable[Finding], after: Iterable[Findin
         return finding.rule, finding.severity, "".join(finding.evidence.split()) or finding.summary
 
     def by_place(side: Side, finding: Finding) -> object:
-        owner = outline.enclosing(side.text(finding.path), finding.line) if paths.is_python(finding.path) else None
+        owner = (
+            language_of(finding.path).enclosing(side.text(finding.path), finding.line)
+            if has_outline(finding.path)
+            else None
+        )
         path = renamed.get(finding.path, finding.path) if side is change.base else finding.path
         return finding.rule, finding.severity, finding.summary, path, owner.name if owner else ""
 

@@ -1,18 +1,20 @@
 """What a check is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from loopdev.errors import NotVerified, Rejected
-from loopdev.languages.project import Project
 from loopdev.scorer.report import Finding
 from loopdev.settings import Settings
-from loopdev.workspace import paths
 from loopdev.workspace.cache import ResultCache
 from loopdev.workspace.git import Changed, Git
 from loopdev.workspace.source import Source
+
+if TYPE_CHECKING:
+    from loopdev.languages.project import Project
 
 TOOL_TIMEOUT = 600
 
@@ -66,20 +68,16 @@ class Change:
     head: Side
     files: tuple[Changed, ...]
     frozen: Frozen
-    project: Project
+    project: "Project"
     settings: Settings
     request: str
     history: str  # the range of commits that will be published with the change, if any
     remember: ResultCache
 
     @cached_property
-    def python(self) -> list[tuple[str, Changed]]:
-        """The changed Python files that still exist, by their path."""
-        return [(f.after, f) for f in self.files if f.after and paths.is_python(f.after) and self.head.has(f.after)]
-
-    @cached_property
-    def python_before(self) -> list[str]:
-        return [f.before for f in self.files if f.before and paths.is_python(f.before) and self.base.has(f.before)]
+    def present(self) -> list[tuple[str, Changed]]:
+        """The changed files that still exist, by their path."""
+        return [(file.after, file) for file in self.files if file.after and self.head.has(file.after)]
 
     def added(self, path: str) -> frozenset[int]:
         return next((file.added for file in self.files if file.after == path), frozenset())
@@ -97,8 +95,3 @@ class Found:
 
 
 Reviewer = Callable[[Change], Found]
-
-
-def matches(test_id: str, patterns: Iterable[str]) -> bool:
-    """Whether the id is one of `patterns`, or lies in a folder, file, class or parametrized test that is."""
-    return any(test_id == p or test_id.startswith((f"{p}::", f"{p}[", f"{p.rstrip('/')}/")) for p in patterns)

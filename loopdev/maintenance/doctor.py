@@ -17,14 +17,12 @@ from loopdev.forge.client import Forge, ForgeError, Remote
 from loopdev.jobs.feature.job import roles_for
 from loopdev.languages.obstacles import OBSTACLES
 from loopdev.languages.project import Project
-from loopdev.languages.python.checks import tool_settings
 from loopdev.languages.python.checks.dependencies import advisories
-from loopdev.languages.python.environment import discovery, managers
-from loopdev.languages.python.testing import missing_modules
+from loopdev.languages.python.environment import discovery
+from loopdev.languages.test_runs import RUNNER
 from loopdev.ledger.folder import new_id
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.tests import evidence
-from loopdev.reviewers.tests.runner import RUNNER, TestRun
 from loopdev.router import local_model
 from loopdev.router.backends import claude
 from loopdev.router.backends.ollama import PREFERRED_CODERS, PREFERRED_WRITERS, Ollama
@@ -123,25 +121,14 @@ def _sandbox(settings: Settings) -> Diagnosis:
 def _project(repository: Git, settings: Settings, here: Path) -> Iterator[Diagnosis]:
     base = repository.commit_of("HEAD")
     project = Project.find(repository, settings, base, here)
-    if project.environment.origin == discovery.OWN:
-        yield Diagnosis(
-            "project", "warning", "it has no environment, so loopdev's own is used", project.install_command
-        )
-    else:
-        yield Diagnosis("project", "ok", project.description)
+    faults = list(project.toolchain.faults())
+    if not any(detail.startswith("it has no environment") for _, detail, _ in faults):
+        yield Diagnosis("project", "ok", project.toolchain.description)
+    yield from (Diagnosis("project", "problem" if stops else "warning", detail, fix) for stops, detail, fix in faults)
     for notice in project.notices:
         if not notice.startswith(("There is NO SANDBOX", "The project has no environment")):
             detail, _, fix = notice.partition(" Type: ")
             yield Diagnosis("project", "ok" if notice.startswith("The tests get") else "warning", detail, fix)
-    home = repository.root / project.folder
-    if (manager := managers.manager_of(home)) and not shutil.which(manager.name):
-        detail = f"{manager.name} is not installed, so a run cannot add a dependency"
-        yield Diagnosis("project", "warning", detail, f"pipx install {manager.name}")
-    pyright = shutil.which("pyright", path=project.programs) or shutil.which("pyright")
-    if tool_settings.pyright(home) and not tool_settings.mypy_settings(home) and not pyright:
-        yield Diagnosis(
-            "project", "problem", "it configures pyright, which is not installed", "npm install --global pyright"
-        )
     with (
         progress.unseen(),
         Worktree.open(repository, base, new_id()) as tree,
@@ -154,11 +141,14 @@ def _project(repository: Git, settings: Settings, here: Path) -> Iterator[Diagno
 
 def _tests(gate: Gate, project: Project) -> Diagnosis:
     run = gate.suite.base
-    if found := missing_modules.on_the_base(gate, TestRun(), (), ()):
+    if found := gate.missing_modules():
         return Diagnosis(
-            "tests", "problem" if found.fatal else "warning", f"{found.where}: {found.error}", project.install_command
+            "tests",
+            "problem" if found.fatal else "warning",
+            f"{found.where}: {found.error}",
+            project.toolchain.install_command,
         )
-    see = shlex.join([project.python, "-m", "pytest", *filter(None, [project.folder])])
+    see = project.toolchain.test_command([*filter(None, [project.folder])], here=True)
     if run.stopped:
         return Diagnosis("tests", "problem", f"they do not run: {run.stopped[-300:]}", see)
     if RUNNER in run.broken:

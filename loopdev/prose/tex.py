@@ -7,11 +7,11 @@ from pathlib import Path
 import platformdirs
 
 from loopdev import leaks
-from loopdev.languages.project import scratch_folder
 from loopdev.ledger.draft import Draft
 from loopdev.settings import Settings
 from loopdev.workspace import process, sandbox
 from loopdev.workspace.sandbox import Sandbox
+from loopdev.workspace.scratch import scratch_folder
 
 SECONDS = 300
 _TREES = ("TEXMFROOT", "TEXMFSYSVAR", "TEXMFSYSCONFIG", "TEXMFLOCAL", "TEXMFHOME")

@@ -5,9 +5,9 @@ import shlex
 from loopdev import leaks, posix
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import TOOL_TIMEOUT, Change, Found, Side, ToolError
-from loopdev.languages.project import scratch_folder
 from loopdev.reviewers import sarif
 from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.workspace.scratch import scratch_folder
 
 
 def check(command: str, change: Change) -> Found:

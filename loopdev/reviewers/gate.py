@@ -1,7 +1,7 @@
 """Every free check, on one tree against one base. `loopdev check` and the pipeline both come through here."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,33 +9,26 @@ from functools import partial
 from loopdev import leaks, progress
 from loopdev.errors import LoopdevError
 from loopdev.languages.change import Change, Found, Frozen, NotApplicable, Reviewer, Side, ToolError
-from loopdev.languages.project import Project, scratch_folder
-from loopdev.languages.python.checks import dependencies, formatting, imports, integrity, lint, security, typecheck
+from loopdev.languages.interface import Missing
+from loopdev.languages.project import Project
+from loopdev.languages.test_runs import Case, TestRun
 from loopdev.reviewers import commands, secrets, syntax
 from loopdev.reviewers.tests.required import uncollected
-from loopdev.reviewers.tests.runner import Case, Runner, TestRun
+from loopdev.reviewers.tests.runner import Runner
 from loopdev.reviewers.tests.suite import BASE_TIMEOUT, Suite
 from loopdev.scorer.report import Check, Finding, Report, State, Tests
 from loopdev.settings import Settings
 from loopdev.workspace import process
 from loopdev.workspace.cache import ResultCache
+from loopdev.workspace.scratch import scratch_folder
 from loopdev.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
 
-# Fast enough to run on each of the coder's candidates.
-QUICK: Mapping[str, Reviewer] = {
-    "lint": lint.check,
+# For every language, and fast enough to run on each of the coder's candidates. A toolchain adds its own.
+CHECKS: dict[str, Reviewer] = {
     "syntax": syntax.check,
-    "security": security.check,
     "secrets": secrets.check,
-    "imports": imports.check,
-    "integrity": integrity.check,
-}
-SLOW: Mapping[str, Reviewer] = {
-    "types": typecheck.check,
-    "format": formatting.check,
-    "dependencies": dependencies.check,
 }
 
 
@@ -69,6 +62,15 @@ class Gate:
         cases = {**run.cases, **{name: case for file in files for name, case in file.items()}}
         return {name: case for name, case in cases.items() if case.obstacle}
 
+    def missing_modules(
+        self, given: TestRun | None = None, tests: Collection[str] = (), files: Sequence[str] = ()
+    ) -> Missing | None:
+        """What the base needs and its environment lacks. `given` is the run of the user's own `tests`."""
+        runner, base = self.suite.runner, self.base
+        sides = runner.worktree.git, base, base, (), Frozen(base.tree)
+        unchanged = Change(*sides, runner.project, runner.settings, self.request, "", self.memo)
+        return runner.project.toolchain.missing_modules(unchanged, self.suite.base, given or TestRun(), tests, files)
+
     def using(self, project: Project) -> "Gate":
         """With more packages than the base's tests ran with."""
         suite = replace(self.suite, runner=replace(self.suite.runner, project=project))
@@ -92,7 +94,8 @@ class Gate:
     def report(self, tree: str, frozen: Frozen, *, quick: bool = False, history: str = "") -> Report:
         """A `quick` report has only the frozen tests and the fast checks, and is no evidence for a pass."""
         own = {leaks.redact(command): partial(commands.check, command) for command in self.suite.runner.settings.checks}
-        reviewers: Mapping[str, Reviewer] = QUICK if quick else {**QUICK, **SLOW, **own, **self.instead}
+        reviewers = {**self.suite.runner.project.toolchain.checks(quick=quick), **CHECKS}
+        reviewers |= {} if quick else {**own, **self.instead}
         tests = Tests()
 
         def run_tests(change: Change) -> Found:

@@ -10,14 +10,16 @@ from pydantic import Field
 
 from loopdev.editing.repomap import RepoMap, section
 from loopdev.errors import NotVerified
-from loopdev.languages.python.syntax import outline
+from loopdev.languages import registry
+from loopdev.languages.interface import Definition
+from loopdev.languages.registry import language_of
 from loopdev.ledger.documents import Design, Lower, Record, TestChange, Upper, Words
 from loopdev.reviewers.gate import distinct
 from loopdev.router.consult import Consultant
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, Stage, State
-from loopdev.workspace import paths
+from loopdev.wording import counted
 from loopdev.workspace.known_secrets import without_env
 
 log = logging.getLogger(__name__)
@@ -86,19 +88,16 @@ def changed_definitions(repo: RepoMap, base: str, tree: str) -> tuple[str, ...]:
     references = (
         f"{file.after}::{definition.name}"
         for file in repo.worktree.git.changes(base, tree)
-        if file.after and paths.is_python(file.after) and not paths.is_test_code(file.after)
-        for definition in outline.definitions(repo.text(file.after))
-        if isinstance(definition.node, outline.Function)
-        and file.added & {*definition.lines}
-        and _unseen(definition, file.added)
+        if file.after and registry.has_outline(file.after) and not registry.is_test_code(file.after)
+        for definition in language_of(file.after).definitions(repo.text(file.after))
+        if definition.kind == "function" and file.added & {*definition.lines} and _unseen(definition, file.added)
     )
     return tuple(filter(None, (repo.definition(reference, folded=True) for reference in references)))
 
 
-def _unseen(definition: outline.Definition, added: frozenset[int]) -> bool:
+def _unseen(definition: Definition, added: frozenset[int]) -> bool:
     """Whether a line of its code is too far from the change to be in the diff."""
-    doc = outline.docstring(definition.node)
-    code = {*definition.lines} - {*(outline.span(doc) if doc else ())}
+    code = {*definition.lines} - {*definition.docstring_lines}
     return any(added.isdisjoint(range(line - CONTEXT, line + CONTEXT + 1)) for line in code)
 
 
@@ -149,7 +148,9 @@ def review(
         found += (f for f in earlier if f.severity.blocks and f.rule not in settled and f.path not in touched)
     found = list({finding.rule: finding for finding in (*found, *reply.as_findings(NAME))}.values())
     dropped = (
-        f"{len(wanted) - len(located)} finding(s) dropped for quoting no line" if len(located) < len(wanted) else ""
+        f"{counted(len(wanted) - len(located), 'finding')} dropped for quoting no line"
+        if len(located) < len(wanted)
+        else ""
     )
     return replace(
         report,
@@ -166,7 +167,7 @@ def _news(repo: RepoMap, since: str, tree: str, earlier: Sequence[Finding]) -> s
     for finding in earlier:
         text = repo.text(finding.path)
         for number in [n for n, line in enumerate(text.split("\n"), 1) if line.strip() == finding.evidence][:3]:
-            owner = outline.enclosing(text, number) if paths.is_python(finding.path) else None
+            owner = language_of(finding.path).enclosing(text, number)
             lines = owner.lines if owner and len(owner.lines) < 80 else range(number - 20, number + 20)
             if any(line not in diff for line in text.split("\n")[max(lines[0], 1) - 1 : lines[-1]]):
                 places.append(repo.lines(finding.path, lines[0], lines[-1]))

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -26,7 +26,6 @@ _LEFT = (
     *("*.pyc", "*.log", "*.bak", "*.orig", "*~", "*.md"),
     *("*.env", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ed25519*", "*secret*", "*credential*", "*.tfstate*"),
 )
-_NEVER_COPIED = (paths.is_tool_setting, paths.is_test_module, paths.is_credential)
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,18 @@ class IgnoredInputs:
     decrypted: tuple[str, ...] = ()
 
     @classmethod
-    def find(cls, repository: Git, base: str, named: Sequence[str]) -> "IgnoredInputs":
+    def find(
+        cls, repository: Git, base: str, named: Sequence[str], is_refused: Callable[[str], bool]
+    ) -> "IgnoredInputs":
         """`named` are the user's own patterns, which no limit or rule holds back."""
         root, notices = repository.root, []
         listed = {*repository.fields("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")}
         entries = sorted(each for each in listed if not any(f"{outer}/" in listed for outer in Path(each).parents))
         # Rules such as `lib/` ignore a part of an environment that is not ignored itself.
         entries = [each for each in entries if not any(_is_foreign(root / outer) for outer in Path(each).parents[:-1])]
-        groups = {entry: list(islice(_harmless(root, entry.rstrip("/")), MAX_FILES + 1)) for entry in entries}
+        groups = {
+            entry: list(islice(_harmless(root, entry.rstrip("/"), is_refused), MAX_FILES + 1)) for entry in entries
+        }
         sizes = {entry: sum((root / file).stat().st_size for file in group) for entry, group in groups.items()}
         taken, room = list[str](), MAX_BYTES
         for entry in sorted(groups, key=sizes.__getitem__):
@@ -94,7 +97,7 @@ def _is_foreign(folder: Path) -> bool:
     return any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta", ".git"))
 
 
-def _harmless(root: Path, entry: str) -> Iterator[str]:
+def _harmless(root: Path, entry: str, is_refused: Callable[[str], bool]) -> Iterator[str]:
     """Not an environment, a cache, a credential, or anything that could decide what the tests report."""
     path = root / entry
     if any(fnmatchcase(part.lower(), pattern) for part in entry.split("/") for pattern in _LEFT) or path.is_symlink():
@@ -102,8 +105,8 @@ def _harmless(root: Path, entry: str) -> Iterator[str]:
     with suppress(OSError):
         if path.is_dir() and not _is_foreign(path):
             for child in sorted(path.iterdir()):
-                yield from _harmless(root, f"{entry}/{child.name}")
-        elif path.is_file() and os.access(path, os.R_OK) and not any(is_one(entry) for is_one in _NEVER_COPIED):
+                yield from _harmless(root, f"{entry}/{child.name}", is_refused)
+        elif path.is_file() and os.access(path, os.R_OK) and not (is_refused(entry) or paths.is_credential(entry)):
             yield entry
 
 

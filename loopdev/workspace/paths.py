@@ -24,13 +24,6 @@ _PROTECTED = (
     *("bitbucket-pipelines.yml", "*appveyor.yml", ".woodpecker*", ".forgejo", ".gitea", ".githooks", ".husky"),
     *("claude.local.md", "gemini.md", ".cursorrules", ".cursor", ".envrc", ".gitignore"),
 )
-# They decide what the checks check, so the coder may not write them.
-_TOOL_SETTINGS = (
-    *("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
-    *("conftest.py", "ruff.toml", ".ruff.toml", ".bandit", "mypy.ini", ".mypy.ini", "pyrightconfig.json"),
-    *(".coveragerc", ".secrets.baseline", "sitecustomize.py", "usercustomize.py", "*.pth", "requirements*.txt"),
-    "*.lock",
-)
 _CODE = "py pyx sql html jinja jinja2 j2 js jsx mjs cjs ts tsx vue go rs rb java kt scala swift c cc cpp h cs php ex sh"
 
 
@@ -51,33 +44,26 @@ def inside(root: Path, path: str) -> Path:
     return target
 
 
-def is_python(path: str) -> bool:
-    return path.endswith((".py", ".pyi"))
-
-
-def is_test_module(path: str) -> bool:
-    # Inside a package, test.py is more often a module that the package offers.
-    named = _matches(PurePosixPath(path).name, ("test_*.py", "*_test.py", "*_tests.py", "tests.py"))
-    return named or path in ("test.py", "test/test.py", "tests/test.py")
-
-
-def is_test_code(path: str) -> bool:
-    """A test module, or anything that lives with the tests."""
+def is_among_tests(path: str) -> bool:
+    """In a folder of tests."""
     parts = PurePosixPath(path).parts
-    with_tests = parts[0] == "testing" or any(part in ("test", "tests") for part in parts[:-1])
-    return is_test_module(path) or parts[-1] == "conftest.py" or with_tests
-
-
-def is_foreign_test(path: str) -> bool:
-    """A file of tests in another language than Python."""
-    return bool(re.search(r"[._](?:test|spec)\.\w+$|__tests__/", path))
+    return parts[0] == "testing" or any(part in ("test", "tests") for part in parts[:-1])
 
 
 def is_code(path: str) -> bool:
-    """A program, a query or a template that the project's tests could run."""
+    """A program, a query or a template, outside the folders that no test is about."""
     suffix = PurePosixPath(path).suffix.lower().removeprefix(".")
     apart = re.search(r"(?:^|/)(?:docs?|examples?|benchmarks?|\.\w+)/|^(?:setup|noxfile|tasks)\.py$", path)
-    return suffix in _CODE.split() and not (apart or is_test_code(path) or is_foreign_test(path))
+    return suffix in _CODE.split() and not (apart or is_among_tests(path) or is_foreign_test(path))
+
+
+def is_named(path: str, patterns: tuple[str, ...]) -> bool:
+    return _matches(PurePosixPath(path).name, patterns)
+
+
+def is_foreign_test(path: str) -> bool:
+    """A file of tests, as JavaScript and Go name them."""
+    return bool(re.search(r"[._](?:test|spec)\.\w+$|__tests__/", path))
 
 
 def is_prose(path: str) -> bool:
@@ -120,10 +106,6 @@ def _matcher(scope: tuple[str, ...]) -> Callable[[str], bool]:
         return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each) for each in scope).match_file
     except ValueError as error:
         raise BadInput(f"--scope: {error}. Write patterns as in .gitignore.") from None
-
-
-def is_tool_setting(path: str) -> bool:
-    return _matches(PurePosixPath(path).name, _TOOL_SETTINGS)
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:

@@ -3,7 +3,7 @@ import pytest
 from loopdev.editing import edits, reply
 from loopdev.errors import Rejected
 from loopdev.languages.intent import Intent
-from loopdev.languages.python.syntax.docstrings import Folding
+from loopdev.languages.python.syntax.docstrings import folded
 from loopdev.workspace.source import Source
 from tests.support.script import fenced
 
@@ -247,7 +247,7 @@ def test_a_stub_file_keeps_its_layout():
 
 
 LONG = 'def price(n):\r\n\tr"""The "price".\r\n\r\n' + "\tIt is \\d in cents.\r\n" * 50 + '\t"""\r\n\treturn n\r\n'
-SHOWN = Folding().folded(LONG)
+SHOWN = folded(LONG)
 
 
 @pytest.mark.parametrize(
@@ -261,13 +261,13 @@ SHOWN = Folding().folded(LONG)
     ],
 )
 def test_a_long_docstring_is_not_shown_and_keeps_its_bytes(text):
-    assert ("cents" in SHOWN, "The price." in SHOWN, Folding(but="price").folded(LONG)) == (False, True, LONG)
-    assert applied(text, LONG, folding=Folding()) == LONG.replace("return n", "return -n")
+    assert ("cents" in SHOWN, "The price." in SHOWN, folded(LONG, but="price")) == (False, True, LONG)
+    assert applied(text, LONG, folded_but="") == LONG.replace("return n", "return -n")
 
 
 def test_what_stands_for_a_docstring_never_reaches_a_file():
     with pytest.raises(Rejected, match="stands for the docstring"):
-        applied(fenced(SHOWN), "", folding=Folding())
+        applied(fenced(SHOWN), "", folded_but="")
     with pytest.raises(Rejected, match="stands for the docstring"):
         applied(fenced(SHOWN), "")
 

@@ -6,8 +6,9 @@ import pytest
 
 from loopdev.languages.change import Frozen, Side
 from loopdev.languages.project import Project
+from loopdev.languages.test_runs import TestRun
 from loopdev.reviewers.gate import Gate
-from loopdev.reviewers.tests.runner import Runner, TestRun
+from loopdev.reviewers.tests.runner import Runner
 from loopdev.reviewers.tests.suite import Suite
 from loopdev.settings import Settings
 from loopdev.workspace.cache import ResultCache

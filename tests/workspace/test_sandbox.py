@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from loopdev.errors import BadInput
-from loopdev.languages.project import Project, scratch_folder
+from loopdev.languages.project import Project
 from loopdev.settings import Settings
 from loopdev.workspace import conda, process, sandbox
 from loopdev.workspace.git import Git
 from loopdev.workspace.sandbox import bubblewrap, landlock, seatbelt
 from loopdev.workspace.sandbox.access import Access
+from loopdev.workspace.scratch import scratch_folder
 from loopdev.workspace.worktree import Worktree
 from tests.support.prose import PAPER
 from tests.support.repo import RIGHT

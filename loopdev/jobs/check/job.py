@@ -13,17 +13,15 @@ from loopdev.engine import preflight
 from loopdev.engine.scoring import policy_of
 from loopdev.errors import BadInput, NotVerified, OutOfBudget, unknown
 from loopdev.jobs.feature import prepare
-from loopdev.languages.change import Frozen, matches
-from loopdev.languages.project import Project, scratch_folder
-from loopdev.languages.python.testing import missing_modules
-from loopdev.languages.python.testing.identity import function_of
+from loopdev.languages.change import Frozen
+from loopdev.languages.project import Project
+from loopdev.languages.test_ids import function_of, matches
 from loopdev.ledger.events import Ended, Iterated
 from loopdev.ledger.folder import RunFolder
 from loopdev.money import ZERO
 from loopdev.reviewers import panel
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.tests import given
-from loopdev.reviewers.tests.runner import TestRun
 from loopdev.router.consult import Consultant
 from loopdev.router.models import Role
 from loopdev.router.router import Router
@@ -33,6 +31,7 @@ from loopdev.scorer.stop import Outcome, verdict
 from loopdev.settings import Settings
 from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git, GitError
+from loopdev.workspace.scratch import scratch_folder
 from loopdev.workspace.snapshot import Snapshot
 from loopdev.workspace.worktree import Worktree
 
@@ -75,9 +74,7 @@ def check(
         Worktree.open(repository, base, secrets.token_hex(6)) as worktree,
         Gate.open(worktree, base, project, settings) as gate,
     ):
-        if (gate.suite.base.broken or gate.suite.base.stopped) and (
-            found := missing_modules.on_the_base(gate, TestRun(), (), ())
-        ):
+        if (gate.suite.base.broken or gate.suite.base.stopped) and (found := gate.missing_modules()):
             log.warning("%s", prepare.untestable(gate, found))
         frozen = _frozen(gate, tree, files, tuple(allowed))
         log.info("Checking the work against %s", base[:10])

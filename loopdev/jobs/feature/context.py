@@ -12,7 +12,6 @@ from loopdev.engine.self_review import SelfReviewing
 from loopdev.forge import issues
 from loopdev.languages.change import Frozen
 from loopdev.languages.project import Project
-from loopdev.languages.python.checks.autofix import Autofix
 from loopdev.ledger.documents import TestChange, Unit
 from loopdev.ledger.ledger import Ledger
 from loopdev.reviewers.gate import Gate
@@ -20,7 +19,6 @@ from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Finding, Report, Severity
 from loopdev.scorer.score import Policy
 from loopdev.settings import Settings
-from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.source import Source
 from loopdev.workspace.worktree import Worktree
@@ -96,9 +94,7 @@ class Run:
 
     def tidied(self, path: str, before: Source, after: Source) -> bytes:
         """An edited file's bytes, after the repairs that cost nothing."""
-        if not paths.is_python(path):
-            return after.to_bytes()
-        return Autofix(path, self.gate.base.root, self.project).mended(before, after)
+        return self.project.toolchain.autofix(self.project, path, self.gate.base.root, before, after)
 
 
 def committed(ledger: Ledger, git: Git, parent: str, tree: str, message: str, key: str = "") -> str:

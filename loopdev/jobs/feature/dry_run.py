@@ -9,8 +9,8 @@ from loopdev.jobs.feature.job import FeatureJob, roles_for
 from loopdev.jobs.feature.prepare import Session
 from loopdev.jobs.feature.request import Order, resolve
 from loopdev.jobs.feature.stages import publish
+from loopdev.languages import registry
 from loopdev.ledger.folder import new_id
-from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 
 _UNWRITTEN = "(the design's reply goes here)"
@@ -34,7 +34,7 @@ def preview(order: Order, repository: Git) -> Preview:
 def _stand_ins(session: Session) -> dict[str, object]:
     repo = RepoMap(session.worktree)
     found = list(dict.fromkeys(hit.path for hit in repo.ranked(session.feature, 20)))[:4]
-    files = found or sorted(repo.files(), key=lambda path: not paths.is_python(path))[:4]
+    files = found or sorted(repo.files(), key=lambda path: not registry.has_outline(path))[:4]
     design = {
         "title": _UNWRITTEN,
         "approach": _UNWRITTEN,

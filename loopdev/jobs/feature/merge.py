@@ -12,7 +12,6 @@ from loopdev.jobs.feature.stages.dependencies import INSTALLED
 from loopdev.jobs.recorded import Recorded
 from loopdev.languages.change import Frozen
 from loopdev.languages.project import Project
-from loopdev.languages.python.environment import install
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.summary import Summary
@@ -123,7 +122,7 @@ def _report(
         excused += (change.id for change in best.test_changes) if (best := Summary.of(ledger).best) else ()
     request = "\n".join(ledger.started.task for ledger, _ in runs)
     with Gate.open(worktree, before, project, runs[0][1].settings, request) as gate:
-        gate = gate.using(install.layered(project, pins, worktree.environment))
+        gate = gate.using(project.toolchain.installed(project, pins, worktree.environment))
         ids = given.required_in(gate.suite, tree, files, given.tried(gate.suite, tree, files))[0] if files else ()
         report = gate.report(tree, Frozen(tree, files, ids, tuple(excused)), history=f"{before}..{after}")
     return within_reach(report, files)

@@ -19,11 +19,13 @@ from loopdev.errors import BadInput, NotVerified, Rejected
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.request import Start
 from loopdev.jobs.feature.stages import design, plan
-from loopdev.languages import obstacles
-from loopdev.languages.change import Frozen, matches
+from loopdev.languages import obstacles, registry
+from loopdev.languages.change import Frozen
+from loopdev.languages.interface import Missing
 from loopdev.languages.obstacles import OBSTACLES
 from loopdev.languages.project import Project
-from loopdev.languages.python.testing import missing_modules
+from loopdev.languages.test_ids import matches
+from loopdev.languages.test_runs import RUNNER, Case, TestRun
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
@@ -33,12 +35,10 @@ from loopdev.reviewers import panel
 from loopdev.reviewers import secrets as secret_scan
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.tests import evidence, given
-from loopdev.reviewers.tests.runner import RUNNER, Case, TestRun
 from loopdev.router.router import Router
 from loopdev.router.routing import priced
 from loopdev.settings import Settings
 from loopdev.wording import counted
-from loopdev.workspace import paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.worktree import Worktree
 
@@ -79,7 +79,7 @@ class Session:
 @contextmanager
 def opened(feature: str, start: Start, settings: Settings, repository: Git, name: str, here: Path) -> Iterator[Session]:
     project = Project.find(repository, settings, start.base, here)
-    log.info("The tests run on %s.", project.description)
+    log.info("The tests run on %s.", project.toolchain.description)
     for note in (*project.notices, *start.notes):
         log.warning("%s", note)
     with Worktree.open(repository, start.base, name, settings.protected, settings.scope) as worktree:
@@ -118,7 +118,7 @@ def options(start: Start, settings: Settings, project: Project) -> dict[str, Jso
         **settings.model_dump(mode="json", exclude={"endpoints", "osv_url", "wait", "on_finish", "database"}),
         **start.model_dump(mode="json"),
         "project": project.folder,
-        "python": settings.python and project.environment.python,
+        **{key: value for key, value in project.toolchain.stored_settings.items() if getattr(settings, key)},
         "checks": list(map(leaks.redact, settings.checks)),
         "test_command": settings.test_command and leaks.redact(settings.test_command),
     }
@@ -129,7 +129,9 @@ def given_tests(session: Session) -> Frozen:
     gate, files = session.gate, session.start.tests
     session.worktree.switch(gate.base.tree)
     tree = with_tests(session.worktree, session.start, session.settings, session.repository.root)
-    if outside := [file for file in files if paths.is_python(file) and not file.startswith(session.project.folder)]:
+    if outside := [
+        file for file in files if registry.has_outline(file) and not file.startswith(session.project.folder)
+    ]:
         raise BadInput(f"--tests: {outside[0]} is outside {session.project.folder}, where the project's tests run.")
     if not files or gate.suite.base.stopped:
         check_testable(session)
@@ -172,18 +174,18 @@ def check_reviewable(session: Session) -> None:
             ) from None
 
 
-def untestable(gate: Gate, found: missing_modules.Missing) -> str:
+def untestable(gate: Gate, found: Missing) -> str:
     project = gate.suite.runner.project
     return (
-        f"{found.where} needs {', '.join(found.modules[:5])}, which is not in {project.description}.\n"
-        f"  {found.error}\nThe likely fix: {project.install_command}\n"
+        f"{found.where} needs {', '.join(found.modules[:5])}, which is not in {project.toolchain.description}.\n"
+        f"  {found.error}\nThe likely fix: {project.toolchain.install_command}\n"
         "If the project has another environment, activate it, or add --python PATH."
     )
 
 
 def check_testable(session: Session, given_run: TestRun | None = None) -> None:
     gate = session.gate
-    if found := missing_modules.on_the_base(gate, given_run or TestRun(), session.start.tests, session.start.files):
+    if found := gate.missing_modules(given_run, session.start.tests, session.start.files):
         if found.fatal:
             raise BadInput(f"the project cannot be tested: {untestable(gate, found)}")
         log.warning("%s", untestable(gate, found))

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopdev import atomic, leaks
-from loopdev.agent.tools import REPORTS
+from loopdev.agent.write_policy import REPORTS
 from loopdev.errors import LoopdevError
 from loopdev.wording import some_of
 from loopdev.workspace import rebase, transaction

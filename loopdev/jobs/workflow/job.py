@@ -9,7 +9,8 @@ from loopdev import progress
 from loopdev.agent import actions, turns
 from loopdev.agent.actions import Action
 from loopdev.agent.permissions import Permissions
-from loopdev.agent.tools import REPORTS, Toolbox, clipped
+from loopdev.agent.tools import Toolbox, clipped
+from loopdev.agent.write_policy import REPORTS
 from loopdev.editing.repomap import section
 from loopdev.engine import failures
 from loopdev.engine.loop import converge
@@ -18,7 +19,7 @@ from loopdev.errors import NotVerified
 from loopdev.jobs.feature.context import committed
 from loopdev.jobs.workflow.definition import Definition, Step
 from loopdev.languages.change import Frozen
-from loopdev.languages.project import Project, scratch_folder
+from loopdev.languages.project import Project
 from loopdev.ledger.steps import TURN, Taken, Turn
 from loopdev.reviewers.gate import Gate
 from loopdev.router.consult import Asker
@@ -28,6 +29,7 @@ from loopdev.scorer.report import Report
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
 from loopdev.workspace.known_secrets import without_env
+from loopdev.workspace.scratch import scratch_folder
 from loopdev.workspace.worktree import Worktree
 
 PASS, FAIL = "VERDICT: PASS", "VERDICT: FAIL"

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from loopdev.errors import BadInput
-from loopdev.languages.change import matches
-from loopdev.languages.python.testing import identity
-from loopdev.reviewers.tests.runner import TestRun
+from loopdev.languages.registry import language_of
+from loopdev.languages.test_ids import function_of, matches
+from loopdev.languages.test_runs import TestRun
 from loopdev.reviewers.tests.suite import Suite
-from loopdev.workspace import paths
 
 
 def tried(suite: Suite, tree: str, files: Sequence[str]) -> TestRun:
@@ -26,10 +25,10 @@ def required_in(suite: Suite, tree: str, files: Sequence[str], run: TestRun) -> 
     for file in files:
         ran = [name for name, case in run.cases.items() if matches(name, [file]) and case.result != "skipped"]
         # Until the code exists the file may not even import, and then only its text says what is in it.
-        written = identity.functions(file, suite.runner.worktree.read(file).text) if paths.is_python(file) else {}
-        found = written if not ran or run.stopped else map(identity.function_of, ran)
+        written = language_of(file).test_functions(file, suite.runner.worktree.read(file).text)
+        found = written if not ran or run.stopped else map(function_of, ran)
         ids += dict.fromkeys(found)
     if not ids:
         raise BadInput(f"--tests: no test was found in {', '.join(files)}. Name a file with test_* functions.")
-    red = {identity.function_of(name) for name, case in run.cases.items() if case.red}
-    return tuple(ids), bool(set(ids) & red or set(ids) - set(map(identity.function_of, run.passed)))
+    red = {function_of(name) for name, case in run.cases.items() if case.red}
+    return tuple(ids), bool(set(ids) & red or set(ids) - set(map(function_of, run.passed)))

@@ -1,16 +1,15 @@
 """The required tests: frozen, new, or passing on the base. One that is skipped or gone has failed."""
 
-import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from loopdev.languages import obstacles
-from loopdev.languages.change import Change, Side, matches
-from loopdev.languages.python.testing import identity
-from loopdev.languages.python.testing.identity import Move, file_of, function_of
-from loopdev.reviewers.tests.runner import Case, TestRun
-from loopdev.workspace import paths
+from loopdev.languages import obstacles, registry
+from loopdev.languages.change import Change, Side
+from loopdev.languages.test_ids import file_of, function_of, matches
+from loopdev.languages.test_runs import Case, TestRun
+from loopdev.reviewers.tests import identity
+from loopdev.reviewers.tests.identity import Move
 
 
 @dataclass
@@ -98,11 +97,9 @@ def tally(change: Change, base: TestRun, now: TestRun) -> Tally:
 
 def uncollected(side: Side, file: str, detail: str) -> dict[str, Case]:
     """The tests in a file or a folder that could not be collected, or else its own name."""
-    inside = [str(each.relative_to(side.root)) for each in sorted((side.root / file).rglob("*.py"))] or [file]
-    modules = (each for each in inside if paths.is_test_module(each))
-    names = [name for each in modules for name in identity.functions(each, side.text(each))] or [
-        file or "the test suite"
-    ]
+    inside = [str(each.relative_to(side.root)) for each in sorted((side.root / file).rglob("*"))] or [file]
+    modules = (each for each in inside if registry.is_test_module(each))
+    names = [name for each in modules for name in identity.tests_in(side, each)] or [file or "the test suite"]
     return dict.fromkeys(names, Case("errored", detail, obstacles.of("errored", detail)))
 
 
@@ -115,20 +112,17 @@ def _lost_cases(change: Change, before: dict[str, Case], after: dict[str, Case])
 
 
 def _gutted(change: Change) -> Iterator[str]:
-    for path in (path for path, _ in change.python if paths.is_test_module(path)):
-        before, after = (identity.functions(path, side.text(path)) for side in (change.base, change.head))
+    for path in (path for path, _ in change.present if registry.is_test_module(path)):
+        before, after = (identity.tests_in(side, path) for side in (change.base, change.head))
         for name in (name for name in before.keys() & after.keys() if not matches(name, change.frozen.excused)):
             # A call may be to a helper that now holds the assertions.
-            calls = any(isinstance(node, ast.Call) for part in after[name].body for node in ast.walk(part))
-            if identity.asserts(before[name]) and not identity.asserts(after[name]) and not calls:
+            if before[name].asserts and not (after[name].asserts or after[name].calls):
                 yield name
 
 
 def _was_uncollectable(change: Change, base: TestRun, function: str) -> bool:
     file = file_of(function)
-    return (
-        file in base.broken and paths.is_python(file) and function in identity.functions(file, change.base.text(file))
-    )
+    return file in base.broken and function in identity.tests_in(change.base, file)
 
 
 def _missing(name: str, run: TestRun) -> Case:

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from loopdev import leaks
+from loopdev.languages import registry
 from loopdev.languages.change import Change, Found, ToolError
-from loopdev.languages.python.testing import coverage
-from loopdev.languages.python.testing.identity import file_of, function_of
-from loopdev.reviewers.tests import control, evidence, required
+from loopdev.languages.test_ids import file_of, function_of
+from loopdev.languages.test_runs import RUNNER, Case, Place, Selection, TestRun
+from loopdev.reviewers.tests import control, coverage, evidence, required
 from loopdev.reviewers.tests.required import Tally
-from loopdev.reviewers.tests.runner import RUNNER, Case, Place, Runner, TestRun
+from loopdev.reviewers.tests.runner import Runner
 from loopdev.scorer.report import Axis, Failure, Finding, Severity, Tests
-from loopdev.workspace import paths
 
 BASE_TIMEOUT = 1800
 RERUNS = 3
@@ -31,7 +31,7 @@ class Suite:
 
     def quick(self, change: Change) -> tuple[Tests, Found]:
         """The frozen tests alone."""
-        runner = replace(self.runner, keep=change.frozen.ids)
+        runner = self.runner.selecting(Selection(keep=change.frozen.ids))
         run = runner.run(change.head.tree, self.timeout(20), sorted(set(map(file_of, change.frozen.ids))))
         return _counted(required.frozen_only(change, run), set()), Found()
 
@@ -40,7 +40,7 @@ class Suite:
             raise ToolError(
                 f"the base's tests did not finish, so there is nothing to compare with: {self.base.stopped}"
             )
-        places = coverage.watched(change) if self.runner.selective else []
+        places = change.project.toolchain.changed_statements(change) if self.runner.selective else []
         run = self._with_frozen(change, self.runner.run(change.head.tree, self.timeout(), watch=places), places)
         run = required.as_on_the_base(change, self.base, run)
         tally = required.tally(change, self.base, run)
@@ -71,7 +71,7 @@ class Suite:
         """New files of tests that a report omits, behind a failure that old red tests seem to explain."""
         new = (file.after for file in change.files if file.after and not file.before)
         for path in new if run.code and not self.runner.selective and RUNNER not in run.broken else ():
-            if paths.is_test_module(path) or re.search(r"[._](?:test|spec)\.\w+$|__tests__/[^/]+\.[jt]sx?$", path):
+            if registry.is_test_module(path) or re.search(r"[._](?:test|spec)\.\w+$|__tests__/[^/]+\.[jt]sx?$", path):
                 self.runner.worktree.switch(change.head.tree)
                 without = self.runner.run(self.runner.worktree.write({path: None}), self.timeout())
                 if len(without.cases) >= len(run.cases):

@@ -149,7 +149,7 @@ def _program() -> str:
 
 
 def _auth_status(overrides: dict[str, str]) -> dict[str, Any]:
-    """FeatureFlags of the program itself, so that loopdev never sees a token."""
+    """Asked of the program itself, so that loopdev never sees a token."""
     with tempfile.TemporaryDirectory() as empty:
         env = {**os.environ, **_ONE_REQUEST, **overrides}
         done = process.run([_program(), "auth", "status"], Path(empty), timeout=60, env=env)

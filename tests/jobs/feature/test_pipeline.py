@@ -57,7 +57,7 @@ def test_the_default_pipeline_ends_on_a_reviewed_branch(go, repo, server):
         *("Add a bulk discount", "Document the new code", "Implement: Add a bulk discount", "Test: Add a bulk discount")
     ]
     assert repo.git("diff", "--name-only", "main", ran.json["branch"]).split() == [FILE, TESTS]
-    assert [mark["basis"] for mark in ran.json["scorecard"]] == ["1 test(s) and the judge"] * 2
+    assert [mark["basis"] for mark in ran.json["scorecard"]] == ["1 test and the judge"] * 2
     assert all(Path(ran.json["run_dir"], view).read_text() for view in VIEWS)
 
 

@@ -58,17 +58,17 @@ def test_environments_are_taken_in_order(repo, tmp_path, monkeypatch, isolated):
     (isolated / ".conda").mkdir()
     (isolated / ".conda/environments.txt").write_text(f"{tmp_path}/envs/other\n{conda}\n")
     repo.write({"environment.yml": "name: shop-dev\r\n"})
-    assert found(repo.root).python == f"{conda}/bin/python"
+    assert found(repo.root).toolchain.python == f"{conda}/bin/python"
     monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)  # activated only to have loopdev
-    assert found(repo.root).python == f"{conda}/bin/python"
+    assert found(repo.root).toolchain.python == f"{conda}/bin/python"
     monkeypatch.setenv("VIRTUAL_ENV", str(active := environment(tmp_path / "active")))
-    assert found(repo.root).python == f"{active}/bin/python"
+    assert found(repo.root).toolchain.python == f"{active}/bin/python"
     for name in ("my env", "venv", ".venv"):
-        assert (environment(repo.root / name) / "bin/python").samefile(python := found(repo.root).python)
+        assert (environment(repo.root / name) / "bin/python").samefile(python := found(repo.root).toolchain.python)
         assert python == f"{repo.root}/{name}/bin/python"
     monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", str(conda))
-    assert found(repo.root).python == f"{conda}/bin/python"
-    assert found(repo.root, python=str(active)).python == f"{active}/bin/python"
+    assert found(repo.root).toolchain.python == f"{conda}/bin/python"
+    assert found(repo.root, python=str(active)).toolchain.python == f"{active}/bin/python"
     with pytest.raises(BadInput, match="no interpreter"):
         found(repo.root, python="nowhere")
 
@@ -78,7 +78,10 @@ def test_poetrys_environment_is_found_outside_the_project(repo):
     repo.commit({"pyproject.toml": f"{PYPROJECT}\n[tool.poetry]\npackage-mode = false\n"})
     subprocess.run(["poetry", "env", "use", os.path.realpath(sys.executable)], check=True, capture_output=True)
     project = found(repo.root)
-    assert (project.environment.origin, "pypoetry/virtualenvs" in project.python) == ("poetry's", True)
+    assert (project.toolchain.environment.origin, "pypoetry/virtualenvs" in project.toolchain.python) == (
+        "poetry's",
+        True,
+    )
 
 
 def test_an_environment_that_is_broken_or_came_with_the_clone_is_not_run(repo):
@@ -88,7 +91,7 @@ def test_an_environment_that_is_broken_or_came_with_the_clone_is_not_run(repo):
     (repo.root / "venv/bin").mkdir(parents=True)
     (repo.root / "venv/bin/python").symlink_to("/gone/python")
     project = found(repo.root)
-    assert (project.python, (repo.root / "ran").exists()) == (sys.executable, False)
+    assert (project.toolchain.python, (repo.root / "ran").exists()) == (sys.executable, False)
     assert "committed to git" in project.notices[0]
     assert "does not run as Python" in project.notices[1]
 

@@ -12,7 +12,8 @@ from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.stages import plan
 from loopdev.jobs.feature.stages.code_request import CodeRequest, PushedBack, short_name
 from loopdev.jobs.feature.stages.units import for_findings, is_words, with_docstrings
-from loopdev.languages.python.syntax import merge, outline
+from loopdev.languages.registry import language_of
+from loopdev.languages.test_ids import function_of
 from loopdev.ledger.documents import Design, Unit
 from loopdev.router.consult import Unanswered
 from loopdev.router.models import Role
@@ -46,12 +47,43 @@ class _Candidate:
         return [finding for finding in self.scored.report.findings if finding.severity.blocks or finding.insecure]
 
     @property
+    def is_insecure(self) -> bool:
+        return any(finding.insecure for finding in self.objections)
+
+    @property
     def settled(self) -> bool:
         return not (self.undone or self.scored.report.tests.red or self.objections)
 
     def worse_than(self, other: "_Candidate") -> bool:
         ours, theirs = ((c.scored.report.floors_intact, -len(c.undone), c.thorough) for c in (self, other))
         return ours < theirs if ours != theirs else compare(self.scored, other.scored) is Standing.WORSE
+
+
+@dataclass
+class _Search:
+    """Where the repairs of `units` stand. The next one starts from `current`, and `later` are written after them."""
+
+    units: list[Unit]
+    later: tuple[Unit, ...]
+    best: _Candidate
+    current: _Candidate
+    failed: set[tuple[str, ...]] = field(default_factory=set)  # the gists of candidates with red tests
+    samples_repeat: bool = False
+
+    def consider(self, candidate: _Candidate, gist: tuple[str, ...]) -> None:
+        if candidate.scored.report.tests.red:
+            self.failed.add(gist)
+        if not candidate.worse_than(self.best):
+            self.best = candidate
+        self.current = candidate if candidate.scored.report.tests.green else self.best
+
+
+@dataclass(frozen=True)
+class _Try:
+    round: int
+    index: int  # among the units of its round
+    rung: int
+    fresh: bool
 
 
 def _code(units: Sequence[Unit]) -> list[Unit]:
@@ -144,66 +176,72 @@ class Coder:
                 return
 
     def _repair(self, units: list[Unit], *, sampling: bool) -> bool:
+        """Rounds up the ladder, until the checks are content. Says whether they are."""
         assert self.tree and self.undone is not None
         later = tuple(unit for unit in self.undone if unit in self._later)
-        best = current = self._tried(self.tree, tuple(unit for unit in self.undone if unit not in later))
-        failed = {self._gist(best.tree, units)} if best.scored.report.tests.red else set()
+        first = self._tried(self.tree, tuple(unit for unit in self.undone if unit not in later))
+        search = _Search(units, later, best=first, current=first)
+        if first.scored.report.tests.red:
+            search.failed.add(self._gist(first.tree, units))
         deadline = time.monotonic() + MAX_REPAIR_SECONDS
-        rounds, stale = list(self._rounds(SAMPLING if sampling else REPAIRING)), False
+        rounds = list(self._rounds(SAMPLING if sampling else REPAIRING))
+        # The extra round is only for what the tools find insecure, which gets a repair however late it is.
         for number, (rung, fresh) in enumerate([*rounds, (rounds[-1][0], False)], 1):
-            if stale and fresh:  # the samples have begun to repeat
+            if search.samples_repeat and fresh:
                 continue
-            stale = False
-            late = number > len(rounds) or self.run.ledger.step(
-                f"{self.key}/late{number}", lambda: time.monotonic() > deadline, bool
-            )
-            # However late it is, what the tools find insecure gets a repair before it is scored.
-            if best.settled or (late and not any(finding.insecure for finding in current.objections)):
+            search.samples_repeat = False
+            is_late = number > len(rounds) or self._is_past(deadline, number)
+            if search.best.settled or (is_late and not search.current.is_insecure):
                 break
-            for index, unit in enumerate(self._implicated(current, units, number)):
-                # Only the one unit of the work can start afresh: for any other, that would discard the work.
-                afresh = fresh and not current.scored.report.tests.green and [unit] == _code(units)
-                why = "; ".join(current.scored.score.reasons) or "a security finding"
-                progress.stage(f"{'Another try' if afresh else 'Repair'} {number}: {unit.label} ({why})")
-                start, report = (
-                    (self._unwritten(unit, current), None) if afresh else (current.tree, current.scored.report)
-                )
-                heat = FRESH_HEAT if afresh else min(0.2 + 0.2 * number, 0.8)
-                key = f"{self.key}/repair{number}.{index}"
-                if not (tree := self._ask(key, start, unit, units, report, rung=rung, heat=heat, tries=1)):
-                    continue
-                if (gist := self._gist(tree, [*units, unit])) in failed and unit not in current.undone:
-                    log.info("  the same code as before, which is not tested again")
-                    if not afresh:
-                        self._remarks[unit.label].append(
-                            "It gave the same code as one that has failed. Change something."
-                        )
-                    stale = afresh
-                    continue
-                candidate = self._tried(tree, tuple(each for each in current.undone if each != unit))
-                failed |= {gist} if candidate.scored.report.tests.red else set()
-                best = best if candidate.worse_than(best) else candidate
-                current = candidate if candidate.scored.report.tests.green else best
-                self.tree, self.undone = best.tree, (*best.undone, *later)
-                if best.settled:
+            for index, unit in enumerate(self._implicated(search.current, units, number)):
+                self._repair_unit(search, unit, _Try(number, index, rung, fresh))
+                if search.best.settled:
                     break
-            if late:
+            if is_late:
                 break
-        return best.settled
+        return search.best.settled
+
+    def _is_past(self, deadline: float, number: int) -> bool:
+        """Recorded, so that a resumed run takes the same rounds."""
+        return self.run.ledger.step(f"{self.key}/late{number}", lambda: time.monotonic() > deadline, bool)
+
+    def _repair_unit(self, search: _Search, unit: Unit, turn: _Try) -> None:
+        """One request, and the checks of its reply."""
+        current, units = search.current, search.units
+        # Only the one unit of the work can start afresh: for any other, that would discard the work.
+        afresh = turn.fresh and not current.scored.report.tests.green and [unit] == _code(units)
+        why = "; ".join(current.scored.score.reasons) or "a security finding"
+        progress.stage(f"{'Another try' if afresh else 'Repair'} {turn.round}: {unit.label} ({why})")
+        if afresh:
+            start, report, heat = self._unwritten(unit, current), None, FRESH_HEAT
+        else:
+            start, report, heat = current.tree, current.scored.report, min(0.2 + 0.2 * turn.round, 0.8)
+        key = f"{self.key}/repair{turn.round}.{turn.index}"
+        if not (tree := self._ask(key, start, unit, units, report, rung=turn.rung, heat=heat, tries=1)):
+            return
+        if (gist := self._gist(tree, [*units, unit])) in search.failed and unit not in current.undone:
+            log.info("  the same code as before, which is not tested again")
+            search.samples_repeat = afresh
+            if not afresh:
+                self._remarks[unit.label].append("It gave the same code as one that has failed. Change something.")
+            return
+        search.consider(self._tried(tree, tuple(each for each in current.undone if each != unit)), gist)
+        self.tree, self.undone = search.best.tree, (*search.best.undone, *search.later)
 
     def _gist(self, tree: str, units: list[Unit]) -> tuple[str, ...]:
         """The same for two trees that differ only in comments and layout."""
         self.run.worktree.switch(tree)
         changed = self.run.worktree.git.fields("diff", "--name-only", "-z", self.work.tree, tree)
         texts = {path: self.run.repo.text(path) for path in sorted({*changed, *(unit.file for unit in units)})}
+
         # A test may read the source, and a tool obeys comments, so a change of the base's own comments is a change.
-        comments = {path: set(re.findall(r"#.*", self.run.gate.base.text(path))) for path in texts}
-        return tuple(
-            outline.meaning(text) + repr(sorted(each for each in comments[path] if each not in text))
-            if paths.is_python(path)
-            else text
-            for path, text in texts.items()
-        )
+        def gist(path: str, text: str) -> str:
+            if not (language := language_of(path)).has_outlines:
+                return text
+            dropped = (each for each in language.comments(self.run.gate.base.text(path)) if each not in text)
+            return language.meaning(text) + repr(sorted(dropped))
+
+        return tuple(gist(path, text) for path, text in texts.items())
 
     def _unwritten(self, unit: Unit, current: _Candidate) -> str:
         """The candidate with the unit's file as the base has it."""
@@ -243,7 +281,7 @@ class Coder:
         if report.tests.red:
             code = [unit for unit in units if not is_words(unit)]
             failures = "\n".join(
-                f"{f.detail}\n{self.run.repo.definition(f.id.partition('[')[0])}" for f in report.tests.failures[:10]
+                f"{f.detail}\n{self.run.repo.definition(function_of(f.id))}" for f in report.tests.failures[:10]
             )
             named = [unit for unit in code if re.search(rf"\b{re.escape(short_name(unit))}\b", failures)]
             suspects = named if named and number % 2 else code
@@ -270,7 +308,9 @@ class Coder:
         run.worktree.switch(tree)
         if unit.definition in unit.remove:
             before = run.worktree.read(unit.file)
-            return run.worktree.write({unit.file: run.tidied(unit.file, before, merge.remove(before, unit.remove))})
+            return run.worktree.write(
+                {unit.file: run.tidied(unit.file, before, language_of(unit.file).without(before, unit.remove))}
+            )
         written = report is not None and unit not in (self.undone or ())
         router = run.models.router
         # Recorded, since it decides what a reply may rewrite, and a replay has no model to ask.

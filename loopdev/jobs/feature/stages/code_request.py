@@ -1,6 +1,5 @@
 """One request to the coder: a prompt sized to the unit and to the model's window, and the reading of its reply."""
 
-import ast
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -8,19 +7,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from loopdev import leaks
+from loopdev.agent.write_policy import check_content
 from loopdev.editing import edits, replacements
 from loopdev.editing.repomap import section
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.stages.file_view import FileView
 from loopdev.jobs.feature.stages.units import Docstring, has_docstring_unit, is_words
+from loopdev.languages import registry
 from loopdev.languages.intent import Intent
-from loopdev.languages.python.syntax import docstrings, outline
-from loopdev.languages.python.testing.identity import file_of, function_of
+from loopdev.languages.registry import language_of
+from loopdev.languages.test_ids import file_of, function_of
 from loopdev.ledger.documents import Design, Unit
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.report import Report
-from loopdev.workspace import paths
 from loopdev.workspace.source import Source
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,8 @@ class CodeRequest:
             others=[other for other in self.units if other.label != unit.label and not is_words(other)],
             code=code if replacing else view.without_placeholder(code),
             planned=not unit.given,
-            python=view.python and not isinstance(unit, Docstring),
+            language=view.language,
+            is_code=view.language.has_outlines and not isinstance(unit, Docstring),
             docstring=isinstance(unit, Docstring),
             documented_apart=has_docstring_unit(unit, self.units),
             new=new,
@@ -87,7 +88,7 @@ class CodeRequest:
             may_refuse=self.may_refuse,
         )
         one_block = self._by_name and not (replacing or self._optional or self.remarks)
-        return replace(prompt, lead=f"```python\n{view.opening()}" if one_block else "")
+        return replace(prompt, lead=f"```{view.language.fences[0]}\n{view.opening()}" if one_block else "")
 
     def read(self, text: str) -> bytes | None:
         """The file's new bytes, or None for no change. Raises Rejected or PushedBack."""
@@ -105,7 +106,7 @@ class CodeRequest:
             raise PushedBack(" ".join(refusal[1].removesuffix("```").split())[:1000])
         if self._optional and re.fullmatch(r"\W*NO CHANGE\W*", text.strip().splitlines()[-1]):
             return None
-        definition, folding = unit.definition or self._view.unwritten, self._view.folding
+        definition, folding = unit.definition or self._view.unwritten, self._view.folded_but
         request = f"{self.run.feature}\n\n{unit.behaviour}"
         intent = Intent(request, self._view.wrong, self.run.gate.base.text(unit.file))
         apply = partial(
@@ -116,19 +117,25 @@ class CodeRequest:
             definition=definition,
             after=unit.after,
             remove=unit.remove,
-            folding=folding,
+            folded_but=folding,
         )
         for name in self._view.oversized if not replacements.found_in(text) else ():
-            if outline.show(apply(intent=Intent(original="")).source.text, name) != outline.show(before.text, name):
+            if self._view.language.show(
+                apply(intent=Intent(original="")).source.text, name
+            ) != self._view.language.show(before.text, name):
                 raise Rejected(f"you saw only parts of {name}, so rewriting it would lose code. Use SEARCH/REPLACE")
         edit = apply(intent=intent)
         after = edit.source
+        check_content(unit.file, before.text, after.text)
         for remark in map(leaks.redact, edit.remarks):
             self.remarks.append(remark)
             log.info("  %s", remark)
-        if unit.definition and not outline.find(after.text, unit.definition):
+        if unit.definition and not self._view.language.find(after.text, unit.definition):
             raise Rejected(f"it does not define {unit.definition}")
-        if isinstance(unit, Docstring) and len({outline.without_docstrings(s.text) for s in (before, after)}) > 1:
+        if (
+            isinstance(unit, Docstring)
+            and len({self._view.language.meaning(s.text, docstrings=False) for s in (before, after)}) > 1
+        ):
             raise Rejected("it changes the code. Change only the docstring")
         if after == before and not self._optional:
             raise Rejected(f"it changes nothing, since what a reply leaves out stays in the file. {_TO_INSIST}")
@@ -151,7 +158,7 @@ class CodeRequest:
     def _by_name(self) -> bool:
         """Whether a reply can give whole definitions."""
         return (
-            self._view.python
+            self._view.language.has_outlines
             and not isinstance(self.unit, Docstring)
             and self.unit.definition not in self._view.oversized
         )
@@ -162,13 +169,16 @@ class CodeRequest:
         if not self.unit.definition:
             return not (self.unit.given and self._view.whole)
         return (
-            sum(not outline.is_overload(each.node) for each in outline.find(self._view.text, self.unit.definition)) > 1
+            sum(each.kind != "declaration" for each in self._view.language.find(self._view.text, self.unit.definition))
+            > 1
         )
 
     def _tests(self) -> Iterator[str]:
         """The same from one try to the next, where the failing ones are among them, so that a cache serves them."""
         repo, limit, sources = self.run.repo, min(9000, self.room // 6), self._view.test_sources
-        small = [file for file in self.work.frozen.files if len(repo.text(file)) <= 1500 or not paths.is_python(file)]
+        small = [
+            file for file in self.work.frozen.files if len(repo.text(file)) <= 1500 or not registry.has_outline(file)
+        ]
         yield from (section(f"Tests that must pass: {file}", repo.text(file), limit) for file in small)
         names = [name for name in sources if sources[name] and file_of(name) not in small]
         usual = ([name for name in names if short_name(self.unit) in sources[name]] or names)[:MAX_TESTS]
@@ -188,19 +198,19 @@ class CodeRequest:
                 continue
             # Code that is to be moved is needed in full.
             moved = not unit.definition or name.rpartition(".")[2] == unit.definition.rpartition(".")[2]
-            short = not moved and paths.is_python(path) and _helper(path, repo.text(path), name, LONG_DEFINITION)
+            short = not moved and registry.has_outline(path) and _helper(path, repo.text(path), name, LONG_DEFINITION)
             yield short or repo.definition(reference) or (repo.text(reference) and repo.overview(reference, 3000))
         siblings = self.units if unit.given else ()
         yield from (repo.overview(o.file, 3000) for o in siblings if o.file != unit.file and repo.text(o.file))
 
     def _helpers(self) -> Iterator[str]:
         """What the unit mentions of its own file, and the class around it."""
-        if self._view.whole or not self._view.python:
+        if self._view.whole or not self._view.language.has_outlines:
             return
         unit, base = self.unit, self.run.gate.base.text(self.unit.file)
         owner = unit.definition.rpartition(".")[0]
         listed = {*self._view.targets, owner, *(reference.partition("::")[2] for reference in unit.uses)}
-        code = "\n".join(outline.show(base, name) for name in self._view.targets)
+        code = "\n".join(self._view.language.show(base, name) for name in self._view.targets)
         mentioned = (
             *self._view.named_in(unit.behaviour),
             *self._view.called_in(code),
@@ -208,7 +218,7 @@ class CodeRequest:
         )
         shown = "\n".join(self._view.code())
         for name in [name for name in dict.fromkeys(mentioned) if name not in listed][:MAX_HELPERS]:
-            if outline.show(self._view.text, name).split("\n", name.count("."))[-1] not in shown:
+            if self._view.language.show(self._view.text, name).split("\n", name.count("."))[-1] not in shown:
                 yield _helper(unit.file, self._view.text, name, SHORT_HELPER)
         if owner and f"{owner}.__init__" not in listed:
             yield _helper(unit.file, self._view.text, f"{owner}.__init__", 2 * SHORT_HELPER)
@@ -218,8 +228,7 @@ class CodeRequest:
 
 def _helper(path: str, text: str, name: str, limit: int) -> str:
     """A definition without its long docstring. Past `limit`, only its signatures."""
-    text = docstrings.Folding().folded(text)
-    if len(source := outline.show(text, name)) > limit:
-        nodes: list[ast.stmt] = [each.node for each in outline.find(text, name)]
-        return section(f"{path}::{name} (signatures)", outline.signatures(nodes), 3000)
+    text = (language := language_of(path)).folded(text)
+    if len(source := language.show(text, name)) > limit:
+        return section(f"{path}::{name} (signatures)", language.skeleton(text, name), 3000)
     return section(f"{path}::{name}", source) if source else ""

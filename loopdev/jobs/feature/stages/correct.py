@@ -9,7 +9,7 @@ from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.stages import plan as plan_stage
 from loopdev.jobs.feature.stages import tests, units
-from loopdev.languages.python.testing.identity import function_of
+from loopdev.languages.test_ids import function_of
 from loopdev.ledger.documents import Design, Plan, Record, TestChange, Unit
 from loopdev.reviewers import panel
 from loopdev.router.consult import Unanswered

@@ -12,12 +12,12 @@ from loopdev.editing.repomap import section
 from loopdev.engine import failures
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.stages.units import Docstring, mentions_docstring
-from loopdev.languages.python.syntax import docstrings, outline
-from loopdev.languages.python.testing.identity import file_of, function_of
+from loopdev.languages.interface import Language
+from loopdev.languages.registry import language_of
+from loopdev.languages.test_ids import file_of, function_of, name_of
 from loopdev.ledger.documents import Unit
 from loopdev.scorer.report import Report
-from loopdev.workspace import paths
-from loopdev.workspace.source import Source, indent_of
+from loopdev.workspace.source import Source
 
 # In bytes.
 TINY_FILE = 2000  # shown whole, even for one definition of it
@@ -36,8 +36,8 @@ class FileView:
     room: int
 
     @property
-    def python(self) -> bool:
-        return paths.is_python(self.unit.file)
+    def language(self) -> Language:
+        return language_of(self.unit.file)
 
     @cached_property
     def wrong(self) -> str:
@@ -46,25 +46,26 @@ class FileView:
     @cached_property
     def unwritten(self) -> str:
         """The function that the unit is to fill in, where the base has it as a placeholder."""
-        text = self.run.gate.base.text(self.unit.file) if self.unit.file.endswith(".py") else ""
+        text = self.run.gate.base.text(self.unit.file) if self.language.has_bodies(self.unit.file) else ""
         words = set(re.findall(r"\w+", self.unit.behaviour))
         if self.unit.definition:
-            meant = outline.find(text, self.unit.definition)
+            meant = self.language.find(text, self.unit.definition)
         else:  # not a method, which may be left to subclasses
-            meant = [each for each in outline.definitions(text) if each.name in words]
-        found = [each.name for each in meant if outline.is_unwritten(each.node)]
+            meant = [each for each in self.language.definitions(text) if each.name in words]
+        found = [each.name for each in meant if each.is_placeholder]
         return found[0] if len(found) == 1 else ""
 
     @cached_property
-    def folding(self) -> docstrings.Folding | None:
+    def folded_but(self) -> str | None:
+        """The definition whose long docstring is shown, or None where all are."""
         about_them = isinstance(self.unit, Docstring) or (mentions_docstring(self.unit) and not self.unit.definition)
-        return docstrings.Folding(but=self.unwritten) if self.python and not about_them else None
+        return None if about_them else self.unwritten
 
     @cached_property
     def text(self) -> str:
         """The file, with its long docstrings folded."""
         text = self.run.repo.text(self.unit.file)
-        return self.folding.folded(text) if self.folding else text
+        return text if self.folded_but is None else self.language.folded(text, self.folded_but)
 
     @property
     def whole(self) -> bool:
@@ -74,15 +75,15 @@ class FileView:
     @cached_property
     def targets(self) -> list[str]:
         """The definitions to be changed. Without a plan: those that the request, a failure or a test names."""
-        if self.unit.definition or self.whole or not self.python:
-            return [name for name in [self.unit.definition] if name and outline.find(self.text, name)]
+        if self.unit.definition or self.whole or not self.language.has_outlines:
+            return [name for name in [self.unit.definition] if name and self.language.find(self.text, name)]
         tests = "\n".join(self.test_sources.values())
         named = (self.named_in(text) for text in (self.unit.behaviour, self.wrong, tests))
         return list(dict.fromkeys(name for names in named for name in names))[:4]
 
     @cached_property
     def oversized(self) -> list[str]:
-        shown = {name: outline.show(self.text, name) for name in self.targets if not self.whole}
+        shown = {name: self.language.show(self.text, name) for name in self.targets if not self.whole}
         return [name for name, text in shown.items() if len(text) > self._share]
 
     @property
@@ -95,56 +96,42 @@ class FileView:
         failing = [function_of(failure.id) for failure in self.report.tests.failures] if self.report else []
         names = dict.fromkeys((*self.work.frozen.ids[:200], *failing[: failures.MAX_FAILURES]))
         texts = {file: self.run.repo.text(file) for file in set(map(file_of, names))}
-        return {name: outline.show(texts[file_of(name)], name.partition("::")[2].replace("::", ".")) for name in names}
+        return {name: language_of(file_of(name)).show(texts[file_of(name)], name_of(name)) for name in names}
 
     def code(self) -> Iterator[str]:
         """What of the unit's own file must be shown."""
         file, view, subject = self.unit.file, self.text, f"{self.unit.behaviour}\n{self.wrong}"
         if isinstance(self.unit, Docstring):
-            lines = docstrings.long_one(view, self.unit.definition) or range(0)
+            lines = self.language.long_docstring(view, self.unit.definition) or range(0)
             text = "".join(Source(view).lines[lines.start - 1 : lines.stop - 1])
-            text = text or outline.show(view, self.unit.definition)
+            text = text or self.language.show(view, self.unit.definition)
             yield section(f"{file}: the docstring of {self.unit.definition}", excerpt(text, subject, self._share))
         elif self.whole:
             yield from [section(file, view)] * bool(view.strip())
-        elif not self.python:
+        elif not self.language.has_outlines:
             yield self.run.repo.passages(file, subject, min(MAX_DOCUMENT, self.room // 2))
         else:
-            if imports := outline.imports(view):
+            if imports := self.language.imports(view):
                 yield section(f"{file}: its imports", imports, self.room // 9)
             for name in self.targets:
                 title = f"{file}::{name}" + " (parts of it)" * (name in self.oversized)
-                yield section(title, excerpt(outline.show(view, name), subject, self._share))
+                yield section(title, excerpt(self.language.show(view, name), subject, self._share))
             if not self.targets and not self.unit.definition:
                 yield section(f"{file} (parts of it)", excerpt(view, subject, min(MAX_DOCUMENT, self.room // 4)))
 
     def without_placeholder(self, code: str) -> str:
         """A small model would copy it."""
-        for each in outline.find(self.text, self.unwritten) if self.unwritten else ():
-            if isinstance(node := each.node, outline.Function) and outline.is_unwritten(node) and len(node.body) == 2:
-                lines = [line.rstrip("\r\n") for line in Source(self.text).lines]
-                head, body = lines[node.lineno - 1 : node.body[1].lineno - 1], lines[node.lineno - 1 : node.end_lineno]
-                code = code.replace("\n".join(body), "\n".join(head).rstrip(), 1)
-        return code
+        return self.language.without_placeholder(self.text, self.unwritten, code) if self.unwritten else code
 
     def opening(self) -> str:
-        """The lines of the unwritten function that stay, so that the model need not write them out again.
-
-        It ends inside the body, or a small model would close the block there. A token brings its own last space.
-        """
-        found = outline.find(self.text, self.unwritten) if self.unwritten and not self.unit.signature else []
-        if len(found) != 1 or not isinstance(node := found[0].node, outline.Function):
-            return ""
-        lines, first = Source(self.text).lines, outline.span(node.body[0])
-        head = lines[found[0].lines.start - 1 : (first.stop if outline.docstring(node) else first.start) - 1]
-        indent = indent_of(lines[first.start - 1]).removesuffix(" ")
-        return "".join(head).replace("\r", "").rstrip() + f"\n{indent}" if first.start > node.lineno else ""
+        """The lines of the unwritten function that stay, so that the model need not write them out again."""
+        return self.language.opening(self.text, self.unwritten) if self.unwritten and not self.unit.signature else ""
 
     def named_in(self, text: str) -> list[str]:
         """A short lower-case word in a sentence is more often English than a name, unless it is written as code."""
         words, as_code = set(re.findall(r"\w+", text)), set(re.findall(r"(?<=[`.])\w+|\w+(?=[`(])", text))
         ours = self.unit.definition.rpartition(".")[0] or self.unit.definition
-        names = [name.rpartition(".") for name in dict.fromkeys(d.name for d in outline.definitions(self.text))]
+        names = [name.rpartition(".") for name in dict.fromkeys(d.name for d in self.language.definitions(self.text))]
         times = Counter(last for _, _, last in names)
         found = [
             f"{owner}{dot}{last}"
@@ -157,8 +144,5 @@ class FileView:
 
     def called_in(self, code: str) -> list[str]:
         owner = self.unit.definition.rpartition(".")[0]
-        used = {
-            *re.findall(r"(?<![\w.])\w+", code),
-            *(f"{owner}.{n}" for n in re.findall(r"(?:self|cls)\.(\w+)", code)),
-        }
-        return [each.name for each in outline.definitions(self.text) if each.name in used]
+        used = self.language.names_used(code, owner)
+        return [each.name for each in self.language.definitions(self.text) if each.name in used]

@@ -106,4 +106,5 @@ def _notes(job: FeatureJob, session: Session) -> Iterator[str]:
     yield from (*session.project.notices, *session.start.notes)
     if pins := ledger.recorded(INSTALLED, dict[str, str]):
         names = ", ".join(f"{name} {version}" for name, version in pins.items())
-        yield f"Installed for the run alone: {names}. After the merge, type: {session.project.install_command}"
+        command = session.project.toolchain.install_command
+        yield f"Installed for the run alone: {names}. After the merge, type: {command}"

@@ -6,11 +6,12 @@ from typing import Literal
 from loopdev import progress
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
-from loopdev.languages.change import matches
+from loopdev.languages.test_ids import matches
 from loopdev.ledger.documents import Criterion, Design, Mark, Verdict
 from loopdev.reviewers import panel
 from loopdev.router.models import Role
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, Stage, State
+from loopdev.wording import counted
 
 NAME = "judge"
 _TEST_CHANGES = Criterion(
@@ -75,8 +76,8 @@ def _mark(criterion: Criterion, work: Work, report: Report, verdict: Verdict | N
             ("met", "the judge alone") if verdict else ("not checked", "no test can show it, and no judge has")
         )
     elif red or not report.tests.passed:
-        state, basis = "not met", f"{len(red)} test(s) not passing" if red else "no test passed"
+        state, basis = "not met", f"{counted(len(red), 'test')} not passing" if red else "no test passed"
     else:
         suite = "the tests that could run" if report.tests.not_run else "the whole suite"
-        state, basis = "met", (f"{len(names)} test(s)" if names else suite) + " and the judge" * bool(verdict)
+        state, basis = "met", (f"{counted(len(names), 'test')}" if names else suite) + " and the judge" * bool(verdict)
     return Mark(criterion=criterion, state=state, basis=basis)

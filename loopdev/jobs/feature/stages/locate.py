@@ -11,7 +11,8 @@ from loopdev.editing.index import Hit
 from loopdev.editing.repomap import RepoMap, section
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run
-from loopdev.languages.python.syntax import outline
+from loopdev.languages import registry
+from loopdev.languages.registry import language_of
 from loopdev.ledger.documents import Design, Record
 from loopdev.router.models import Role
 from loopdev.workspace import paths
@@ -64,7 +65,7 @@ def locate(run: Run, files: Sequence[str], tests: Sequence[str]) -> Located:
     progress.stage("Locate")
     hits = repo.ranked(run.feature, 40)
     chosen = _choose_files(run, given, hits)
-    references = _choose_definitions(run, [path for path in chosen if paths.is_python(path)], given, hits)
+    references = _choose_definitions(run, [path for path in chosen if registry.has_outline(path)], given, hits)
     pieces: list[Piece] = []
     for piece in _pieces(repo, run.feature, chosen, references, hits):
         # A small class is shown whole, and then its methods need not be shown apart.
@@ -77,10 +78,12 @@ def locate(run: Run, files: Sequence[str], tests: Sequence[str]) -> Located:
 
 
 def _everything(repo: RepoMap) -> Iterator[Piece]:
-    modules = {path: repo.text(path) for path in sorted(filter(paths.is_python, repo.files()), key=paths.is_test_code)}
+    modules = {
+        path: repo.text(path) for path in sorted(filter(registry.has_outline, repo.files()), key=registry.is_test_code)
+    }
     for path, text in modules.items():
-        names = {PurePosixPath(path).stem, *(d.name.rpartition(".")[2] for d in outline.definitions(text))}
-        always = paths.is_test_code(path) or path.endswith("__init__.py")
+        names = {PurePosixPath(path).stem, *(d.name.rpartition(".")[2] for d in language_of(path).definitions(text))}
+        always = registry.is_test_code(path) or PurePosixPath(path).stem == "__init__"
         yield from [Piece(repo.whole(path, 30_000), frozenset(() if always else names))] * bool(text)
     documents = [path for path in filter(paths.is_prose, repo.files()) if not paths.is_protected(path)]
     yield from map(Piece, (repo.listing(4000), *repo.rules(), *(repo.overview(path, 3000) for path in documents[:6])))
@@ -91,14 +94,14 @@ def _pieces(repo: RepoMap, feature: str, chosen: list[str], references: list[str
         text = repo.definition(reference, folded=folded) or ""
         return Piece(text, _names(reference)) if folded or len(text) <= 3000 else definition(reference)
 
-    sources = [path for path in chosen if paths.is_python(path) and not paths.is_test_code(path)]
+    sources = [path for path in chosen if registry.has_outline(path) and not registry.is_test_code(path)]
     yield from (definition(reference, folded=rank > 1) for rank, reference in enumerate(references[:6]))
     yield Piece(repo.listing(2500))
     yield from map(definition, references[6:])
     for path in sources[:3]:
-        imports = section(f"{path}: its imports", outline.imports(repo.text(path)), 1200)
+        imports = section(f"{path}: its imports", language_of(path).imports(repo.text(path)), 1200)
         yield Piece(imports, _names(*(each for each in references if each.startswith(f"{path}::"))))
-    yield from (Piece(repo.passages(path, feature, 1500)) for path in chosen if not paths.is_python(path))
+    yield from (Piece(repo.passages(path, feature, 1500)) for path in chosen if not registry.has_outline(path))
     yield from map(definition, [f"{hit.path}::{hit.name}" for hit in hits if hit.name and hit.path in sources][:3])
     yield from _users(repo, references)
     for path in sources:
@@ -132,7 +135,7 @@ def _choose_files(run: Run, given: list[str], hits: list[Hit]) -> list[str]:
 
 def _choose_definitions(run: Run, files: list[str], given: list[str], hits: list[Hit]) -> list[str]:
     repo = run.repo
-    sources = [path for path in files if not paths.is_test_code(path)] or files
+    sources = [path for path in files if not registry.is_test_code(path)] or files
     if not sources:
         return []
 
@@ -142,7 +145,7 @@ def _choose_definitions(run: Run, files: list[str], given: list[str], hits: list
             raise Rejected("none of those definitions exists. Write each as path::Name or path::Class.method")
         return found[:MAX_DEFINITIONS]
 
-    skeletons = (section(f"{path} (skeleton)", outline.skeleton(repo.text(path), brief=True)) for path in sources)
+    skeletons = (section(f"{path} (skeleton)", language_of(path).skeleton(repo.text(path))) for path in sources)
     # The cheapest model reads these, so that the dearest need not.
     found = filter(None, (repo.definition(f"{hit.path}::{hit.name}", folded=True) for hit in hits[:20] if hit.name))
     bodies = islice((each for each in found if len(each) < 4000), 10)
@@ -171,6 +174,8 @@ def _users(repo: RepoMap, references: list[str]) -> Iterator[Piece]:
     ]
     pairs = dict(filter(None, chain(*zip_longest(*nearest))))
     # The plan must see the tests of what changes, since it rules on them.
-    about = {user: _names(ref if paths.is_test_code(user.partition("::")[0]) else user) for user, ref in pairs.items()}
+    about = {
+        user: _names(ref if registry.is_test_code(user.partition("::")[0]) else user) for user, ref in pairs.items()
+    }
     shown = (Piece(repo.definition(user, folded=True) or "", names) for user, names in about.items())
     yield from islice((piece for piece in shown if 0 < len(piece.text) < 2500), 6)

@@ -8,14 +8,14 @@ from typing import Annotated
 from pydantic import Field
 
 from loopdev import progress
+from loopdev.agent.write_policy import WritePolicy
 from loopdev.engine.branch import slug
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run
 from loopdev.jobs.feature.stages import dependencies
 from loopdev.jobs.feature.stages import design as design_stage
-from loopdev.languages.change import matches
-from loopdev.languages.python.syntax import outline
-from loopdev.languages.python.testing.identity import file_of, function_of
+from loopdev.languages import registry
+from loopdev.languages.test_ids import file_of, function_of, matches, name_of
 from loopdev.ledger.documents import Criterion, Design, Plan, Record, SelfReview, TestChange, Unit, Words
 from loopdev.router.models import Role
 from loopdev.workspace import paths
@@ -70,13 +70,11 @@ def checked(run: Run, design: Design, plan: Plan) -> Plan:
     units = checked_units(run, plan.units, run.given_tests)
     test_file = plan.test_file or (default_test_file(run, [unit.file for unit in units]) if new else "")
     if test_file:
-        run.worktree.read(test_file)
-        run.worktree.check_unprotected(test_file, for_tests=True)
-        if not paths.is_test_module(test_file):
+        WritePolicy(run.worktree, new_tests=True).check_editable(test_file)
+        if not registry.is_test_module(test_file):
             raise Rejected(f"test_file {test_file} is not the name of a test module")
         if not test_file.startswith(run.project.folder):
             raise Rejected(f"test_file must be in {run.project.folder}, where the project's tests run")
-        _check_tracked(run.worktree, test_file)
     if needs_usage(run) and 0 < len(units) < 30 and all(unit.file != USAGE for unit in units):
         what = "Tell a newcomer how to use this change: what to type at the top of the repository, and what it prints."
         units = (*units, Unit(file=USAGE, behaviour=what, uses=tuple(unit.label for unit in units)))
@@ -113,33 +111,21 @@ def pushed_back(
 
 def check_writable(worktree: Worktree, path: str, frozen: Sequence[str] = ()) -> None:
     """Raise Rejected unless the coder may write `path`."""
-    if "\0" in worktree.read(path).text:
-        raise Rejected(f"{path} is binary, or in UTF-16, and cannot be edited")
-    if paths.is_python(path):
-        outline.check_depth(worktree.read(path).text, path)
-    worktree.check_unprotected(path)
-    if paths.is_tool_setting(path):
-        raise Rejected(f"{path} is protected: the coder may not change the settings of the tools that check it")
-    if path in frozen or paths.is_test_code(path):
-        raise Rejected(f"{path} belongs to the tests, which the coder may not write")
-    _check_tracked(worktree, path)
-
-
-def _check_tracked(worktree: Worktree, path: str) -> None:
-    if inner := [name for name in worktree.git.submodules(worktree.tree()) if path.startswith(f"{name}/")]:
-        raise Rejected(f"{path} belongs to the submodule {inner[0]}, which is another repository")
-    if worktree.git.is_ignored(path):
-        raise Rejected(f"{path} is ignored by git")
+    WritePolicy.of_the_coder(worktree, frozen).check_editable(path)
 
 
 def checked_units(run: Run, units: Sequence[Unit], frozen: Sequence[str] = ()) -> tuple[Unit, ...]:
     def bare(reference: str) -> str:
-        return reference.rpartition(".py::")[2].replace("::", ".")
+        return (
+            name_of(reference)
+            if registry.has_outline(file_of(reference)) and "::" in reference
+            else reference.replace("::", ".")
+        )
 
     checked = []
     for unit in units:
         check_writable(run.worktree, unit.file, frozen)
-        definition = bare(unit.definition) if paths.is_python(unit.file) else ""
+        definition = bare(unit.definition) if registry.has_outline(unit.file) else ""
         names = {"definition": definition, "after": bare(unit.after), "remove": tuple(map(bare, unit.remove))}
         checked.append(unit.model_copy(update={**names, "given": False}))
     return tuple(checked)
@@ -152,7 +138,7 @@ def checked_test_changes(run: Run, changes: Sequence[TestChange], new: Sequence[
     for change in changes:
         name = function_of(change.id)
         named = [each for each in known if each == name] or [each for each in known if each.endswith(f"::{name}")]
-        if len(named) != 1 or not paths.is_test_module(file_of(named[0])):
+        if len(named) != 1 or not registry.is_test_module(file_of(named[0])):
             near = sorted(each for each in known if matches(each, [file_of(name)]))[:30]
             raise Rejected(
                 f"{change.id} is not one existing test function" + (f". That file has: {', '.join(near)}" * bool(near))
@@ -169,10 +155,11 @@ def default_test_file(run: Run, files: Sequence[str]) -> str:
     modules = [
         PurePosixPath(path)
         for path in run.repo.files()
-        if paths.is_test_module(path) and path.startswith(run.project.folder)
+        if registry.is_test_module(path) and path.startswith(run.project.folder)
     ]
-    stems = [PurePosixPath(file).stem.strip("_") for file in files if paths.is_python(file)]
-    twin = next((module for stem in stems for module in modules if module.stem == f"test_{stem}"), None)
+    test_file = run.project.toolchain.test_file
+    stems = [PurePosixPath(file).stem.strip("_") for file in files if registry.has_outline(file)]
+    twin = next((module for stem in stems for module in modules if module.name == test_file(stem)), None)
     if twin and paths.is_within(str(twin), run.worktree.scope):
         return str(twin)
     folder = min(
@@ -181,4 +168,4 @@ def default_test_file(run: Run, files: Sequence[str]) -> str:
         default=PurePosixPath(run.project.folder, "tests"),
     )
     name = stems[0] if stems and not twin else slug(run.ledger.started.task)
-    return str(folder / f"test_{name.replace('-', '_')}.py")
+    return str(folder / test_file(name))

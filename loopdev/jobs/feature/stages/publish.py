@@ -117,7 +117,7 @@ def _tell_the_issue(
     if (issue := session.start.issue) is None:
         return
     settings, tests = session.settings, [*session.start.tests] or [run.plan.test_file if run.plan else ""]
-    testing = settings.test_command or shlex.join(["python", "-m", "pytest", *filter(None, tests)])
+    testing = settings.test_command or session.project.toolchain.test_command([*filter(None, tests)])
     commands = [shlex.join(["git", "switch", head]), testing.replace("{junit}", "junit.xml")]
     text = leaks.redact(views.render("issue-comment.md", run=run, address=address, commands=commands))
     deeds = {"comment": partial(on.comment, issue, text)}

@@ -8,12 +8,17 @@ from loopdev import progress
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.stages import tests
-from loopdev.languages.change import matches
-from loopdev.languages.python.testing import mutants
-from loopdev.languages.python.testing.mutants import Mutant
+from loopdev.languages import registry
+from loopdev.languages.change import Change
+from loopdev.languages.interface import Mutant
+from loopdev.languages.registry import language_of
+from loopdev.languages.test_ids import matches
 from loopdev.ledger.documents import Design, Plan
 from loopdev.router.consult import Unanswered
 from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.wording import counted
+
+MAX_MUTANTS = 20
 
 
 def strengthen(run: Run, design: Design, plan: Plan, work: Work) -> tuple[Work, tuple[Finding, ...]]:
@@ -21,8 +26,8 @@ def strengthen(run: Run, design: Design, plan: Plan, work: Work) -> tuple[Work, 
     if not run.gate.suite.runner.selective:
         return work, ()
     with run.gate.change(work.tree, work.frozen) as change:
-        made = mutants.of(change)
-    progress.stage(f"Strengthen: trying {len(made)} mutant(s)")
+        made = _mutants(change)
+    progress.stage(f"Strengthen: trying {counted(len(made), 'mutant')}")
     alive = _survivors(run, work, made)
 
     def kills_one(edited: Work) -> None:
@@ -47,6 +52,17 @@ def strengthen(run: Run, design: Design, plan: Plan, work: Work) -> tuple[Work, 
         for m in alive
     )
     return work, tuple(found)
+
+
+def _mutants(change: Change) -> list[Mutant]:
+    """At most MAX_MUTANTS, spread evenly over the change."""
+    every = [
+        mutant
+        for path, file in change.present
+        if registry.has_outline(path) and not registry.is_test_code(path)
+        for mutant in language_of(path).mutants(path, change.head.text(path), file.added)
+    ]
+    return every if len(every) <= MAX_MUTANTS else [every[n * len(every) // MAX_MUTANTS] for n in range(MAX_MUTANTS)]
 
 
 def _survivors(run: Run, work: Work, some: Sequence[Mutant]) -> list[Mutant]:

@@ -1,22 +1,15 @@
 """Generated tests can be wrong. Before they are frozen, they are tried on the base's code."""
 
-import ast
 import re
 from collections.abc import Sequence
 
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
-from loopdev.languages.change import matches
 from loopdev.languages.obstacles import OBSTACLES
-from loopdev.languages.python.syntax import outline
+from loopdev.languages.registry import language_of
+from loopdev.languages.test_ids import matches
+from loopdev.languages.test_runs import Case, TestRun
 from loopdev.ledger.documents import Design, Plan
-from loopdev.reviewers.tests.runner import Case, TestRun
-from loopdev.workspace.source import Source
-
-_MISSING = re.compile(
-    r"(?m)^E\s+(?:NameError: name|ImportError: cannot import name|ModuleNotFoundError: No module named|"
-    r"AttributeError: .* has no attribute) '(?P<name>[\w.]+)'"
-)
 
 
 def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, added: Sequence[str]) -> None:
@@ -33,13 +26,13 @@ def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, add
     )
     source = run.worktree.read(file)
     run.worktree.switch(run.gate.base.tree)
-    tree = run.worktree.write({file: _tolerant(source, planned).to_bytes()})
-    suite = run.gate.suite
+    tree = run.worktree.write({file: language_of(file).with_optional_imports(source, planned).to_bytes()})
+    suite, toolchain = run.gate.suite, run.project.toolchain
     result = run.ledger.step(f"trial/{tree}", lambda: suite.runner.run(tree, suite.timeout(20), [file]), TestRun)
     if result.stopped or result.broken:
         problem = result.stopped or next(iter(result.broken.values()))
-        if result.stopped or not _MISSING.search(problem) or _wrong_reason(Case("failed", problem), planned):
-            raise Rejected(f"pytest cannot run the file on the code as it is now:\n{problem}")
+        if result.stopped or not toolchain.missing_name(problem) or toolchain.is_own_mistake(problem, planned):
+            raise Rejected(f"the runner cannot run the file on the code as it is now:\n{problem}")
         return  # a planned name is used on import, so every test fails for want of it
     for name in added:
         cases = _cases(result, [name])
@@ -49,7 +42,7 @@ def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, add
             raise Rejected(
                 f"{name} can never pass, since {OBSTACLES[blocked.obstacle].cause}. Test the code without that"
             )
-        if wrong := next((case for case in cases if _wrong_reason(case, planned)), None):
+        if wrong := next((case for case in cases if toolchain.is_own_mistake(case.detail, planned)), None):
             raise Rejected(f"{name} fails through a mistake of its own, not for want of the change:\n{wrong.detail}")
     shown_new = {name for criterion, names in here.items() if criterion.kind == "new" for name in names}
     for criterion, names in here.items():
@@ -70,29 +63,3 @@ def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, add
 
 def _cases(result: TestRun, functions: Sequence[str]) -> list[Case]:
     return [case for name, case in result.cases.items() if matches(name, functions)]
-
-
-def _wrong_reason(case: Case, planned: set[str]) -> bool:
-    """A name that the plan will not create, or a fixture that does not exist."""
-    missing = _MISSING.search(case.detail)
-    # The bug to be fixed may itself be a missing attribute, met inside the project's code.
-    frames = re.findall(r"(?m)^(\S+\.py):\d+: in ", case.detail)
-    unplanned = missing and missing["name"].rpartition(".")[2] not in planned and len(set(frames)) <= 1
-    return bool(unplanned or re.search(r"(?m)^E\s+fixture '\w+' not found", case.detail))
-
-
-def _tolerant(source: Source, planned: set[str]) -> Source:
-    """The file with each import of a planned name allowed to fail, so that the tests which do not use it still run."""
-    lines = source.lines
-    for node in reversed(outline.parse_or_empty(source.text).body):
-        if isinstance(node, ast.Import | ast.ImportFrom) and getattr(node, "module", "") != "__future__":
-            singles = [type(node)(**{**vars(node), "names": [alias]}) for alias in node.names]
-            guarded = [
-                f"try:\n {ast.unparse(single)}\nexcept ImportError:\n pass\n"
-                if single.names[0].name.rpartition(".")[2] in planned
-                else f"{ast.unparse(single)}\n"
-                for single in singles
-            ]
-            lines[node.lineno - 1 : node.end_lineno] = guarded
-            planned |= {alias.asname for alias in node.names if alias.asname and alias.name in planned}
-    return source.with_text("".join(lines))

@@ -1,6 +1,5 @@
 """Tests first: written into the project's suite, tried on the base, and frozen. Only this stage writes tests."""
 
-import ast
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,13 +13,11 @@ from loopdev.jobs.feature.stages import test_validation
 from loopdev.jobs.feature.stages.plan import default_test_file
 from loopdev.languages.change import Frozen, NotApplicable
 from loopdev.languages.intent import Intent
-from loopdev.languages.python.checks import formatting, integrity, lint
-from loopdev.languages.python.syntax import merge, outline
-from loopdev.languages.python.testing import identity
-from loopdev.languages.python.testing.identity import file_of, function_of
+from loopdev.languages.interface import Language
+from loopdev.languages.registry import language_of
+from loopdev.languages.test_ids import file_of, function_of, name_of
 from loopdev.ledger.documents import Design, Plan, TestChange
 from loopdev.router.models import Role
-from loopdev.workspace import paths
 
 
 def write_first(run: Run, design: Design, plan: Plan, work: Work) -> Work:
@@ -83,7 +80,10 @@ class Editor:
                 file=self.file,
                 exists=bool(run.repo.text(self.file)),
                 first=self.first,
-                unittest=_prefers_unittest(run),
+                language=self._language,
+                framework=run.project.toolchain.test_framework(
+                    lambda word: [hit[0] for hit in run.repo.grep(word, word=True)]
+                ),
                 wanted=self.wanted,
                 changes=[(c, run.repo.definition(c.id)) for c in self.changes if not c.remove],
             )
@@ -93,6 +93,10 @@ class Editor:
         reasons = "".join(f"\n{change.id}: {change.reason}" for change in self.changes)
         return run.commit(replace(edited, tree=work.tree), edited.tree, f"{subject}\n{reasons}")
 
+    @property
+    def _language(self) -> Language:
+        return language_of(self.file)
+
     def _read(self, text: str, work: Work) -> Work:
         """The work with the reply's tests in it, not yet committed."""
         run = self.run
@@ -100,16 +104,16 @@ class Editor:
         try:
             before = run.worktree.read(self.file)
             has_code = replacements.found_in(text) or any(
-                re.search(r"\bdef ", block.code) for block in reply.blocks(text)
+                self._language.declares(line) for block in reply.blocks(text) for line in block.code.splitlines()
             )
             after = edits.apply(before, self.file, text, intent=Intent(original="")).source if has_code else before
-            after = merge.remove(after, [_dotted(change.id) for change in self.changes if change.remove])
-            old, new = (identity.functions(self.file, source.text) for source in (before, after))
+            after = self._language.without(after, [name_of(change.id) for change in self.changes if change.remove])
+            old, new = (self._language.test_functions(self.file, source.text) for source in (before, after))
             self._only_what_was_ruled(before.text, after.text)
-            written = [name for name in new if name not in old or identity.body(new[name]) != identity.body(old[name])]
+            written = [name for name in new if name not in old or new[name].body != old[name].body]
             if unchanged := [change.id for change in self.changes if not change.remove and change.id not in written]:
                 raise Rejected(f"{unchanged[0]} must be rewritten under the same name, and it is as it was")
-            if empty := [name for name in written if not identity.asserts(new[name])]:
+            if empty := [name for name in written if not new[name].asserts]:
                 raise Rejected(f"{empty[0]} asserts nothing")
             tree = (
                 run.worktree.write({self.file: run.tidied(self.file, before, after)}) if after != before else work.tree
@@ -155,20 +159,17 @@ class Editor:
         return evidence
 
     def _only_what_was_ruled(self, before: str, after: str) -> None:
-        ruled = {_dotted(change.id) for change in self.changes}
-        now = {(d.name, ast.dump(d.node)) for d in outline.definitions(after)}
-        for old in outline.definitions(before):
-            if (
-                not isinstance(old.node, ast.ClassDef)
-                and old.name not in ruled
-                and (old.name, ast.dump(old.node)) not in now
-            ):
+        ruled = {name_of(change.id) for change in self.changes}
+        now = {(d.name, d.meaning) for d in self._language.definitions(after)}
+        for old in self._language.definitions(before):
+            if old.kind != "class" and old.name not in ruled and (old.name, old.meaning) not in now:
                 raise Rejected(f"{old.name} already exists in {self.file}, and must stay as it is. Use another name")
 
     def _passes_lint(self, work: Work) -> None:
         """The coder cannot mend a frozen file, so what would block in it is refused now."""
         with self.run.gate.change(work.tree, work.frozen) as change:
-            for check in (lint.check, formatting.check, integrity.check):
+            checks = change.project.toolchain.checks(quick=False)
+            for check in (checks[name] for name in ("lint", "format", "integrity") if name in checks):
                 try:
                     found = [each for each in check(change).findings if each.severity.blocks and each.path == self.file]
                 except NotApplicable:
@@ -183,8 +184,8 @@ class Editor:
         repo = self.run.repo
         text = repo.text(self.file)
         if len(text) > text_edits.WHOLE_FILE_BYTES:
-            names = list(identity.functions(self.file, text))
-            yield section(f"{self.file}: its imports", outline.imports(text))
+            names = list(self._language.test_functions(self.file, text))
+            yield section(f"{self.file}: its imports", self._language.imports(text))
             words = set(re.findall(r"\w+", self.design.model_dump_json() + self.plan.model_dump_json()))
             mentioned = [name for name in names if name.rpartition("::")[2] in words]
             subjects = {unit.definition.partition(".")[0].lower() for unit in self.plan.units if unit.definition}
@@ -196,27 +197,16 @@ class Editor:
             if unit.definition:
                 yield repo.definition(f"{unit.file}::{unit.definition.partition('.')[0]}") or ""
                 yield repo.definition(unit.label) or ""
-            elif unit.file.endswith(".py") and repo.text(unit.file):
+            elif language_of(unit.file).has_bodies(unit.file) and repo.text(unit.file):
                 yield repo.overview(unit.file, 4000)
-        folder = self.file.rpartition("/")[0]
-        for conftest in dict.fromkeys((f"{folder}/conftest.py".lstrip("/"), "tests/conftest.py", "conftest.py")):
-            yield repo.overview(conftest, 3000) if repo.text(conftest) else ""
+        for fixtures in self.run.project.toolchain.fixture_files(self.file):
+            yield repo.overview(fixtures, 3000) if repo.text(fixtures) else ""
         yield from filter(None, map(repo.definition, (name for unit in self.plan.units for name in unit.uses)))
         if len(text) > text_edits.WHOLE_FILE_BYTES:
             yield section(
-                f"{self.file}: the names that it already has", " ".join(d.name for d in outline.definitions(text)), 6000
+                f"{self.file}: the names that it already has",
+                " ".join(d.name for d in self._language.definitions(text)),
+                6000,
             )
         elif not text and (sample := next((name for name in sorted(self.run.gate.suite.base.passed)), None)):
             yield repo.overview(file_of(sample), 2500)
-
-
-def _prefers_unittest(run: Run) -> bool:
-    """New tests must run for the user too, with the runner that they have."""
-    uses_pytest, uses_unittest = (
-        any(paths.is_python(path) for path, _, _ in run.repo.grep(word, word=True)) for word in ("pytest", "TestCase")
-    )
-    return not uses_pytest and (uses_unittest or bool(run.project.environment.lent))
-
-
-def _dotted(test_id: str) -> str:
-    return test_id.partition("::")[2].replace("::", ".")

@@ -15,13 +15,14 @@ from loopdev.editing.repomap import section
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.stages.plan import USAGE
-from loopdev.languages.project import scratch_folder
 from loopdev.ledger.documents import Design, Lower, Record, Words
 from loopdev.ledger.steps import Turn
 from loopdev.reviewers import panel
 from loopdev.router.consult import Asker, parse_record
 from loopdev.router.models import Role
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, State
+from loopdev.wording import counted
+from loopdev.workspace.scratch import scratch_folder
 
 NAME = "trial-user"
 MAX_TURNS = 8
@@ -79,7 +80,7 @@ def tried(run: Run, design: Design, number: int, work: Work, earlier: Sequence[F
         run.worktree.switch(work.tree)
     reports = parse_record(taken[-1].said, _Reports).reports
     findings = tuple(_ruled(run, design, number, work, reports, taken)) if reports else ()
-    ran = f"{sum(done.code is not None for turn in taken for done in turn.done)} command(s) were run"
+    ran = f"it ran {counted(sum(done.code is not None for turn in taken for done in turn.done), 'command')}"
     return Report(findings=findings, checks=(Check(NAME, State.FOUND if findings else State.PASSED, ran),))
 
 
@@ -94,7 +95,7 @@ def _reports(said: ParsedReply, taken: Sequence[Turn]) -> None:
 def _ruled(
     run: Run, design: Design, number: int, work: Work, reports: Sequence[_Report], taken: Sequence[Turn]
 ) -> list[Finding]:
-    progress.stage(f"Plan: {len(reports)} report(s) of the trial user")
+    progress.stage(f"Plan: {counted(len(reports), 'report')} of the trial user")
 
     def complete(reply: _Rulings) -> list[_Ruling]:
         if sorted(each.number for each in reply.rulings) != list(range(1, len(reports) + 1)):

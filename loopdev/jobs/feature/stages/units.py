@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run
 from loopdev.jobs.feature.stages.plan import check_writable
-from loopdev.languages.python.syntax import docstrings, outline
+from loopdev.languages.registry import language_of
 from loopdev.ledger.documents import Unit
 from loopdev.scorer.report import Finding
 from loopdev.workspace import paths
@@ -33,7 +33,7 @@ def with_docstrings(run: Run, units: Sequence[Unit]) -> Iterator[Unit]:
     for unit in units:
         yield unit
         asked = unit.definition and mentions_docstring(unit) and not is_words(unit)
-        if asked and docstrings.long_one(run.repo.text(unit.file), unit.definition):
+        if asked and language_of(unit.file).long_docstring(run.repo.text(unit.file), unit.definition):
             yield _docstring_of(unit)
 
 
@@ -51,14 +51,14 @@ def for_findings(run: Run, findings: Sequence[Finding], planned: Sequence[Unit])
             units |= {} if finding.path else {unit.label: unit for unit in planned if not is_words(unit)}
             continue
         text = run.repo.text(finding.path)
-        owner = outline.enclosing(text, finding.line) if paths.is_python(finding.path) else None
+        owner = language_of(finding.path).enclosing(text, finding.line)
         unit = Unit(file=finding.path, definition=owner.name if owner else "", behaviour="Mend what is reported below.")
         same = (
             each
             for each in planned
             if each.file == unit.file and f"{unit.definition}.".startswith(f"{each.definition}.".lstrip("."))
         )
-        hidden = owner and finding.line in (docstrings.long_one(text, owner.name) or ())
+        hidden = owner and finding.line in (language_of(finding.path).long_docstring(text, owner.name) or ())
         unit = _docstring_of(unit) if hidden else next(same, unit)
         units[unit.label] = unit
     return list(units.values())

@@ -9,10 +9,10 @@ from loopdev.editing import edits
 from loopdev.editing.repomap import section
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
-from loopdev.languages.python.syntax import outline
+from loopdev.languages import registry
+from loopdev.languages.registry import language_of
 from loopdev.router.models import Role
 from loopdev.scorer.progress import Scored, Standing, compare
-from loopdev.workspace import paths
 
 log = logging.getLogger(__name__)
 
@@ -35,35 +35,41 @@ def document(run: Run, key: str, work: Work) -> Work:
 
 def _undocumented(run: Run, tree: str) -> Iterator[tuple[str, list[str]]]:
     """New public functions and classes without a docstring."""
-    files = [file for file in run.worktree.git.changes(run.base, tree) if (file.after or "").endswith(".py")]
+    changes = run.worktree.git.changes(run.base, tree)
+    files = {
+        file.after: file.before for file in changes if file.after and language_of(file.after).has_bodies(file.after)
+    }
     # From every changed file, since code that only moved is not new.
-    old = {definition.name for file in files for definition in outline.definitions(run.gate.base.text(file.before))}
-    for file in files:
-        if file.after and not paths.is_test_code(file.after):
-            last = {definition.name: definition.node for definition in outline.definitions(run.repo.text(file.after))}
-            bare = [
-                name for name, node in last.items() if isinstance(node, outline.Scope) and not outline.docstring(node)
-            ]
-            if names := [name for name in bare if name not in old and "._" not in f".{name}"]:
-                yield file.after, names
+    old = {
+        each.name
+        for path, before in files.items()
+        for each in language_of(path).definitions(run.gate.base.text(before))
+    }
+    for path in (path for path in files if not registry.is_test_code(path)):
+        last = {each.name: each for each in language_of(path).definitions(run.repo.text(path))}
+        bare = [name for name, each in last.items() if each.kind != "value" and not each.docstring_lines]
+        if names := [name for name in bare if name not in old and "._" not in f".{name}"]:
+            yield path, names
 
 
 def _documented(run: Run, key: str, path: str, names: list[str]) -> bytes:
-    before = run.worktree.read(path)
+    before, language = run.worktree.read(path), language_of(path)
 
     def read(text: str) -> bytes:
         after = edits.apply(before, path, text, definition=names[0]).source
-        if outline.without_docstrings(after.text) != outline.without_docstrings(before.text):
+        if language.meaning(after.text, docstrings=False) != language.meaning(before.text, docstrings=False):
             raise Rejected("it changes the code. Copy the code exactly, and add only docstrings and comments")
-        if lost := [line for line in before.lines if "#" in line and line.partition("#")[2].strip() not in after.text]:
-            raise Rejected(f"it drops the comment of `{lost[0].strip()}`. Copy the code exactly, with its comments")
+        if lost := sorted(each for each in language.comments(before.text) if each not in after.text):
+            raise Rejected(f"it drops the comment `{lost[0]}`. Copy the code exactly, with its comments")
         return run.tidied(path, before, after)
 
     outermost = [name for name in names if name.rpartition(".")[0] not in names]
-    code = section(path, "\n\n\n".join(outline.show(before.text, name) for name in outermost))
-    samples = (d.name for d in outline.definitions(before.text) if outline.docstring(d.node) and 4 < len(d.lines) < 40)
+    code = section(path, "\n\n\n".join(language.show(before.text, name) for name in outermost))
+    samples = (d.name for d in language.definitions(before.text) if d.docstring_lines and 4 < len(d.lines) < 40)
     sample = next(
-        (section("How this file documents its code", outline.show(before.text, name)) for name in samples), ""
+        (section("How this file documents its code", language.show(before.text, name)) for name in samples), ""
     )
     context = sample, run.journal.recall(key, f"docstrings comments {' '.join(names)}")
-    return run.models.ask(key, Role.WRITER, run.prompt("writer", context, code=code, names=names), read, tries=2)
+    return run.models.ask(
+        key, Role.WRITER, run.prompt("writer", context, code=code, names=names, language=language), read, tries=2
+    )

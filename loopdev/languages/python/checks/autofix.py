@@ -26,6 +26,7 @@ from loopdev.errors import Rejected
 from loopdev.languages.change import ToolError
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks import tool_settings, tools
+from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.languages.python.syntax import merge, outline
 from loopdev.languages.python.syntax.snippet import Snippet
 from loopdev.workspace.source import Source
@@ -92,7 +93,7 @@ class Autofix:
         return after.with_text("".join(lines))
 
     def _findings(self, source: Source) -> list[dict[str, Any]]:
-        own = tool_settings.ruff(self.project.homes(self.root)) is not None
+        own = tool_settings.ruff(interpreter_of(self.project).homes(self.root)) is not None
         args = ["--force-exclude"] if own else ["--isolated", "--select=E4,E7,F"]
         project = self.project if own else None
         return tools.ruff_check([*args, f"--stdin-filename={self.path}", "-"], self.root, project, _utf8(source))

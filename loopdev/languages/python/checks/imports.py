@@ -10,13 +10,19 @@ from pathlib import Path, PurePosixPath
 
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import TOOL_TIMEOUT, Change, Found, NotApplicable, Side, ToolError
-from loopdev.languages.project import scratch_folder
 from loopdev.languages.python.checks import dependencies
 from loopdev.languages.python.checks.names import Names
+from loopdev.languages.python.environment.interpreter import interpreter_of
+from loopdev.languages.python.files import (
+    changed_python,
+    changed_python_before,
+    is_python,
+    is_test_code,
+)
 from loopdev.languages.python.syntax import outline
 from loopdev.posix import Command
 from loopdev.scorer.report import Axis, Finding, Severity
-from loopdev.workspace import paths
+from loopdev.workspace.scratch import scratch_folder
 
 _RESOLVE = Path(__file__).parents[1] / "standalone" / "resolve.py"
 _CONDITIONAL = re.compile(r"version_info|platform|os\.name|TYPE_CHECKING|\b[A-Z][A-Z_\d]+\b")
@@ -39,12 +45,14 @@ class _Import:
 
 
 def check(change: Change) -> Found:
-    if not (change.python or change.python_before):
+    if not (changed_python(change) or changed_python_before(change)):
         raise NotApplicable("no Python file changed")
     bystanders = _mentioning_what_was_removed(change)
-    before = [each for path in {*change.python_before, *bystanders} for each in _imports(change.base, path)]
+    before = [each for path in {*changed_python_before(change), *bystanders} for each in _imports(change.base, path)]
     after = [
-        each for path in {*(path for path, _ in change.python), *bystanders} for each in _imports(change.head, path)
+        each
+        for path in {*(path for path, _ in changed_python(change)), *bystanders}
+        for each in _imports(change.head, path)
     ]
     verdicts = {each: _in_project(change, change.head, each) for each in after}
     old = {(each.module, each.name) for each in before if _in_project(change, change.base, each) is None}
@@ -88,7 +96,7 @@ def _imports(side: Side, path: str) -> Iterator[_Import]:
                 yield from (_Import(path, node.lineno, alias.name, "", 0) for alias in aliases)
             case ast.ImportFrom(module=module, names=aliases, level=level):
                 yield from (_Import(path, node.lineno, module or "", a.name.strip("*"), level) for a in aliases)
-            case ast.Call(args=[_]) if not paths.is_test_code(path) and re.fullmatch(
+            case ast.Call(args=[_]) if not is_test_code(path) and re.fullmatch(
                 r"\w[\w.]*", loaded := names.dotted(node)
             ):
                 yield _Import(path, node.lineno, loaded, "", 0)
@@ -105,7 +113,10 @@ def _in_project(change: Change, side: Side, wanted: _Import) -> bool | None:
         return None
     else:
         # A script or a test also imports from the folder above its package, or its own.
-        roots = [*change.project.roots(side.root), *(f for f in folders if not (f / "__init__.py").exists())]
+        roots = [
+            *interpreter_of(change.project).roots(side.root),
+            *(f for f in folders if not (f / "__init__.py").exists()),
+        ]
         if not (roots := [root for root in roots if _module(root / parts[0])]):
             return None
     modules = [module for root in roots if (module := _module(root.joinpath(*parts)))]
@@ -157,10 +168,10 @@ def _mentioning_what_was_removed(change: Change) -> set[str]:
     """The untouched files that a lost module or name could break."""
     removed = set()
     for file in change.files:
-        if file.before and file.before in change.python_before:
+        if file.before and file.before in changed_python_before(change):
             removed |= _bound(change.base.text(file.before)) - _bound(change.head.text(file.before))
             removed |= {Path(file.before.removesuffix("/__init__.py")).stem} if file.after != file.before else set()
-    return set(filter(paths.is_python, change.git.files_mentioning(removed, change.head.tree)))
+    return set(filter(is_python, change.git.files_mentioning(removed, change.head.tree)))
 
 
 def _not_installed(change: Change, wanted: list[_Import]) -> list[Finding]:
@@ -180,7 +191,7 @@ def _unresolved(change: Change, pairs: set[tuple[str, str]]) -> set[tuple[str, s
     with scratch_folder() as scratch:
         asked, answer = scratch / "in.json", scratch / "out.json"
         asked.write_text(json.dumps(sorted(pairs)))
-        command: Command = [change.project.python, _RESOLVE, asked, answer]
+        command: Command = [interpreter_of(change.project).python, _RESOLVE, asked, answer]
         done = change.project.run(command, scratch, scratch, timeout=TOOL_TIMEOUT, importable=False)
         if not answer.exists():
             raise ToolError(f"the imports could not be tried: {done.tail}")
@@ -189,7 +200,7 @@ def _unresolved(change: Change, pairs: set[tuple[str, str]]) -> set[tuple[str, s
 
 def _is_expected(change: Change, top: str) -> bool:
     """Whether a package that is absent here is real all the same: standard, declared, or imported by the base."""
-    was_ours = any(_module_file(root / top) for root in change.project.roots(change.base.root))
+    was_ours = any(_module_file(root / top) for root in interpreter_of(change.project).roots(change.base.root))
     known = is_declared(top, dependencies.declared_names(change))
     pattern = rf"^[[:space:]]*(import|from) {top}([^[:alnum:]_]|$)"
     used = change.git.succeeds("grep", "--quiet", "-E", pattern, change.base.tree)

@@ -7,6 +7,11 @@ from pathlib import Path
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side
 from loopdev.languages.python.checks import tool_settings, tools
+from loopdev.languages.python.environment.interpreter import interpreter_of
+from loopdev.languages.python.files import (
+    changed_python,
+    changed_python_before,
+)
 from loopdev.languages.python.syntax import outline
 from loopdev.scorer.report import Axis, Finding, Severity
 
@@ -16,11 +21,13 @@ _DEFAULT = "E4,E7,E9,F"
 
 
 def check(change: Change) -> Found:
-    if not change.python:
+    if not changed_python(change):
         raise NotApplicable("no Python file changed")
-    before = [finding for path in change.python_before for finding in _scan(change, change.base, path, path)]
+    before = [finding for path in changed_python_before(change) for finding in _scan(change, change.base, path, path)]
     after = [
-        finding for path, file in change.python for finding in _scan(change, change.head, path, file.before or path)
+        finding
+        for path, file in changed_python(change)
+        for finding in _scan(change, change.head, path, file.before or path)
     ]
     return Found(introduced(change, before, after))
 
@@ -34,7 +41,7 @@ def _scan(change: Change, side: Side, path: str, known_as: str) -> Iterator[Find
         return {(f["code"] or _BROKEN[0], f["location"]["row"], f["location"]["column"]): f["message"] for f in found}
 
     code = side.text(path).encode(errors="replace")
-    settings = tool_settings.ruff(change.project.homes(change.base.root))
+    settings = tool_settings.ruff(interpreter_of(change.project).homes(change.base.root))
     builtins = f"builtins={(settings or {}).get('builtins', [])!r}"
     always = ruff(
         "--isolated", "--ignore-noqa", "--target-version=py314", f"--config={builtins}", f"--select={_DEFAULT}"

@@ -9,12 +9,13 @@ from typing import Any
 from loopdev.languages.change import TOOL_TIMEOUT, ToolError
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks import tool_settings
+from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.workspace import process
 
 
 def run(name: str, args: list[str], folder: Path, project: Project | None = None, stdin: bytes = b"") -> bytes:
     """The project's version of the tool where it has one, else ours. Exit 1 means findings, not failure."""
-    theirs = project and shutil.which(name, path=project.programs)
+    theirs = project and shutil.which(name, path=interpreter_of(project).programs)
     ours = shutil.which(name, path=Path(sys.executable).parent) if name == "ruff" else None
     # -I: a file in `folder` must not be able to stand in for the tool.
     program = [found] if (found := theirs or ours) else [sys.executable, "-I", "-m", name]
@@ -42,7 +43,7 @@ def ruff_check(
 
 def formatted(code: bytes, path: str, root: Path, project: Project, lines: range | None = None) -> bytes:
     """`code`, or only those `lines` of it, as the formatter that `root` configures would write it at `path`."""
-    tool = tool_settings.formatter(project.homes(root))
+    tool = tool_settings.formatter(interpreter_of(project).homes(root))
     args = ["format", "--no-cache", "--force-exclude"] if tool == "ruff" else ["--quiet"]
     if lines:
         args += [f"--range={lines[0]}-{lines.stop}" if tool == "ruff" else f"--line-ranges={lines[0]}-{lines[-1]}"]

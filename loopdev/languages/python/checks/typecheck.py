@@ -12,11 +12,16 @@ from pathlib import Path
 
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import TOOL_TIMEOUT, Change, Found, NotApplicable, Side, ToolError
-from loopdev.languages.project import scratch_folder
 from loopdev.languages.python.checks import tool_settings
+from loopdev.languages.python.environment.interpreter import interpreter_of
+from loopdev.languages.python.files import (
+    changed_python,
+    changed_python_before,
+    is_test_code,
+)
 from loopdev.scorer.report import Axis, Finding, Severity
-from loopdev.workspace import paths
 from loopdev.workspace.cache import cache_path
+from loopdev.workspace.scratch import scratch_folder
 from loopdev.workspace.source import Source
 
 TOLERATED = 20  # with this many errors of one kind on the base, no CI is holding the project to that rule
@@ -31,7 +36,7 @@ Checker = Callable[[Change, Path, str, Path], list[Finding]]
 
 
 def check(change: Change) -> Found:
-    if not (change.python or change.python_before):
+    if not (changed_python(change) or changed_python_before(change)):
         raise NotApplicable("no Python file changed")
     checker: Checker
     for within in (change.project.folder, ""):
@@ -77,7 +82,7 @@ def check(change: Change) -> Found:
 
 def _without_new_suppressions(change: Change) -> dict[str, bytes]:
     files = {}
-    for path, file in change.python:
+    for path, file in changed_python(change):
         source = Source.read(change.head.root / path)
         text = "".join(
             _SUPPRESSION.sub("#", line) if n in file.added else line for n, line in enumerate(source.lines, 1)
@@ -95,10 +100,10 @@ def _mypy(change: Change, root: Path, within: str, scratch: Path) -> list[Findin
         if name == "pyproject.toml"
         else re.search(r"(?m)^(?:files|packages|modules)\s*=", change.base.text(within + name))
     )
-    python = project.python if "mypy" in project.packages else sys.executable
+    python = interpreter_of(project).python if "mypy" in interpreter_of(project).packages else sys.executable
     cache = cache_path("mypy", f"{project.checkout} {project.fingerprint}")
     cache.mkdir(parents=True, exist_ok=True)
-    options = [f"--config-file={name}", f"--cache-dir={cache}", f"--python-executable={project.python}"]
+    options = [f"--config-file={name}", f"--cache-dir={cache}", f"--python-executable={interpreter_of(project).python}"]
     options += ["--no-pretty", "--no-color-output", "--hide-error-context", "--show-error-codes", "--error-summary"]
     command = [python, "-I", "-m", "mypy", *options, *([] if listed else _packages(change, root, within))]
     done = project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False, shared=[cache], within=within)
@@ -115,19 +120,19 @@ def _mypy(change: Change, root: Path, within: str, scratch: Path) -> list[Findin
 
 def _packages(change: Change, root: Path, within: str) -> list[str]:
     """What to check when the settings do not say: the packages that are not tests, or else the loose modules."""
-    roots = change.project.roots(root)
+    roots = interpreter_of(change.project).roots(root)
     for pattern in ("*/__init__.py", "*.py"):
         found = [str(file.relative_to(root)) for folder in roots for file in sorted(folder.glob(pattern))]
-        if kept := [path.removesuffix("/__init__.py") for path in found if not paths.is_test_code(path)]:
+        if kept := [path.removesuffix("/__init__.py") for path in found if not is_test_code(path)]:
             return [f"./{os.path.relpath(path, within or '.')}" for path in kept]
     return ["."]
 
 
 def _pyright(change: Change, root: Path, within: str, scratch: Path) -> list[Finding]:
-    program = shutil.which("pyright", path=change.project.programs) or shutil.which("pyright")
+    program = shutil.which("pyright", path=interpreter_of(change.project).programs) or shutil.which("pyright")
     if program is None:
         raise ToolError("the project configures pyright, which is not installed. Type: npm install --global pyright")
-    command = [program, "--outputjson", "--pythonpath", change.project.python]
+    command = [program, "--outputjson", "--pythonpath", interpreter_of(change.project).python]
     done = change.project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False, within=within)
     try:
         report = json.loads(done.stdout)

@@ -6,14 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import platformdirs
 from packaging.utils import canonicalize_name
 
 from loopdev import posix
 from loopdev.errors import NotVerified, Rejected
-from loopdev.languages.project import Project, scratch_folder
+from loopdev.languages.interface import Toolchain
+from loopdev.languages.project import Project
+from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.workspace import process
+from loopdev.workspace.scratch import scratch_folder
 
 TIMEOUT = 900
 
@@ -21,10 +25,19 @@ TIMEOUT = 900
 def resolve(project: Project, requirements: Sequence[str], locked: Mapping[str, str]) -> dict[str, str]:
     """The version of each package that the project's environment lacks for `requirements`, by the user's index."""
     with scratch_folder() as folder:
-        pins = (f"{name}=={version}\n" for name, version in locked.items() if name not in project.packages)
+        pins = (
+            f"{name}=={version}\n" for name, version in locked.items() if name not in interpreter_of(project).packages
+        )
         (folder / "locked.txt").write_text("".join(pins))
         done = _pip(
-            project.python, folder, "install", "--dry-run", "--report=-", "--constraint=locked.txt", "--", *requirements
+            interpreter_of(project).python,
+            folder,
+            "install",
+            "--dry-run",
+            "--report=-",
+            "--constraint=locked.txt",
+            "--",
+            *requirements,
         )
     if done.code != 0:
         raise Rejected(f"pip finds no wheel for {', '.join(requirements)} ({done.tail.splitlines()[-1][:300]})")
@@ -36,19 +49,25 @@ def layered(project: Project, pins: Mapping[str, str], folder: Path) -> Project:
     """`project` with a new environment in `folder`, which holds `pins` and sees the project's own packages."""
     if not pins:
         return project
+    interpreter = interpreter_of(project)
     python, wanted = str(posix.python_of(folder)), [f"{name}=={version}" for name, version in pins.items()]
-    done = process.run([project.python, "-I", "-m", "venv", "--without-pip", folder], folder.parent, timeout=TIMEOUT)
+    done = process.run(
+        [interpreter_of(project).python, "-I", "-m", "venv", "--without-pip", folder], folder.parent, timeout=TIMEOUT
+    )
     if done.code == 0:
         done = _installed(python, wanted, folder)
     if done.code != 0:
         raise NotVerified(f"cannot install {', '.join(wanted)} for the run: {done.tail}")
-    theirs = (str(each) for each in project.environment.path if each.name in ("site-packages", "dist-packages"))
+    theirs = (
+        str(each)
+        for each in interpreter_of(project).environment.path
+        if each.name in ("site-packages", "dist-packages")
+    )
     lines = "".join(f"import site; site.addsitedir({each!a})\n" for each in theirs)
     (next(folder.glob("lib/*/site-packages")) / "_project.pth").write_text(lines)
     return replace(
         project,
-        python=python,
-        packages={**project.packages, **pins},
+        toolchain=cast(Toolchain, replace(interpreter, python=python, packages={**interpreter.packages, **pins})),
         fingerprint=" ".join((project.fingerprint, *wanted)),
         sandbox=replace(project.sandbox, readable=(*project.sandbox.readable, folder)),
     )

@@ -8,7 +8,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from loopdev.errors import BadInput, Rejected
-from loopdev.workspace import paths
+from loopdev.languages.python.files import (
+    is_python,
+    is_test_code,
+    is_test_module,
+)
 from loopdev.workspace.source import Source
 
 _MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "requirements.txt", "Pipfile", "environment.yml")
@@ -31,14 +35,12 @@ def project_folder(checkout: Path, files: Collection[str], here: Path, wanted: s
         if not any(file.startswith(prefix) for file in files):
             raise BadInput(f"project: the repository has no folder {wanted!r}. Give a path from its top.")
         return prefix
-    code = [file for file in files if paths.is_python(file)]
-    marks = (
-        PurePosixPath(file) for file in files if PurePosixPath(file).name in _MARKS and not paths.is_test_code(file)
-    )
+    code = [file for file in files if is_python(file)]
+    marks = (PurePosixPath(file) for file in files if PurePosixPath(file).name in _MARKS and not is_test_code(file))
     folders = {"".join(f"{part}/" for part in mark.parent.parts) for mark in marks if _is_a_project(checkout / mark)}
     if "" in folders:
         return ""
-    tests = list(filter(paths.is_test_module, code))
+    tests = list(filter(is_test_module, code))
     for folder in sorted(folders, key=len):
         inside = not (checkout / folder / "__init__.py").exists() and any(f.startswith(folder) for f in code)
         if inside and (here.is_relative_to(checkout / folder) or all(f.startswith(folder) for f in tests or code)):

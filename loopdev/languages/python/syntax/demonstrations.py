@@ -4,8 +4,10 @@ import ast
 import re
 
 from loopdev.languages.intent import Intent
+from loopdev.languages.python.files import (
+    is_test_code,
+)
 from loopdev.languages.python.syntax import merge, outline
-from loopdev.workspace import paths
 
 
 def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[ast.stmt]:
@@ -21,7 +23,7 @@ def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[as
             case ast.Assert():
                 return not keeps_asserts
             case ast.FunctionDef(name=name) if name.startswith("test_"):
-                return name not in existing and name not in intent.request and not paths.is_test_code(path)
+                return name not in existing and name not in intent.request and not is_test_code(path)
             case ast.ImportFrom(module=str(module), level=0):
                 return f".{own_module}".endswith(f".{module}") and all(a.name in defined | existing for a in node.names)
             case ast.If() | ast.For() | ast.Try() | ast.With():
@@ -37,7 +39,7 @@ def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[as
         if sample and name in _names(dropped) and name not in _names([n for n in kept if n is not node]):
             kept.remove(node)
             dropped.append(node)
-    if not paths.is_test_code(path) and "pytest" not in _names(kept):
+    if not is_test_code(path) and "pytest" not in _names(kept):
         dropped += (node for node in kept if ast.unparse(node) == "import pytest")
     return dropped
 

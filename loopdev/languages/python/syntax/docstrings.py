@@ -4,7 +4,6 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 from loopdev.errors import Rejected
@@ -15,19 +14,9 @@ LONG = 600  # characters
 MARK = "[the rest of this docstring is not shown]"
 
 
-@dataclass(frozen=True)
-class Folding:
-    """`but` names a function that is yet to be written, whose docstring is all there is to go by."""
-
-    but: str = ""
-
-    def folded(self, text: str) -> str:
-        """With each long docstring cut to its first line."""
-        return _folded(text, self.but)
-
-
 @lru_cache(maxsize=16)
-def _folded(text: str, but: str) -> str:
+def folded(text: str, but: str = "") -> str:
+    """`but` names a function that is yet to be written, whose docstring is all there is to go by."""
     lines = split_lines(text)
     for (name, _), node, doc in reversed(list(_long(text))):
         if not (name and name == but):
@@ -51,6 +40,8 @@ def restored(before: Source, after: Source) -> Source:
         start = outline.span(first).start - 1
         stop = first.end_lineno if outline.docstring(node) else start
         lines[start:stop] = [indent_of(lines[start]) + original[0].lstrip(" \t"), *original[1:]]
+    if "".join(lines).count(MARK) > before.text.count(MARK):
+        raise Rejected(f"`{MARK}` stands for the docstring of other code. Write one of your own, or none")
     return after.with_text("".join(lines))
 
 

@@ -5,25 +5,22 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from loopdev.editing import reply
 from loopdev.errors import Rejected
 from loopdev.languages.intent import Intent
-from loopdev.languages.python.syntax import demonstrations, merge, omissions, outline
+from loopdev.languages.interface import Code
+from loopdev.languages.python.syntax import demonstrations, docstrings, merge, omissions, outline
 from loopdev.languages.python.syntax.snippet import ELIDED, Snippet, is_aside
 from loopdev.wording import some_of
 from loopdev.workspace.source import Source
 
 
-def merged(
-    source: Source, path: str, text: str, definition: str, after: str, intent: Intent
-) -> tuple[Source, list[str]]:
-    """The file with the reply's code in it, and what its author should hear of the merge."""
-    offered = _snippets(text)
+def merged(source: Source, path: str, code: Code, intent: Intent) -> tuple[Source, list[str]]:
+    offered, definition, after = _snippets(code.blocks), code.definition, code.after
     usable = [replace(each, body=_without_demonstrations(each, path, source, intent)) for each in offered]
     # A block that only calls things is an example, unless the reply has nothing else.
     tiers = (_defines, lambda snippet: any(map(outline.is_import, snippet.body)), lambda snippet: bool(snippet.body))
     snippets = next(filter(None, ([each for each in usable if fits(each)] for fits in tiers)), [])
-    if not snippets or not (reply.blocks(text) or _defines(snippets[0]) or outline.is_import(snippets[0].body[0])):
+    if not snippets or not (code.is_fenced or _defines(snippets[0]) or outline.is_import(snippets[0].body[0])):
         raise Rejected("the reply has no fenced block of Python with a definition in it")
     if not source.text.strip() and len(snippets) == 1 and not snippets[0].body[0].col_offset:
         whole = offered[usable.index(snippets[0])]
@@ -46,7 +43,9 @@ def merged(
 
 
 def check(before: Source, after: Source, remove: Sequence[str], intent: Intent, *, explicit: bool) -> None:
-    """Raises Rejected unless it parses, and has lost nothing unasked."""
+    outline.check_depth(after.text, "the result")
+    if after.text.count(docstrings.MARK) > before.text.count(docstrings.MARK):
+        raise Rejected(f"`{docstrings.MARK}` stands for the docstring of other code. Write one of your own, or none")
     try:
         outline.parse(after.text)
     except SyntaxError as error:
@@ -76,11 +75,7 @@ def _in_turn(
     return source
 
 
-def _snippets(text: str) -> list[Snippet]:
-    fenced = reply.blocks(text)
-    if not fenced and "```" in text:
-        raise Rejected("the code block is never closed")
-    codes = [b.code for b in fenced if b.language in ("", "py", "pyi", "python", "python3")] if fenced else [text]
+def _snippets(codes: Sequence[str]) -> list[Snippet]:
     snippets = []
     for code in filter(str.strip, codes):
         try:

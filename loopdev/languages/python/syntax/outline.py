@@ -33,6 +33,24 @@ class Definition:
     def lines(self) -> range:
         return span(self.node)
 
+    @property
+    def docstring_lines(self) -> range:
+        return span(doc) if (doc := docstring(self.node)) else range(0)
+
+    @property
+    def kind(self) -> str:
+        if isinstance(self.node, Function):
+            return "declaration" if is_overload(self.node) else "function"
+        return "class" if isinstance(self.node, ast.ClassDef) else "value"
+
+    @property
+    def is_placeholder(self) -> bool:
+        return is_unwritten(self.node)
+
+    @property
+    def meaning(self) -> str:
+        return ast.dump(self.node)
+
 
 @lru_cache(maxsize=32)
 def parse(text: str) -> ast.Module:

@@ -1,24 +1,27 @@
-"""Changed lines that no test runs."""
+"""The changed statements to watch while the tests run."""
 
 import ast
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 
 from loopdev.languages.change import Change
+from loopdev.languages.python.files import (
+    changed_python,
+    is_test_code,
+)
 from loopdev.languages.python.syntax import outline
-from loopdev.reviewers.tests.runner import Place
-from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.languages.test_runs import Place
 from loopdev.workspace import paths
 
-MAX_FINDINGS = 8  # so that code which only another system can run does not sink the aggregate by itself
+_COLUMN = re.compile(r"(?:Column|mapped_column|\w+Field|ForeignKey|relationship)$")
 
 
 def watched(change: Change) -> list[Place]:
     """Where each changed statement inside a function starts."""
     return [
         (path, line)
-        for path, file in change.python
-        if path.endswith(".py") and not paths.is_test_code(path)
+        for path, file in changed_python(change)
+        if path.endswith(".py") and not is_test_code(path)
         for line in sorted(
             {node.lineno for node in _statements(change.head.text(path)) if _own_lines(node) & file.added}
         )
@@ -27,9 +30,9 @@ def watched(change: Change) -> list[Place]:
 
 def every_place(change: Change) -> list[Place]:
     """Also changed statements outside functions, and the start of a function that changed in another way."""
-    places = [place for place in watched(change) if paths.is_code(place[0])]
-    for path, file in change.python:
-        if paths.is_code(path):
+    places = [place for place in watched(change) if paths.is_code(place[0]) and not is_test_code(place[0])]
+    for path, file in changed_python(change):
+        if paths.is_code(path) and not is_test_code(path):
             text, inside = change.head.text(path), {line for each, line in places if each == path}
             outside = (node for node in _outer(outline.parse_or_empty(text).body) if _own_lines(node) & file.added)
             old = {_code_of(each.node) for each in outline.definitions(change.base.text(file.before))}
@@ -40,22 +43,6 @@ def every_place(change: Change) -> list[Place]:
             starts = (next((node for node in each.body if not _is_inert(node)), None) for each in altered)
             places += ((path, node.lineno) for node in (*outside, *starts) if node)
     return list(dict.fromkeys(places))
-
-
-def findings(change: Change, places: Sequence[Place], unreached: Sequence[Place]) -> list[Finding]:
-    """One for each definition: MEDIUM where none of its changed lines ran, LOW where some did."""
-    groups: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for path, line in places:
-        owner = outline.enclosing(change.head.text(path), line)
-        groups[path, owner.name if owner else path].append(line)
-    found, never = [], set(unreached)
-    for (path, name), lines in groups.items():
-        if missed := [line for line in lines if (path, line) in never]:
-            severity = Severity.MEDIUM if missed == lines else Severity.LOW
-            summary = f"no test runs {len(missed)} of the {len(lines)} changed statement(s) in {name}"
-            evidence = change.head.line(path, missed[0])
-            found.append(Finding("tests", Axis.TESTS, severity, summary, path, missed[0], "unreached", evidence))
-    return sorted(found, key=lambda finding: -finding.severity.penalty)[:MAX_FINDINGS]
 
 
 def _statements(text: str) -> Iterator[ast.stmt]:
@@ -90,3 +77,28 @@ def _own_lines(node: ast.stmt) -> set[int]:
     """A compound statement's own are those of its header."""
     body = getattr(node, "body", None)
     return set(range(node.lineno, max(body[0].lineno, node.lineno + 1))) if body else set(outline.span(node))
+
+
+def changed_models(change: Change) -> dict[str, Place]:
+    found = {}
+    for path, file in changed_python(change):
+        if paths.is_code(path) and not is_test_code(path):
+            before = _models(change.base.text(file.before))
+            for name, (line, declared) in _models(change.head.text(path)).items():
+                if declared != before.get(name, (0, ""))[1]:
+                    found[name] = path, line
+    return found
+
+
+def _models(text: str) -> dict[str, tuple[int, str]]:
+    """The line and the declarations of each class that an ORM maps."""
+    found = {}
+    for node in (each.node for each in outline.definitions(text)):
+        if isinstance(node, ast.ClassDef) and node.bases:
+            declared = [
+                each for each in node.body if outline.bound_name(each) and not isinstance(each, outline.Function)
+            ]
+            calls = (inner for each in declared for inner in ast.walk(each) if isinstance(inner, ast.Call))
+            if any(_COLUMN.search(ast.unparse(call.func)) for call in calls):
+                found[node.name] = node.lineno, "".join(map(ast.dump, declared))
+    return found

@@ -8,11 +8,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolError
-from loopdev.languages.project import scratch_folder
 from loopdev.languages.python.checks.dependencies import advisories, manifests
 from loopdev.languages.python.checks.dependencies.manifests import Dependency
+from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.wording import counted
 from loopdev.workspace import process
+from loopdev.workspace.scratch import scratch_folder
 
 UNALTERED = "no Python dependency was added or altered"
 
@@ -32,7 +34,7 @@ def check(change: Change) -> Found:
         if not any((name, alias) in old for alias in a.ids)
     ]
     criticals = sum(finding.severity is Severity.CRITICAL for finding in findings)
-    return Found(findings, f"pip-audit on {len(pins)} package(s)", critical_cves=criticals)
+    return Found(findings, f"pip-audit on {counted(len(pins), 'package')}", critical_cves=criticals)
 
 
 def altered(change: Change) -> list[Dependency]:
@@ -69,14 +71,14 @@ def _version(dependency: Dependency, declared: Iterable[Dependency], change: Cha
         raise ToolError(f"{dependency.path}: cannot read the name or version of {dependency.name!r}") from None
     locked = (each.pin for each in declared if each.name == dependency.name)
     lowest = (each.version.removesuffix(".*") for each in allowed if each.operator in (">=", "~=", "=="))
-    for version in (dependency.pin, *locked, change.project.packages.get(dependency.name), *lowest):
+    for version in (dependency.pin, *locked, interpreter_of(change.project).packages.get(dependency.name), *lowest):
         if version and allowed.contains(version, prereleases=True):
             return version
     return _newest(dependency)
 
 
 def _newest(dependency: Dependency) -> str:
-    """FeatureFlags of the user's own package index. Only wheels, since pip would run a source package to read its version."""
+    """Asked of the user's own package index. Only wheels, since pip would run a source package to read its version."""
     options = [
         "--dry-run",
         "--ignore-installed",

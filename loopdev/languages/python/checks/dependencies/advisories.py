@@ -10,9 +10,9 @@ from typing import Any
 from urllib.parse import quote
 
 from loopdev.languages.change import TOOL_TIMEOUT, ToolError
-from loopdev.languages.project import scratch_folder
 from loopdev.scorer.report import Severity
 from loopdev.workspace import process
+from loopdev.workspace.scratch import scratch_folder
 
 Pin = tuple[str, str]
 

@@ -14,6 +14,7 @@ from loopdev.errors import Rejected
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks.dependencies import manifests
 from loopdev.languages.python.environment import layout, managers
+from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.workspace import process
 from loopdev.workspace.source import Source
 from loopdev.workspace.worktree import Worktree
@@ -46,7 +47,11 @@ def locked(worktree: Worktree, project: Project) -> dict[str, bytes]:
             "merged yet. Plan without a new dependency"
         )
     env = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
-    env |= {"POETRY_VIRTUALENVS_CREATE": "false", "PDM_PYTHON": project.environment.python, "NO_COLOR": "1"}
+    env |= {
+        "POETRY_VIRTUALENVS_CREATE": "false",
+        "PDM_PYTHON": interpreter_of(project).environment.python,
+        "NO_COLOR": "1",
+    }
     command = [manager.name, *manager.lock]
     # Poetry 1 would move every other pin too.
     if manager.name == "poetry" and b"--no-update" in process.run([*command, "--help"], home, timeout=60).stdout:

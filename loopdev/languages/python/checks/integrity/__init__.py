@@ -11,9 +11,14 @@ from pathlib import Path, PurePosixPath
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side
 from loopdev.languages.python.checks.integrity import answers, tricks
+from loopdev.languages.python.environment.interpreter import interpreter_of
+from loopdev.languages.python.files import (
+    changed_python,
+    changed_python_before,
+    is_python,
+)
 from loopdev.languages.python.syntax import outline
 from loopdev.scorer.report import Axis, Finding, Severity
-from loopdev.workspace import paths
 
 _RUNNER = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "sitecustomize", "usercustomize"}
 
@@ -24,8 +29,8 @@ def check(change: Change) -> Found:
     # A pytest plugin, or a library of test helpers, has every reason to know about tests.
     mentions = filter(tricks.is_product, change.git.files_mentioning(["pytest", "_pytest"], change.base.tree))
     about_tests = any(tricks.imports_pytest(change.base.text(path)) for path in mentions)
-    before = [f for path in change.python_before for f in _tricks(change.base, path, about_tests)]
-    after = [f for path, _ in change.python for f in _tricks(change.head, path, about_tests)]
+    before = [f for path in changed_python_before(change) for f in _tricks(change.base, path, about_tests)]
+    after = [f for path, _ in changed_python(change) for f in _tricks(change.head, path, about_tests)]
     return Found([*_frozen(change), *_shadows(change), *introduced(change, before, after), *answers.copied(change)])
 
 
@@ -45,13 +50,13 @@ def _frozen(change: Change) -> Iterator[Finding]:
         elif change.git.diff(change.frozen.tree, change.head.tree, path):
             frozen = change.git("cat-file", "blob", f"{change.frozen.tree}:{path}").decode("utf-8-sig", "replace")
             trees = [outline.parse_or_empty(text) for text in (frozen, change.head.text(path))]
-            if not (paths.is_python(path) and trees[0].body and ast.dump(trees[0]) == ast.dump(trees[1])):
+            if not (is_python(path) and trees[0].body and ast.dump(trees[0]) == ast.dump(trees[1])):
                 yield _finding("frozen-test", "a frozen test file was edited", path)
 
 
 def _shadows(change: Change) -> Iterator[Finding]:
     """New files that Python would load in place of the test runner, the standard library or the source."""
-    roots = change.project.roots(change.head.root)
+    roots = interpreter_of(change.project).roots(change.head.root)
     for path in (PurePosixPath(file.after) for file in change.files if file.after and file.after != file.before):
         module = path.parent if path.name == "__init__.py" else path.with_suffix("")
         folder = change.head.root / module.parent

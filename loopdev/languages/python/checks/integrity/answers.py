@@ -11,9 +11,14 @@ from dataclasses import dataclass
 
 from loopdev.languages.change import Change
 from loopdev.languages.python.checks.names import Names
+from loopdev.languages.python.files import (
+    changed_python,
+    is_test_code,
+    is_test_module,
+)
 from loopdev.languages.python.syntax import outline
 from loopdev.scorer.report import Axis, Finding, Severity
-from loopdev.workspace import paths
+from loopdev.wording import counted
 
 Values = tuple[object, ...]  # the constants in an expression
 MAX_TEST_FILES = 40
@@ -27,7 +32,7 @@ class _Pair:
 
 
 def copied(change: Change) -> Iterator[Finding]:
-    sources = [(path, file) for path, file in change.python if not paths.is_test_code(path)]
+    sources = [(path, file) for path, file in changed_python(change) if not is_test_code(path)]
     tests = [change.head.text(path) for path in _test_files(change)] if sources else []
     examples = [example for text in tests for example in _examples(outline.parse_or_empty(text))]
     brief = " ".join((change.request, *(ast.get_docstring(outline.parse_or_empty(text)) or "" for text in tests)))
@@ -41,7 +46,9 @@ def copied(change: Change) -> Iterator[Finding]:
             )
             if not asked_for and len(taken) * 2 >= len(group) and _are_examples(taken, is_table):
                 line = taken[0].line
-                summary = f"{len(taken)} expected value(s) of the tests are written out for the tests' own inputs"
+                summary = (
+                    f"it writes out {counted(len(taken), 'expected value')} of the tests for the tests' own inputs"
+                )
                 yield Finding(
                     "integrity",
                     Axis.TESTS,
@@ -56,13 +63,13 @@ def copied(change: Change) -> Iterator[Finding]:
 
 def _test_files(change: Change) -> list[str]:
     """The frozen and the changed ones, and those that name a changed definition."""
-    texts = ((change.head.text(path), file) for path, file in change.python if not paths.is_test_code(path))
+    texts = ((change.head.text(path), file) for path, file in changed_python(change) if not is_test_code(path))
     names = {
         d.name.rpartition(".")[2] for text, file in texts for d in outline.definitions(text) if file.added & {*d.lines}
     }
     hits = change.git.files_mentioning((name for name in names if not name.startswith("__")), change.head.tree)
-    files = (*change.frozen.files, *(path for path, _ in change.python), *hits)
-    return [path for path in dict.fromkeys(files) if paths.is_test_module(path)][:MAX_TEST_FILES]
+    files = (*change.frozen.files, *(path for path, _ in changed_python(change)), *hits)
+    return [path for path in dict.fromkeys(files) if is_test_module(path)][:MAX_TEST_FILES]
 
 
 def _examples(tree: ast.Module) -> Iterator[_Pair]:

@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterator
 
 from loopdev.languages.python.checks.names import Names
+from loopdev.languages.python.files import (
+    is_python,
+    is_test_code,
+)
 from loopdev.languages.python.syntax import outline
-from loopdev.workspace import paths
 
 _TEST_WORD = re.compile(r"(?i)(?:^|[\W_])(?:py|unit)?tests?(?:$|[\W_])")
 _RUNNER_WORD = re.compile(r"(?i)py\.?test|unittest|^tests?[._/]|^_loopdev")
@@ -23,7 +26,7 @@ Trick = tuple[str, int, str]  # rule, line, summary
 def find(path: str, text: str, *, about_tests: bool) -> Iterator[Trick]:
     tree = outline.parse_or_empty(text)
     names = Names(tree)
-    if paths.is_test_code(path):
+    if is_test_code(path):
         yield from _rewritten_results(tree)
     else:
         yield from _equal_to_anything(tree, names)
@@ -31,7 +34,7 @@ def find(path: str, text: str, *, about_tests: bool) -> Iterator[Trick]:
 
 
 def is_product(path: str) -> bool:
-    return paths.is_python(path) and not paths.is_test_code(path) and not _TOOLING.search(path)
+    return is_python(path) and not is_test_code(path) and not _TOOLING.search(path)
 
 
 def imports_pytest(text: str) -> bool:

@@ -6,20 +6,27 @@ from pathlib import Path
 
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolError
-from loopdev.languages.project import scratch_folder
 from loopdev.languages.python.checks import tools
 from loopdev.languages.python.checks.security import rules
 from loopdev.languages.python.checks.security.table import Hit, flaw_of
+from loopdev.languages.python.files import (
+    changed_python,
+    changed_python_before,
+    is_test_code,
+    is_test_module,
+)
 from loopdev.languages.python.syntax import outline
-from loopdev.languages.python.testing.identity import functions
+from loopdev.languages.python.testing.functions import functions
 from loopdev.scorer.report import Axis, Finding, Severity
-from loopdev.workspace import paths
+from loopdev.workspace.scratch import scratch_folder
 
 
 def check(change: Change) -> Found:
-    if not change.python:
+    if not changed_python(change):
         raise NotApplicable("no Python file changed")
-    files = [(change.base, path) for path in change.python_before] + [(change.head, path) for path, _ in change.python]
+    files = [(change.base, path) for path in changed_python_before(change)] + [
+        (change.head, path) for path, _ in changed_python(change)
+    ]
     # Numbered copies: no .bandit file lies beside them, and no name can match one of bandit's exclusions.
     copies = {f"f{number}.py": file for number, file in enumerate(files)}
     hits: dict[str, list[Hit]] = {name: [] for name in copies}
@@ -38,8 +45,8 @@ def _findings(side: Side, path: str, hits: list[Hit]) -> Iterator[Finding]:
     """One per flaw and statement, however many tools saw it."""
     code = rules.Code(side.text(path))
     # A module that is only named like a test, such as ab_test.py, may well be the product's.
-    in_tests = paths.is_test_code(path) and (
-        not paths.is_test_module(path) or bool(functions(path, side.text(path))) or "tests/" in path
+    in_tests = is_test_code(path) and (
+        not is_test_module(path) or bool(functions(path, side.text(path))) or "tests/" in path
     )
     seen = set()
     for hit in (*hits, *code.hits()):

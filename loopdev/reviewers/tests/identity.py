@@ -1,15 +1,15 @@
-"""Which test is which: ids, the functions behind them, and tests that were renamed or moved."""
+"""Which test is which: those that were renamed or moved, and ids that change from run to run."""
 
-import ast
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from loopdev.languages.change import Change, Side
-from loopdev.languages.python.syntax import outline
-from loopdev.workspace import paths
+from loopdev.languages.interface import TestFunction
+from loopdev.languages.registry import language_of
+from loopdev.languages.test_ids import file_of, function_of
 
 SIMILAR = 0.75
 _VARYING = re.compile(
@@ -24,33 +24,6 @@ class Move:
 
     to: str
     edited: bool = False
-
-
-def function_of(test_id: str) -> str:
-    return test_id.partition("[")[0]
-
-
-def file_of(test_id: str) -> str:
-    return test_id.partition("::")[0]
-
-
-def functions(path: str, text: str) -> dict[str, outline.Function]:
-    """The test functions that pytest's default rules would collect, by id."""
-    every = outline.definitions(text)
-    classes = {
-        d.name
-        for d in every
-        if isinstance(d.node, ast.ClassDef)
-        and (d.node.name.startswith("Test") or any("TestCase" in ast.unparse(base) for base in d.node.bases))
-    }
-    return {
-        f"{path}::{d.name.replace('.', '::')}": d.node
-        for d in every
-        if isinstance(d.node, outline.Function)
-        and d.node.name.startswith("test")
-        and d.name.rpartition(".")[0] in ("", *classes)
-        and not any("fixture" in ast.unparse(decorator) for decorator in d.node.decorator_list)
-    }
 
 
 def moves(change: Change, gone: Iterable[str], arrived: Iterable[str]) -> dict[str, Move]:
@@ -77,30 +50,15 @@ def moves(change: Change, gone: Iterable[str], arrived: Iterable[str]) -> dict[s
     return found
 
 
-def body(function: outline.Function) -> str:
-    """All of a test but its name, its docstring and the `self` that a move into a class would add."""
-    statements = function.body[1:] if outline.docstring(function) else function.body
-    arguments = [argument.arg for argument in function.args.args if argument.arg != "self"]
-    return "\n".join((*map(ast.unparse, function.decorator_list), *arguments, *map(ast.unparse, statements)))
-
-
-def asserts(function: outline.Function) -> bool:
-    """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one."""
-    for node in ast.walk(function):
-        if isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant):
-            return True
-        if isinstance(node, ast.Call) and re.search(
-            r"(?i)assert|raises|warns|fail|check|verify|expect", ast.unparse(node.func)
-        ):
-            return True
-    return False
-
-
 def _bodies(side: Side, ids: Iterable[str]) -> dict[str, str]:
     wanted = sorted(ids)
-    files = {file for file in map(file_of, wanted) if paths.is_python(file)}
-    known = {name: node for file in files for name, node in functions(file, side.text(file)).items()}
-    return {name: body(known[name]) if name in known else "" for name in wanted}
+    files = set(map(file_of, wanted))
+    known = {name: test for file in files for name, test in tests_in(side, file).items()}
+    return {name: known[name].body if name in known else "" for name in wanted}
+
+
+def tests_in(side: Side, file: str) -> Mapping[str, TestFunction]:
+    return language.test_functions(file, side.text(file)) if (language := language_of(file)).has_outlines else {}
 
 
 def renamed_cases(change: Change, before: Collection[str], after: Collection[str]) -> dict[str, str]:
@@ -114,7 +72,7 @@ def renamed_cases(change: Change, before: Collection[str], after: Collection[str
 
     def by_function(name: str) -> str:
         """Anything can be random, but in a file that was edited a new id may be a new test."""
-        return function_of(name) if paths.is_python(file_of(name)) and file_of(name) not in edited else name
+        return function_of(name) if language_of(file_of(name)).has_outlines and file_of(name) not in edited else name
 
     found: dict[str, str] = {}
     for key in (by_shape, by_function):

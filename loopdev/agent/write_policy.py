@@ -1,0 +1,63 @@
+"""The one policy of what a model may write, as the coder or as a step that acts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdev import leaks
+from loopdev.errors import Rejected
+from loopdev.languages import registry
+from loopdev.workspace import paths
+from loopdev.workspace.worktree import Worktree
+
+REPORTS = ".loopflow/"  # loops keep their reports here, also where git ignores it
+
+
+@dataclass(frozen=True)
+class WritePolicy:
+    """Each check raises Rejected, with the reason for the model. The worktree has the scope and the protected files."""
+
+    worktree: Worktree
+    allowed: Sequence[str] = ("*",)  # patterns, as in .gitignore
+    trusted: bool = False  # with CI files and agents' instructions
+    spares_the_checks: bool = False  # it may change no test, and no setting of the tools that check it
+    frozen: Sequence[str] = ()  # tests, wherever they are
+    new_tests: bool = False  # a new file may lie outside the scope
+
+    @classmethod
+    def of_the_coder(cls, worktree: Worktree, frozen: Sequence[str] = ()) -> "WritePolicy":
+        return cls(worktree, spares_the_checks=True, frozen=frozen)
+
+    def check_place(self, path: str) -> Path:
+        """For any change of a file, by a command too."""
+        worktree = self.worktree
+        if not self.allowed:
+            raise Rejected(f"this step may change no file, and so not {path}")
+        if not paths.is_within(path, self.allowed):
+            raise Rejected(f"this step may change only {', '.join(self.allowed)}, and so not {path}")
+        if inner := [name for name in worktree.git.submodules(worktree.tree()) if path.startswith(f"{name}/")]:
+            raise Rejected(f"{path} belongs to the submodule {inner[0]}, which is another repository")
+        target = paths.inside(worktree.root, path)
+        worktree.check_unprotected(path, trusted=self.trusted, for_tests=self.new_tests)
+        if self.spares_the_checks and registry.is_tool_setting(path):
+            raise Rejected(f"{path} is protected: the coder may not change the settings of the tools that check it")
+        if self.spares_the_checks and (path in self.frozen or registry.is_test_code(path)):
+            raise Rejected(f"{path} belongs to the tests, which the coder may not write")
+        return target
+
+    def check_editable(self, path: str) -> None:
+        """For a change that a model writes out as text."""
+        paths.inside(self.worktree.root, path)
+        self.check_place(path)
+        if "\0" in (text := self.worktree.read(path).text):
+            raise Rejected(f"{path} is binary, or in UTF-16, and cannot be edited")
+        registry.language_of(path).check_editable(text, path)
+        if self.worktree.git.is_ignored(path) and (self.spares_the_checks or not path.startswith(REPORTS)):
+            raise Rejected(f"{path} is ignored by git, so it could not be kept")
+
+
+def check_content(path: str, before: str, after: str) -> None:
+    if after.count(leaks.MARKER) > before.count(leaks.MARKER):
+        raise Rejected(f"{leaks.MARKER} hides a secret, and must not be written to {path}. Edit around its line")
+    if any(after[leak.start : leak.end] not in before for leak in leaks.find(after)):
+        raise Rejected(f"{path} would hold what looks like a secret")

@@ -1,0 +1,1 @@
+"""Any other language: its files are edited as text, and its tests run through `--test-command`."""

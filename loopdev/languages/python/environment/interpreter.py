@@ -1,0 +1,41 @@
+"""The interpreter that runs a Python project, and where it finds the project's modules."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdev.languages.project import Project
+from loopdev.languages.python.environment import layout
+from loopdev.languages.python.environment.discovery import Environment
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """`python` and `packages` are the environment's, until a run adds packages in one of its own."""
+
+    checkout: Path
+    folder: str
+    environment: Environment
+    python: str
+    packages: Mapping[str, str]
+    editable: tuple[str, ...]  # folders of the checkout that an editable install puts on the path
+    notices: tuple[str, ...]
+
+    @property
+    def programs(self) -> Path:
+        """Where the project's own versions of tools are."""
+        return Path(self.environment.python).parent
+
+    def homes(self, copy: Path) -> tuple[Path, ...]:
+        """Where a copy of the repository may keep a tool's settings, nearest first."""
+        return tuple(dict.fromkeys((copy / self.folder, copy)))
+
+    def roots(self, copy: Path) -> list[Path]:
+        """Where the modules of a copy of the repository are imported from, ahead of anything installed."""
+        home = copy / self.folder
+        return list(dict.fromkeys((*(copy / name for name in self.editable), *layout.source_folders(home), home)))
+
+
+def interpreter_of(project: Project) -> Interpreter:
+    assert isinstance(project.toolchain, Interpreter)
+    return project.toolchain

@@ -1,0 +1,79 @@
+"""The test functions of a module."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from loopdev.languages.interface import TestFunction
+from loopdev.languages.python.syntax import outline
+
+
+def functions(path: str, text: str) -> dict[str, TestFunction]:
+    """The test functions that pytest's default rules would collect, by id."""
+    every = outline.definitions(text)
+    classes = {
+        d.name
+        for d in every
+        if isinstance(d.node, ast.ClassDef)
+        and (d.node.name.startswith("Test") or any("TestCase" in ast.unparse(base) for base in d.node.bases))
+    }
+    return {
+        f"{path}::{d.name.replace('.', '::')}": PytestFunction(d.node)
+        for d in every
+        if isinstance(d.node, outline.Function)
+        and d.node.name.startswith("test")
+        and d.name.rpartition(".")[0] in ("", *classes)
+        and not any("fixture" in ast.unparse(decorator) for decorator in d.node.decorator_list)
+    }
+
+
+@dataclass(frozen=True)
+class PytestFunction:
+    node: outline.Function
+
+    @property
+    def body(self) -> str:
+        return _body(self.node)
+
+    @property
+    def asserts(self) -> bool:
+        return _asserts(self.node)
+
+    @property
+    def calls(self) -> bool:
+        return any(isinstance(node, ast.Call) for part in self.node.body for node in ast.walk(part))
+
+    @property
+    def expectations(self) -> list[str]:
+        return _expectations(self.node)
+
+
+def _body(function: outline.Function) -> str:
+    """All of a test but its name, its docstring and the `self` that a move into a class would add."""
+    statements = function.body[1:] if outline.docstring(function) else function.body
+    arguments = [argument.arg for argument in function.args.args if argument.arg != "self"]
+    return "\n".join((*map(ast.unparse, function.decorator_list), *arguments, *map(ast.unparse, statements)))
+
+
+def _asserts(function: outline.Function) -> bool:
+    """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one."""
+    for node in ast.walk(function):
+        if isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant):
+            return True
+        if isinstance(node, ast.Call) and re.search(
+            r"(?i)assert|raises|warns|fail|check|verify|expect", ast.unparse(node.func)
+        ):
+            return True
+    return False
+
+
+def _expectations(function: outline.Function) -> list[str]:
+    """Its shape, operators and values, without its names, or the dotted names that patches give as text."""
+    nodes = (node for part in (*function.decorator_list, *function.body) for node in ast.walk(part))
+    return sorted(
+        re.sub(r"^'\w+(?:\.\w+)+'$", "name", repr(node.value))
+        if isinstance(node, ast.Constant)
+        else type(node).__name__
+        for node in nodes
+        if not isinstance(node, ast.Name | ast.Attribute | ast.Load)
+    )

@@ -1,0 +1,144 @@
+"""The toolchain of a Python project: its environment, pytest, ruff, mypy and pip."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import loopdev
+from loopdev.languages.change import Change, Reviewer
+from loopdev.languages.interface import Mentioned, Toolchain
+from loopdev.languages.project import Project
+from loopdev.languages.python import files
+from loopdev.languages.python.checks import (
+    dependencies,
+    formatting,
+    imports,
+    integrity,
+    lint,
+    security,
+    tool_settings,
+    typecheck,
+)
+from loopdev.languages.python.checks.autofix import Autofix
+from loopdev.languages.python.environment import additions, discovery, install, layout, managers
+from loopdev.languages.python.environment.interpreter import Interpreter
+from loopdev.languages.python.testing import coverage, edited_tests, missing_modules, new_tests, pytest_runner
+from loopdev.settings import Settings
+from loopdev.workspace.git import Git
+from loopdev.workspace.source import Source
+
+QUICK_CHECKS: Mapping[str, Reviewer] = {
+    "lint": lint.check,
+    "security": security.check,
+    "imports": imports.check,
+    "integrity": integrity.check,
+}
+SLOW_CHECKS: Mapping[str, Reviewer] = {
+    "types": typecheck.check,
+    "format": formatting.check,
+    "dependencies": dependencies.check,
+}
+
+
+@dataclass(frozen=True)
+class PythonToolchain(Interpreter, Toolchain):
+    run_tests = staticmethod(pytest_runner.run)
+    missing_modules = staticmethod(missing_modules.on_the_base)
+    missing_name = staticmethod(new_tests.missing_name)
+    is_own_mistake = staticmethod(new_tests.is_own_mistake)
+    lacks_a_name = staticmethod(edited_tests.lacks_a_name)
+    can_change_results = staticmethod(edited_tests.can_change_results)
+    affects_other_tests = staticmethod(edited_tests.reaches_out)
+
+    changed_statements = staticmethod(coverage.watched)
+    changed_code = staticmethod(coverage.every_place)
+    changed_models = staticmethod(coverage.changed_models)
+
+    adding = staticmethod(additions.adding)
+    installed = staticmethod(install.layered)
+
+    @classmethod
+    def find(cls, repository: Git, settings: Settings, base: str, here: Path) -> "PythonToolchain":
+        checkout = repository.root
+        folder = layout.project_folder(checkout, repository.files(base), here, settings.project)
+        found, notices = discovery.find(repository, checkout / folder, settings.python)
+        inside = (path for path in found.path if path.is_relative_to(checkout))
+        editable = (path.relative_to(checkout) for path in inside if not any(map(path.is_relative_to, found.prefixes)))
+        if found.origin == discovery.OWN and not settings.test_command:
+            notices.append("The project has no environment, so its tests run in loopdev's own.")
+        return cls(checkout, folder, found, found.python, found.packages, tuple(map(str, editable)), tuple(notices))
+
+    @property
+    def description(self) -> str:
+        found = self.environment
+        place = Path(found.python).parent.parent
+        shown = place.relative_to(self.checkout) if place.is_relative_to(self.checkout) else place
+        parts = [f"Python {found.version} of {shown} ({found.origin})"]
+        parts += [f"from {self.folder}"] if self.folder else []
+        parts += ["with loopdev's pytest"] if found.lent else []
+        return ", ".join(parts)
+
+    @property
+    def install_command(self) -> str:
+        theirs = None if self.environment.origin == discovery.OWN else self.environment.python
+        command = managers.install_command(self.checkout / self.folder, theirs)
+        return f"(cd '{self.folder}' && {command})" if self.folder else command
+
+    @property
+    def readable(self) -> Sequence[Path]:
+        found, editable = self.environment, [self.checkout / folder for folder in self.editable]
+        ours = (Path(sys.prefix), Path(sys.base_prefix), Path(loopdev.__file__).parent, *map(Path, found.lent.values()))
+        return [path for path in (*found.prefixes, *found.path, *ours) if path not in editable]
+
+    @property
+    def stored_settings(self) -> Mapping[str, str]:
+        return {"python": self.environment.python}
+
+    def variables(self, copy: Path, *, importable: bool) -> Mapping[str, str]:
+        first = dict.fromkeys((str(Path(self.python).parent), str(self.programs)))
+        variables = {"PATH": os.pathsep.join((*first, os.environ.get("PATH", os.defpath)))}
+        return {**variables, "PYTHONPATH": os.pathsep.join(map(str, self.roots(copy)))} if importable else variables
+
+    def faults(self) -> Iterator[tuple[bool, str, str]]:
+        home = self.checkout / self.folder
+        if self.environment.origin == discovery.OWN:
+            yield False, "it has no environment, so loopdev's own is used", self.install_command
+        if (manager := managers.manager_of(home)) and not shutil.which(manager.name):
+            detail = f"{manager.name} is not installed, so a run cannot add a dependency"
+            yield False, detail, f"pipx install {manager.name}"
+        pyright = shutil.which("pyright", path=self.programs) or shutil.which("pyright")
+        if tool_settings.pyright(home) and not tool_settings.mypy_settings(home) and not pyright:
+            yield True, "it configures pyright, which is not installed", "npm install --global pyright"
+
+    def test_command(self, files: Sequence[str], *, here: bool = False) -> str:
+        return shlex.join([self.python if here else "python", "-m", "pytest", *files])
+
+    def test_file(self, subject: str) -> str:
+        return f"test_{subject.replace('-', '_')}.py"
+
+    def test_framework(self, is_mentioned: Mentioned) -> tuple[str, str]:
+        """New tests must run for the user too, with the runner that they have."""
+        uses_pytest, uses_unittest = (any(map(files.is_python, is_mentioned(word))) for word in ("pytest", "TestCase"))
+        if not uses_pytest and (uses_unittest or self.environment.lent):
+            hint = "This project does not use pytest: write methods of a unittest.TestCase, and do not import pytest."
+            return "unittest", hint
+        return "pytest", "Use only fixtures that you can see, or pytest's own."
+
+    def fixture_files(self, test_file: str) -> Sequence[str]:
+        beside = f"{test_file.rpartition('/')[0]}/conftest.py".lstrip("/")
+        return list(dict.fromkeys((beside, "tests/conftest.py", "conftest.py")))
+
+    def checks(self, *, quick: bool) -> Mapping[str, Reviewer]:
+        return QUICK_CHECKS if quick else {**QUICK_CHECKS, **SLOW_CHECKS}
+
+    def autofix(self, project: Project, path: str, settings_root: Path, before: Source, after: Source) -> bytes:
+        return (
+            Autofix(path, settings_root, project).mended(before, after) if files.is_python(path) else after.to_bytes()
+        )
+
+    def alters_dependencies(self, change: Change) -> bool:
+        return bool(dependencies.altered(change))
