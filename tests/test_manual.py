@@ -23,14 +23,18 @@ from loopdev.ledger import plan_file
 from tests.support import backlog, child
 from tests.support.prose import BIB, CLEAR, NOTES, prose
 from tests.support.repo import FEATURE_TESTS, OFF_BY_ONE, RIGHT
-from tests.support.script import fenced
+from tests.support.script import Script, fenced, verdicts
 from tests.support.servers import Advisories
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "references").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "references").rglob("*.md"))]
 # Run by .ci/run and by the benchmarks themselves.
 ELSEWHERE = ("scripts/", "pip install", "uv tool install", "cd ")
 REVERSE = "def reverse_words(text):\n    return ' '.join(reversed(text.split()))\n"
+DISCOUNTED_TOTAL = """def total(items):
+    amount = sum(price * quantity for price, quantity in items)
+    return amount - amount // 10 if amount >= 10000 else amount
+"""
 
 
 def blocks(language, pages=PAGES):
@@ -106,7 +110,7 @@ def reader(repo, server, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_commands_run(loopdev, reader, page):
     for line in commands(page):
         program, *args = shlex.split(line, comments=True)
@@ -121,6 +125,40 @@ def test_the_commands_run(loopdev, reader, page):
         assert (program, ran.code) == ("loopdev", 0), (line, ran.out, ran.err)
         if args[0] == "check":
             reader.git("clean", "-dfq")
+
+
+@pytest.mark.slow
+def test_the_tutorial_ends_with_a_merged_change(loopdev, server, monkeypatch):
+    tutorial = [ROOT / "references/tutorial.md"]
+    for key, value in {"user.name": "A Reader", "user.email": "reader@example.com"}.items():
+        subprocess.run(["git", "config", "--global", key, value], check=True)
+    (project,) = blocks("bash", tutorial)
+    subprocess.run(["bash", "-ec", project], check=True)
+    monkeypatch.chdir("shop")
+    server.answer = Script(
+        design={
+            "title": "Take 10% off",
+            "approach": "In total.",
+            "criteria": [{"id": "C1", "kind": "new", "text": "10%"}],
+        },
+        plan={
+            "units": [{"file": "cart.py", "definition": "total", "behaviour": "10% off."}],
+            "test_file": "tests/test_cart.py",
+        },
+        tests="C1: test_discount\n" + fenced("def test_discount():\n    assert total([(5000, 2)]) == 9000\n"),
+        code=fenced(DISCOUNTED_TOTAL),
+        judge=verdicts(C1="PASS"),
+    )
+    with Advisories() as osv:
+        monkeypatch.setenv("LOOPDEV_OSV_URL", osv.url)
+        for line in re.findall(r"(?m)^\$ (.*)", "".join(blocks("console", tutorial))):
+            program, *args = shlex.split(line)
+            if program == "git":
+                subprocess.run([program, *args], check=True)
+                continue
+            ran = loopdev(*args, *(["--yes"] if args == ["merge"] else []))  # the reader answers on a terminal
+            assert (program, ran.code) == ("loopdev", 0), (line, ran.out, ran.err)
+    assert "amount // 10" in Path("cart.py").read_text()
 
 
 @pytest.mark.slow
