@@ -134,7 +134,7 @@ class Toolbox:
             allowed = ", ".join(self.permissions.commands)
             raise Rejected(f"this step may run only: {allowed}" if allowed else "this step may run no command")
         git, root = self.worktree.git, self.worktree.root
-        self.project.extras.furnish(git, self.tree, root)
+        self.project.ignored_inputs.furnish(git, self.tree, root)
         try:
             # So that `git diff` and `git status` show the work, as they would in a checkout.
             new = git("diff", "--name-only", "--no-renames", "--diff-filter=A", "-z", "HEAD", self.tree)
@@ -151,10 +151,10 @@ class Toolbox:
     def _settled(self) -> list[str]:
         """Keep what a command changed, and undo what it may not. Says what was undone."""
         git, kept, undone = self.worktree.git, list[str](), list[str]()
-        extras = self.project.extras
+        ignored_inputs = self.project.ignored_inputs
         git.succeeds("update-index", "-q", "--refresh")
         edited = git.fields("diff-files", "--name-only", "--ignore-submodules", "-z")
-        changed = sorted({*edited, *git.untracked(_DROPPINGS)} - {*extras.files, *extras.decrypted})
+        changed = sorted({*edited, *git.untracked(_DROPPINGS)} - {*ignored_inputs.files, *ignored_inputs.decrypted})
         for path in changed if len(changed) <= MAX_CHANGED else ():
             try:
                 self._check_change(path, new=path not in edited)

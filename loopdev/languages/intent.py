@@ -39,10 +39,6 @@ class Intent:
         return len(line := line.strip()) > 5 and line in self.failures
 
     @property
-    def removes_something(self) -> bool:
-        return bool(self._removals)
-
-    @property
     def wants_a_script(self) -> bool:
         return bool(_SCRIPT.search(self.request))
 

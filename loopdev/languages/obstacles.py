@@ -63,12 +63,14 @@ OBSTACLES = {
         r"FileNotFoundError|PermissionError|Read-only file system|ENOENT|EACCES|command not found",
         "Install the program, or add a file that git ignores to the `carry` setting",
     ),
+    "skipped": Obstacle("it is skipped here", r"(?!)", "Add a test of that code that runs on this machine"),
     "setup": Obstacle("it cannot be collected or set up", r"(?!)", "Mend that, or add a test of that code that runs"),
 }
 # A test that skips itself for one of these would have run in the user's shell.
 _SKIPPED_FOR = {
     "variable": r"(?i)\b(?:not set|unset|env(?:ironment)? var)|(?-i:\b[A-Z]+_[A-Z_]*(?:URL|URI|DSN|HOST|KEY|TOKEN)\b)",
     "database": r"(?i)postgres|mysql|maria|mongo|redis|database|\bdb\b|docker|django settings",
+    "module": r"could not import",
     "network": r"(?i)network|internet|offline",
     "service": r"(?i)connect|reachable|not running|\b(?:server|service|broker)\b",
 }

@@ -20,7 +20,7 @@ from loopdev.workspace.sandbox import Sandbox, git_view
 class Project:
     checkout: Path
     toolchain: Toolchain
-    extras: IgnoredInputs
+    ignored_inputs: IgnoredInputs
     fingerprint: str
     sandbox: Sandbox
     notices: tuple[str, ...]  # what the user should hear before anything runs
@@ -47,15 +47,15 @@ class Project:
         )
         if shown:
             notices.append(f"--env: these values are too plain to hide, should a test print one: {', '.join(shown)}.")
-        extras = IgnoredInputs.find(repository, base, settings.carry, _decides_results)
-        state = ascii((toolchain, kind, extras.fingerprint, *variables.items()))
+        ignored_inputs = IgnoredInputs.find(repository, base, settings.carry, _decides_results)
+        state = ascii((toolchain, kind, ignored_inputs.fingerprint, *variables.items()))
         return cls(
             checkout=checkout,
             toolchain=toolchain,
-            extras=extras,
+            ignored_inputs=ignored_inputs,
             fingerprint=hashlib.sha256(state.encode()).hexdigest(),
             sandbox=Sandbox(kind, readable, (checkout, repository.folder), settings.memory_mb),
-            notices=(*notices, *extras.notices),
+            notices=(*notices, *ignored_inputs.notices),
             variables=variables,
         )
 

@@ -22,7 +22,7 @@ def _run(command: str, change: Change, side: Side) -> list[Finding]:
     with scratch_folder() as scratch:
         root, report = scratch / change.project.checkout.name, scratch / "report.sarif"
         change.git.export(side.tree, root)
-        change.project.extras.furnish(change.git, side.tree, root)
+        change.project.ignored_inputs.furnish(change.git, side.tree, root)
         line = command.replace("{sarif}", shlex.quote(str(report)))
         done = change.project.run(
             posix.shell(line), root, scratch, timeout=change.settings.test_timeout or TOOL_TIMEOUT

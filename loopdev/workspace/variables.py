@@ -25,6 +25,7 @@ _EVERYDAY = re.compile(
 _WORDS = re.compile(r"(?!.*[^aeiouy\W\d_]{5})[A-Z]?[a-z]{1,10}(?:[ ._-][A-Z]?[a-z]{1,10})?|[A-Z]{1,8}")
 _RANDOM_STRETCH = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{12}|[A-Za-z\d]{20}")
 _PATH = re.compile(r"(?:~|\.{1,2})?(?:/[a-z\d_.-]{1,19}){2,}/?|\.{1,2}/[a-z_.-]{0,19}")
+_INNER_PASSWORD = re.compile(r"(?i)(?:password|pwd|secret|token|key)=([^;&\s]+)|^[\w.-]+:(\S+)@")  # as in a DSN
 _URL = re.compile(r"[\w+.:-]+://(?:(?P<login>[^/\s]*)@)?(?P<host>[^/?#\s]*)(?P<rest>\S*)")
 
 
@@ -41,6 +42,7 @@ def secrets_in(name: str, value: str, *, private: bool) -> Iterator[str]:
         found = [] if is_file or len(value) < (4 if private else 6) else [value]
     else:
         found = [value] if private and not _is_setting(name, value) else []
+    found += (first or second for first, second in _INNER_PASSWORD.findall(value)) if private and not url else ()
     lines = [line.strip() for each in found for line in each.splitlines() if len(line) >= 16 and "-----" not in line]
     yield from (each for each in {*found, *lines} if len(each) >= 4 and not _EVERYDAY.fullmatch(each))
 

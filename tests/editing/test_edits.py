@@ -604,3 +604,8 @@ def test_a_whole_file_that_lacks_a_statement_is_told_that_it_stays():
 def test_the_condition_of_a_block_of_imports_can_change():
     old = "import sys\n\nif sys.version_info > (3, 9):\n    import zoneinfo\n\nA = 1\n"
     assert applied(fenced(old.replace("9", "10")), old) == old.replace("9", "10")
+
+
+def test_so_does_an_import_on_its_own_for_code_that_is_there():
+    old = "import sys\n\nLIMIT = math.inf\n\nimport vendored\n"
+    assert applied(fenced("import math\n"), old) == old.replace("sys\n", "sys\nimport math\n")

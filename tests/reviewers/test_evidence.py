@@ -28,6 +28,8 @@ CANNOT_RUN = {
     "logged as a 500": USES.format("", "", "    print('psycopg2.OperationalError: gone')\n    assert 500 == 200\n"),
     "swallowed": USES.format("", "", f"    try:\n        {DIAL}\n    except OSError:\n        assert 500 == 200\n"),
     "skipped": USES.format("import pytest\n@pytest.mark.skip('PostgreSQL is down')\n", "", ""),
+    "skipped for any reason": USES.format("import pytest\n@pytest.mark.skip('later')\n", "", ""),
+    "optional module": USES.format("", "", "    import pytest; pytest.importorskip('absent_zz')\n"),
     "skipped file": "import pytest\npytest.skip('SHOP_DB_URL', allow_module_level=True)\n" + USES.format("", "", ""),
 }
 slow = pytest.mark.slow

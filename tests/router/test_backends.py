@@ -246,7 +246,9 @@ def test_only_endless_repetition_is_hung_up_on(server, text, ending):
     assert send("ollama", "qwen3.5:9b").ending == ending
 
 
-@pytest.mark.parametrize("row", ["    [0, 0, 0, 0],\n", "| yes | no |\n", '    ("free", None),\n', "0, ", "a,b,,c\n"])
+@pytest.mark.parametrize(
+    "row", ["    [0, 0, 0, 0],\n", "| yes | no |\n", '    ("free", None),\n', "0, ", "a,b,,c\n", "    None,\n"]
+)
 def test_a_table_of_equal_rows_is_no_loop_until_it_is_very_long(row):
     from loopdev.router.backends.ollama import _loop
 

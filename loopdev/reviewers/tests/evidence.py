@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from loopdev.languages import obstacles, registry
 from loopdev.languages.change import Change
 from loopdev.languages.obstacles import OBSTACLES
 from loopdev.languages.registry import language_of
-from loopdev.languages.test_ids import file_of
+from loopdev.languages.test_ids import file_of, function_of
 from loopdev.languages.test_runs import Case, Place, Selection, TestRun
+from loopdev.reviewers.tests import identity
 from loopdev.reviewers.tests.runner import Runner
 from loopdev.wording import counted, some_of
 from loopdev.workspace import paths
@@ -22,6 +24,20 @@ def explained(not_run: Mapping[str, Case]) -> tuple[str, str]:
     key = Counter(case.obstacle for case in not_run.values()).most_common(1)[0][0]
     name, case = next(each for each in not_run.items() if each[1].obstacle == key)
     return f"{OBSTACLES[key].cause} ({name}: {obstacles.last_words(case.detail)})", OBSTACLES[key].fix
+
+
+def skipped_tests_of(change: Change, run: TestRun) -> dict[str, Case]:
+    """Those that name a changed function which no passing test runs. Any other skip says nothing about the change."""
+    owners = (language_of(path).enclosing(change.head.text(path), line) for path, line in run.untested or ())
+    names = {owner.name.rpartition(".")[2] for owner in owners if owner}
+    found = {}
+    for name, case in run.cases.items() if names else ():
+        test = (
+            identity.tests_in(change.head, file_of(name)).get(function_of(name)) if case.result == "skipped" else None
+        )
+        if test and not case.obstacle and not names.isdisjoint(re.findall(r"\w+", test.body)):
+            found[name] = replace(case, obstacle="skipped")
+    return found
 
 
 def gap(change: Change, runner: Runner, run: TestRun, not_run: Mapping[str, Case], timeout: float) -> str:

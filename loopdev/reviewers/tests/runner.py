@@ -31,7 +31,7 @@ class Runner:
         project, git, root = self.project, self.worktree.git, self.worktree.root
         self.worktree.switch(tree)
         try:
-            project.extras.furnish(git, tree, root)
+            project.ignored_inputs.furnish(git, tree, root)
             with scratch_folder() as scratch:
                 if command := self.settings.test_command:
                     return junit.run(command, project, root, scratch, timeout)

@@ -44,6 +44,7 @@ class Suite:
         run = self._with_frozen(change, self.runner.run(change.head.tree, self.timeout(), watch=places), places)
         run = required.as_on_the_base(change, self.base, run)
         tally = required.tally(change, self.base, run)
+        tally.not_run |= {} if tally.red else evidence.skipped_tests_of(change, run)
         flaky = self._flaky(change, run, tally)
         if not tally.red:
             for name, case in control.exposed(change, self.base, tally, self.runner, self.timeout()):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 CRAWL_SECONDS = 30  # after this long at under a token a second, a model is crawling
 LOOP_CHARACTERS, LOOP_TIMES = 600, 5  # a piece repeated for that long, and that often, is repeated for ever
 TABLE_CHARACTERS = 8000  # equal rows of data, or numbers on one line, may go on for that long
-_ROWS = re.compile(r"[^A-Za-z]*|.*\n(?:[ \t]*(?:[\[({|\"'<\d-].*|\S*[,;\t].*,.*)\n)+.*")
+_ROW = re.compile(r"[\[({|\"'<\d-].*|\S*[,;\t].*,.*|.*,|")
 _CLOSING = "\n```\n"
 PREFERRED_CODERS = ("qwen3.5:9b", "qwen2.5-coder:7b")
 PREFERRED_WRITERS = ("ornith:9b", "qwen2.5-coder:7b")
@@ -185,11 +185,20 @@ def _loop(text: str, prompt: str = "") -> str:
     for size in range(1, min(len(text) // LOOP_TIMES, 1000) + 1):
         length = max(size * LOOP_TIMES, LOOP_CHARACTERS)
         if _repeats(text, size, length):
-            is_table = text[-size:].strip() and _ROWS.fullmatch(text[-length:])
+            is_table = text[-size:].strip() and _is_table(text[-length:])
             if text[-length:].strip() and text[-length:] in prompt:
                 return ""
             return text[-size:] if not is_table or _repeats(text, size, TABLE_CHARACTERS) else ""
     return ""
+
+
+def _is_table(text: str) -> bool:
+    lines = text.split("\n")[1:-1]
+    return (
+        all(_ROW.fullmatch(line.strip()) for line in lines)
+        if lines
+        else not re.search(r"[A-Za-z]{2} [A-Za-z]", text) and "," in text
+    )
 
 
 def _repeats(text: str, size: int, length: int) -> bool:

@@ -121,12 +121,14 @@ HOOK = f"/services/T0{made_up('', 7).upper()}/B0{made_up('', 8).upper()}/{made_u
         ("export RECOVERY='purple monkey dish washer'", "purple monkey dish washer"),
         (f"SLACK_WEBHOOK=https://hooks.example.invalid{HOOK}", HOOK.rpartition("/")[2]),
         (f"ALERTS=https://hooks.example.invalid{HOOK}", HOOK.rpartition("/")[2]),
+        ("DB_HOST=shop:otter-Pond@db", "otter-Pond"),
+        ("DB='Server=db;Password=otter-Pond;Pooling=true'", "otter-Pond"),
         ("BROKER=amqp://shop:w%40lrus@queue/", "w@lrus"),
         ("LICENCE='ab\\cd\\ef-77'", repr("ab\\cd\\ef-77")[1:-1]),
         ('CERT="first line of the block\nsecond line of the block"', "second line of the block"),
         ('ODD="tide"pool9-x', 'tide"pool9-x'),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 @pytest.mark.parametrize("file", [".env", "deploy/.env", ".envrc"])
 def test_an_ignored_files_value_is_a_secret_whatever_its_shape(repo, line, printed, file):

@@ -101,7 +101,7 @@ def test_a_unittest_suite_runs_in_an_environment_without_pytest(tmp_path):
     files = {"shop/__init__.py": "", "shop/cart.py": CART, "test.py": alone + UNITTEST, "tests/testcart.py": UNITTEST}
     repo = Repo.create(tmp_path / "flat", {**files, ".gitignore": "lib/\n"})
     environment(repo.root / "venv", only_here="")
-    assert found(repo.root).extras.files == ()
+    assert found(repo.root).ignored_inputs.files == ()
     assert results(repo.root) == dict.fromkeys(
         ("test.py::Shipping::test_small", "tests/testcart.py::Shipping::test_small"), "passed"
     )
@@ -147,8 +147,8 @@ def test_ignored_files_come_along_but_no_secret_and_nothing_that_steers_the_test
     test = "import shop._version\n\n\ndef test_it():\n    assert open('tests/data/rates.csv', 'r+').write('x')\n"
     repo.commit({".gitignore": "\n".join(ignored), "tests/test_data.py": test})
     repo.write(ignored)
-    assert found(repo.root).extras.files == ("src/shop/_version.py", "tests/data/rates.csv")
-    assert ".env" in found(repo.root, carry=[".env"]).extras.files
+    assert found(repo.root).ignored_inputs.files == ("src/shop/_version.py", "tests/data/rates.csv")
+    assert ".env" in found(repo.root, carry=[".env"]).ignored_inputs.files
     assert results(repo.root)["tests/test_data.py::test_it"] == "passed"
     assert (repo.root / "tests/data/rates.csv").read_text() == "1,2\n"
 
@@ -156,9 +156,9 @@ def test_ignored_files_come_along_but_no_secret_and_nothing_that_steers_the_test
 def test_a_change_cannot_hide_a_file_by_ignoring_it_and_large_folders_wait_to_be_named(repo):
     repo.commit({".gitignore": "big/\n"})
     repo.write({".gitignore": "big/\nhidden.py\n", "hidden.py": "", **{f"big/{n}.txt": "" for n in range(1001)}})
-    extras = found(repo.root).extras
-    assert (extras.files, "big/ is too large" in extras.notices[0]) == ((), True)
-    assert len(found(repo.root, carry=["big"]).extras.files) == 1001
+    ignored_inputs = found(repo.root).ignored_inputs
+    assert (ignored_inputs.files, "big/ is too large" in ignored_inputs.notices[0]) == ((), True)
+    assert len(found(repo.root, carry=["big"]).ignored_inputs.files) == 1001
 
 
 def test_a_submodule_is_there_as_the_tree_pins_it(repo, tmp_path):

@@ -57,7 +57,7 @@ def check(change: Change) -> Found:
         with scratch_folder() as scratch:
             root = scratch / "tree"
             change.git.export(side.tree, root)
-            change.project.extras.furnish(change.git, side.tree, root)
+            change.project.ignored_inputs.furnish(change.git, side.tree, root)
             for name, data in files.items():
                 (root / name).unlink(missing_ok=True)
                 if data is not None:

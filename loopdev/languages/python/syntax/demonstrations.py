@@ -36,10 +36,14 @@ def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[as
     for node in reversed(kept.copy()):
         name = outline.bound_name(node)
         sample = isinstance(node, ast.Assign) and name and name.islower() and name not in existing
-        if sample and name in _names(dropped) and name not in _names([n for n in kept if n is not node]):
+        if (
+            sample
+            and name in outline.names_in(*dropped)
+            and name not in outline.names_in(*[n for n in kept if n is not node])
+        ):
             kept.remove(node)
             dropped.append(node)
-    if not is_test_code(path) and "pytest" not in _names(kept):
+    if not is_test_code(path) and "pytest" not in outline.names_in(*kept):
         dropped += (node for node in kept if ast.unparse(node) == "import pytest")
     return dropped
 
@@ -53,7 +57,3 @@ def _is_print(node: ast.stmt) -> bool:
 
 def _header(node: ast.stmt) -> str:
     return ast.unparse(node).partition("\n")[0]
-
-
-def _names(nodes: list[ast.stmt]) -> set[str]:
-    return {inner.id for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name)}

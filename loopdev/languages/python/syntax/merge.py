@@ -171,7 +171,9 @@ class _Splice:
     ) -> list[ast.stmt]:
         """The statements before the first that the reply has below an import, or that new code is to follow."""
         names = {*map(bound_name, following), self.after.rpartition(".")[2]} - {None}
+        imported = {alias.asname or alias.name.partition(".")[0] for alias in getattr(following[0], "names", ())}
         touched = [versions.get(node) for node in following if not outline.is_import(node)]
+        touched += (node for node in old if not imported.isdisjoint(outline.names_in(node)))
         first = (
             n for n, node in enumerate(old) if node in touched or names & {*map(bound_name, outline.statements([node]))}
         )
@@ -307,7 +309,7 @@ class _Splice:
         later = {bound_name(node) for node in old if first and node.lineno >= first.lineno}
         count = 0
         for node in nodes:
-            used = {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+            used = outline.names_in(node)
             if first is None or isinstance(node, Scope) or not bound_name(node) or used & later:
                 break
             count += 1

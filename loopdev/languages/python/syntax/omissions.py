@@ -144,7 +144,7 @@ class _Rewrite:
 
     @cached_property
     def _names_now(self) -> set[str]:
-        return {node.id for node in ast.walk(self.new) if isinstance(node, ast.Name)}
+        return outline.names_in(self.new)
 
     def _stand_in(self, new: list[_Statement], first: int, last: int) -> str:
         """A new line among `new[first:last]` that does nothing."""

@@ -192,6 +192,10 @@ def variant(node: ast.stmt) -> str:
     return "".join(map(ast.dump, registered))
 
 
+def names_in(*nodes: ast.AST) -> set[str]:
+    return {inner.id for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+
+
 def is_unwritten(node: ast.AST) -> bool:
     """A function that only holds a place, and is not meant to."""
     if not isinstance(node, Function) or any(map(_DECLARES.search, map(ast.unparse, node.decorator_list))):
