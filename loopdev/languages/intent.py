@@ -28,6 +28,7 @@ class Intent:
     request: str = ""
     failures: str = ""
     original: str | None = None
+    must_change: bool = True  # else a reply that only repeats the code may mean that the code is right
 
     def removes(self, words: Iterable[str]) -> bool:
         """Whether a sentence of the request speaks of doing without something that one of `words` names."""

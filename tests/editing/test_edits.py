@@ -609,3 +609,12 @@ def test_the_condition_of_a_block_of_imports_can_change():
 def test_so_does_an_import_on_its_own_for_code_that_is_there():
     old = "import sys\n\nLIMIT = math.inf\n\nimport vendored\n"
     assert applied(fenced("import math\n"), old) == old.replace("sys\n", "sys\nimport math\n")
+
+
+def test_a_repair_that_only_repeats_the_code_deletes_no_comment_but_one_that_is_blamed():
+    bare = fenced("def f():\n    return 1\n")
+    assert applied(bare, COMMENTED, intent=Intent(failures="assert 1 == 2", must_change=False)) == COMMENTED
+    blamed = Intent(failures='Unused "type: ignore" comment', must_change=False)
+    assert applied(
+        fenced("def f():\n    # TODO: round\n    return 1\n"), COMMENTED, intent=blamed
+    ) == COMMENTED.replace("  # type: ignore", "")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopdev.languages.interface import Language, Toolchain
 from loopdev.languages.python import files
-from loopdev.languages.python.syntax import docstrings, edits, merge, outline, views
+from loopdev.languages.python.syntax import docstrings, edits, outline, splice, views
 from loopdev.languages.python.testing import functions, mutants, new_tests
 from loopdev.settings import Settings
 from loopdev.workspace.git import Git
@@ -72,4 +72,4 @@ class Python(Language):
 
     def without(self, source: Source, names: Sequence[str]) -> Source:
         outline.check_depth(source.text, "the result")
-        return merge.remove(source, names)
+        return splice.remove(source, names)

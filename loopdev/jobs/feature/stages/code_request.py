@@ -108,7 +108,8 @@ class CodeRequest:
             return None
         definition, folding = unit.definition or self._view.unwritten, self._view.folded_but
         request = f"{self.run.feature}\n\n{unit.behaviour}"
-        intent = Intent(request, self._view.wrong, self.run.gate.base.text(unit.file))
+        must_change = not (self._optional or self.may_be_right)
+        intent = Intent(request, self._view.wrong, self.run.gate.base.text(unit.file), must_change)
         apply = partial(
             edits.apply,
             before,

@@ -7,7 +7,7 @@ from loopdev.languages.intent import Intent
 from loopdev.languages.python.files import (
     is_test_code,
 )
-from loopdev.languages.python.syntax import merge, outline
+from loopdev.languages.python.syntax import outline
 
 
 def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[ast.stmt]:
@@ -27,7 +27,7 @@ def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[as
             case ast.ImportFrom(module=str(module), level=0):
                 return f".{own_module}".endswith(f".{module}") and all(a.name in defined | existing for a in node.names)
             case ast.If() | ast.For() | ast.Try() | ast.With():
-                runs_main = merge.is_main_guard(node) and ("main" in defined or is_script)
+                runs_main = outline.is_main_guard(node) and ("main" in defined or is_script)
                 return any(map(demonstrates, node.body)) and _header(node) not in headers and not runs_main
         return _is_print(node) and not is_script
 

@@ -27,7 +27,9 @@ def merged(source: Source, path: str, code: Code, intent: Intent) -> tuple[Sourc
         edited = source.with_text(_as_new_file(whole, snippets[0].body, source))
     else:
         edited = _in_turn(source, snippets, definition, after, intent, literal=False)
-    if edited == source and len(snippets) == 1:  # so whatever it says differently is what it means to change
+    if (
+        edited == source and len(snippets) == 1 and intent.must_change
+    ):  # so whatever it says differently is what it means to change
         whole = replace(snippets[0], body=offered[usable.index(snippets[0])].body)
         if ast.dump(ast.Module(whole.body, [])) == outline.meaning(source.text) and not whole.body[0].col_offset:
             edited = source.with_text(_as_new_file(whole, whole.body, source)) if _has_header(whole, source) else edited

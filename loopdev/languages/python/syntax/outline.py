@@ -196,6 +196,27 @@ def names_in(*nodes: ast.AST) -> set[str]:
     return {inner.id for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name)}
 
 
+def is_main_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+
+
+def is_text(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+
+
+def is_filler(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and ast.unparse(node) == "...")
+
+
+def is_stub(node: ast.stmt) -> bool:
+    """`def f(): ...` in a reply stands for the function as it is."""
+    return (
+        isinstance(node, Function)
+        and ast.unparse(node.body[-1]) == "..."
+        and len(node.body) <= 1 + bool(docstring(node))
+    )
+
+
 def is_unwritten(node: ast.AST) -> bool:
     """A function that only holds a place, and is not meant to."""
     if not isinstance(node, Function) or any(map(_DECLARES.search, map(ast.unparse, node.decorator_list))):
