@@ -1,6 +1,5 @@
 """Settings, strongest first: flags, LOOPDEV_* variables, the repository's file, the user's own file."""
 
-import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from typing import Annotated, Any, Literal
 import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from loopdev import text_files
 from loopdev.errors import BadInput, unknown
 from loopdev.money import MAX_USD
 
@@ -162,12 +162,7 @@ def _repository(checkout: Path) -> dict[str, Any]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BadInput(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a settings file.")
-        data = path.read_bytes()
-        return tomllib.loads(data.decode(json.detect_encoding(data), "replace"))  # a comment may hold any byte
-    except FileNotFoundError:
-        return {}
+        return tomllib.loads(text_files.structured(text_files.read_bytes(path, MAX_BYTES))) if path.exists() else {}
     except RecursionError:
         raise BadInput(f"{path} is nested too deep for a settings file: the limit is about 300.") from None
     except (OSError, ValueError) as error:

@@ -66,7 +66,7 @@ def test_a_new_finding_never_raises_a_score(report, policy, finding):
 @always
 @given(report)
 def test_a_saved_report_reads_back_as_it_was(report):
-    assert saved.parse(json.dumps(saved.to_json(report)).encode(), "r") == report
+    assert saved.parse(json.dumps(saved.to_json(report)), "r") == report
 
 
 cents = st.integers(0, 60).map(lambda n: Decimal(n) / 100)

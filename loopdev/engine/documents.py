@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from loopdev import leaks
+from loopdev import leaks, text_files
 from loopdev.engine import self_review
 from loopdev.errors import BadInput
 from loopdev.ledger.documents import Record
-from loopdev.workspace import paths, text_files
+from loopdev.workspace import paths
 
 MAX_BYTES = 200_000  # of all of them together
 MAX_FILES = 100
@@ -22,7 +22,7 @@ class Document(Record):
 def text_of(path: Path) -> str:
     if paths.is_env(path.name):
         raise BadInput(f"{path} may hold secrets, and no model may read it. To give it to the tests, use --env.")
-    if not (text := text_files.words_in(path, MAX_BYTES) if text_files.read_bytes(path, MAX_BYTES) else "").strip():
+    if not (text := text_files.words_in(path, MAX_BYTES)).strip():
         raise BadInput(f"{path} is empty.")
     return leaks.redact(text)
 

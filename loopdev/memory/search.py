@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopdev import fulltext
+from loopdev import fulltext, text_files
+from loopdev.errors import BadInput
 from loopdev.memory import notes
 from loopdev.memory.notes import Note
 
@@ -65,8 +66,8 @@ def search(root: Path, index: Path, waiting: Sequence[Note], request: str, scope
 def _update(db: sqlite3.Connection, root: Path) -> None:
     def rows(path: bytes) -> Iterator[tuple[object, ...]] | None:
         try:
-            text = (root / os.fsdecode(path)).read_text(encoding="utf-8-sig", errors="replace")
-        except OSError:
+            text = text_files.words_in(root / os.fsdecode(path), MAX_BYTES)
+        except BadInput:
             return None
         return ((*row, path) for row in _rows(path.decode(errors="replace"), text))
 
@@ -94,7 +95,7 @@ def _files(folder: bytes, prefix: bytes) -> Iterator[tuple[bytes, str]]:
 def _rows(path: str, text: str) -> Iterator[Row]:
     """A passage for each heading. One of the user's own notes has no scope, and serves every run."""
     stem = Path(path).stem
-    for part in re.split(r"(?m)^(?=#{1,6} )", _FRONT_MATTER.sub("", text)) if "\0" not in text else ():
+    for part in re.split(r"(?m)^(?=#{1,6} )", _FRONT_MATTER.sub("", text)):
         heading, _, body = part.partition("\n") if re.match(r"#+ ", part) else ("", "", part)
         title, scope = heading.lstrip("# "), ""
         if path.startswith(f"{notes.HOME}/") and (origin := notes.ORIGIN.search(body)):

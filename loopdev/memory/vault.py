@@ -20,7 +20,7 @@ from loopdev.memory.search import Found
 log = logging.getLogger(__name__)
 
 LOCK_SECONDS = 20
-_INDEX_VERSION = 1
+_INDEX_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from loopdev import leaks
+from loopdev import leaks, text_files
 from loopdev.errors import BadInput, Rejected
 from loopdev.ledger.draft import Draft, Kind, Piece
 from loopdev.prose import latex, markdown, tex
 from loopdev.prose.scan import Include, Scan
-from loopdev.workspace import text_files
 
 MAX_BYTES = 2_000_000  # of all its files
 MAX_FILES = 300
@@ -75,13 +74,13 @@ def _possible_mains(named: Path) -> Iterator[Path]:
     def is_main(text: str) -> bool:
         return bool(re.search(r"(?m)^[^%\n]*\\documentclass", text))
 
-    if is_main(text := text_files.read_text(named, MAX_BYTES)[0]):
+    if is_main(text := text_files.words_in(named, MAX_BYTES)):
         return
     if told := re.search(r"(?im)^\W*%\s*!\s*TEX\s+root\s*=\s*(.*\S)", text):
         yield (named.parent / told[1]).resolve()
     for other in [file for folder in named.parents[:3] for file in sorted(folder.glob("*.tex"))][:MAX_FILES]:
         with suppress(BadInput):
-            if ".revised" not in other.name and is_main(text_files.read_text(other, MAX_BYTES)[0]):
+            if ".revised" not in other.name and is_main(text_files.words_in(other, MAX_BYTES)):
                 yield other.resolve()
 
 
@@ -121,6 +120,8 @@ class _Reader:
         if self.size > MAX_BYTES or len(self.encodings) > MAX_FILES or depth > MAX_DEPTH:
             limits = f"{MAX_BYTES:,} bytes, {MAX_FILES} files, and includes {MAX_DEPTH} deep"
             raise BadInput(f"with {path}, the draft is past a limit: {limits}. Name one chapter of it.")
+        if text.encode(self.encodings[path]) != path.read_bytes():  # Shift JIS has two codes for some characters
+            raise BadInput(f"{path} cannot be written back in {self.encodings[path]} byte for byte. Save it as UTF-8.")
         if found := leaks.find(text):
             raise BadInput(f"{_place(path, text, found[0].start)} looks like a secret. Use a placeholder there.")
         self.pieces.append((path, "\ufeff" * text.startswith("\ufeff"), False))

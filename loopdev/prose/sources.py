@@ -8,11 +8,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from loopdev import fulltext, leaks
+from loopdev import fulltext, leaks, text_files
 from loopdev.errors import BadInput
 from loopdev.ledger.draft import Source
 from loopdev.prose.drafts import KINDS
-from loopdev.workspace import text_files
 
 MAX_BYTES = 100_000_000  # of a file
 MAX_TEXT = 10_000_000  # characters, in all
@@ -82,8 +81,8 @@ def _added(found: list[Source], path: Path) -> list[Source]:
     if path.suffix.lower() == ".bib":
         new = list(_entries(path, listed=False))
     else:
-        text = _pdf(path) if path.suffix.lower() == ".pdf" else text_files.read_text(path, MAX_TEXT)[0]
-        new = [Source(name=leaks.redact(path.name), text=leaks.redact(text.lstrip("\ufeff")))]
+        text = _pdf(path) if path.suffix.lower() == ".pdf" else text_files.words_in(path, MAX_TEXT)
+        new = [Source(name=leaks.redact(path.name), text=leaks.redact(text))]
     found += new
     return new
 
@@ -92,7 +91,7 @@ def _entries(path: Path, *, listed: bool) -> Iterator[Source]:
     from bibtexparser.entrypoint import parse_string
 
     logging.getLogger("bibtexparser").setLevel(logging.ERROR)
-    library, name = parse_string(text_files.read_text(path, MAX_TEXT)[0]), leaks.redact(path.name)
+    library, name = parse_string(text_files.words_in(path, MAX_TEXT)), leaks.redact(path.name)
     for entry in library.entries:
         fields = {field.key.lower(): " ".join(str(field.value).split()) for field in entry.fields}
         text = "\n".join(f"{key}: {fields[key]}" for key in _FIELDS if key in fields)

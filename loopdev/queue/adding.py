@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from loopdev import leaks
+from loopdev import leaks, text_files
 from loopdev.errors import BadInput
 from loopdev.forge.client import ForgeError
 from loopdev.jobs.feature import prepare
@@ -28,7 +28,6 @@ from loopdev.queue.tables import jobs, orders, queue
 from loopdev.reviewers import secrets
 from loopdev.router.models import named_ladders, seated
 from loopdev.router.prices import price_of
-from loopdev.workspace import text_files
 from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.worktree import Worktree
 
@@ -58,7 +57,7 @@ def task_in(line: str) -> str:
 
 
 def tasks_in(path: Path) -> list[str]:
-    text = text_files.words_in(path, MAX_BYTES) if text_files.read_bytes(path, MAX_BYTES) else ""
+    text = text_files.words_in(path, MAX_BYTES)
     found = [(number, task) for number, line in enumerate(text.split("\n"), 1) if (task := task_in(line))]
     if not 0 < len(found) <= MAX_TASKS:
         raise BadInput(f"{path} has {len(found):,} tasks. It takes one a line, and up to {MAX_TASKS:,}.")

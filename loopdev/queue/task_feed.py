@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from loopdev import atomic
+from loopdev import atomic, text_files
 from loopdev.errors import BadInput
 from loopdev.queue import jobs as rows
 from loopdev.queue.adding import MAX_BYTES, Adder, task_in
@@ -14,7 +14,6 @@ from loopdev.queue.admission import share_of
 from loopdev.queue.jobs import OPEN, Job, State
 from loopdev.queue.tables import jobs
 from loopdev.scorer.stop import Outcome
-from loopdev.workspace import text_files
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +68,7 @@ class Feed:
         return job.id if job and job.commit and not repository.contains(self.adder.order.base, job.commit) else None
 
     def _read(self) -> tuple[str, str]:
-        there = self.path.exists() and text_files.read_bytes(self.path, MAX_BYTES)
-        return text_files.read_text(self.path, MAX_BYTES) if there else ("", "utf-8")
+        return text_files.read_text(self.path, MAX_BYTES) if self.path.exists() else ("", "utf-8")
 
     def _take_out(self, line: str) -> None:
         """From the file as it is now, since somebody may have added to it."""

@@ -35,11 +35,11 @@ _HOOKS = ("betterleaks_blocked", "pip_audit_criticals")
 T = TypeVar("T")
 
 
-def parse(data: bytes, name: str, rubric: Rubric = ()) -> Report:
+def parse(text: str, name: str, rubric: Rubric = ()) -> Report:
     """Read a report. `name` is what an error calls it, and `rubric` is what a flat evaluation must cover."""
     with _at(name):
         try:
-            value = json.loads(data, object_pairs_hook=_unique, parse_float=Decimal, parse_constant=Decimal)
+            value = json.loads(text, object_pairs_hook=_unique, parse_float=Decimal, parse_constant=Decimal)
         except RecursionError:
             raise BadInput("it is nested too deeply to be a report") from None
         except (ValueError, InvalidOperation) as error:

@@ -10,9 +10,9 @@ from pathlib import Path
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 
-from loopdev import leaks
+from loopdev import leaks, text_files
 from loopdev.errors import BadInput, Rejected
-from loopdev.workspace import paths, text_files, variables
+from loopdev.workspace import paths, variables
 from loopdev.workspace.git import Git, GitError
 from loopdev.workspace.source import Source
 

@@ -1,10 +1,11 @@
 """Opening a saved report, and a rubric."""
 
 import json
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from loopdev import settings
+from loopdev import settings, text_files
 from loopdev.errors import BadInput, unknown
 from loopdev.scorer import saved
 from loopdev.scorer.report import Report
@@ -18,7 +19,7 @@ _SHAPE = (
 
 def report_of(data: Mapping[str, object], rubric: Rubric) -> Report:
     try:
-        return saved.parse(json.dumps(dict(data), default=str).encode(), "the report", rubric)
+        return saved.parse(json.dumps(dict(data), default=str), "the report", rubric)
     except (TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"the report is not JSON: {error}") from None
 
@@ -34,7 +35,9 @@ def load_report(path: Path, rubric: Rubric) -> Report:
     if len(data) > saved.MAX_BYTES:
         raise BadInput(f"{path} is larger than {saved.MAX_BYTES:,} bytes, the limit for a report.")
     try:
-        return saved.parse(data, str(path), rubric)
+        return saved.parse(text_files.structured(data, "strict"), str(path), rubric)
+    except UnicodeError as error:
+        raise BadInput(f"{path} is not JSON in UTF-8 ({error}). Save the file as UTF-8.") from None
     except BadInput as error:
         raise BadInput(f"{error}\nA report looks like {_SHAPE}\nMend it, then type: loopdev score {path}") from None
 
@@ -45,19 +48,18 @@ def load_rubric(name: str | None) -> Rubric:
     path = ours.get(name or "scholarly") or Path(name or "")
     if not path.is_file():
         raise BadInput(f"--rubric: there is no file {path}, and it is an {unknown('rubric', str(name), ours)}")
-    data = settings.read_toml(path) if path.suffix.lower() == ".toml" else _read_other(path)
+    data = _read_rubric(path)
     try:
         return rubric_of(data)
     except BadInput as error:
         raise BadInput(f"the rubric {path}: {error}. For an example, see {ours['scholarly']}") from None
 
 
-def _read_other(path: Path) -> object:
+def _read_rubric(path: Path) -> object:
     import yaml
 
+    parsers: dict[str, Callable[[str], object]] = {".toml": tomllib.loads, ".json": json.loads}
     try:
-        if path.stat().st_size > settings.MAX_BYTES:
-            raise ValueError(f"it is larger than {settings.MAX_BYTES:,} bytes")
-        return (json.loads if path.suffix.lower() == ".json" else yaml.safe_load)(path.read_bytes())
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        return parsers.get(path.suffix.lower(), yaml.safe_load)(text_files.words_in(path, settings.MAX_BYTES))
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise BadInput(f"cannot read the rubric {path}: {error}") from None

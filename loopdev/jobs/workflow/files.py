@@ -1,6 +1,5 @@
 """Finding loop files, and reading one so that a fault names its line."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from loopdev import text_files
 from loopdev.errors import BadInput, unknown
 from loopdev.jobs.workflow.definition import Budget, Defaults, Definition, Step
-from loopdev.workspace.text_files import read_bytes
 
 FOLDER = Path(".loopflow", "loops")
 MAX_BYTES = 200_000
@@ -46,8 +45,7 @@ def find(home: Path, name: str) -> Path:
 
 def load(path: Path) -> Definition:
     """Raises BadInput, with a line for each fault."""
-    data = read_bytes(path, MAX_BYTES)
-    text, lines = data.decode(json.detect_encoding(data), "replace"), dict[Place, int]()
+    text, lines = text_files.structured(text_files.read_bytes(path, MAX_BYTES)), dict[Place, int]()
     try:
         loop = Definition.model_validate(_values(_composed(text), (), lines))
         faults = list(_clashes(loop, path, lines))
@@ -88,6 +86,8 @@ def _values(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Any:
     if len(place) > MAX_DEPTH or len(lines) > MAX_VALUES:
         raise _Fault(line, f"its aliases make it more than {MAX_DEPTH} deep, or more than {MAX_VALUES:,} values.")
     if isinstance(node, yaml.ScalarNode):
+        if "\ufffd" in node.value:
+            raise _Fault(line, "it holds a character that is not in UTF-8. Save the file as UTF-8.")
         return (
             None
             if node.tag.endswith(":null")

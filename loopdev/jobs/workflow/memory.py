@@ -7,12 +7,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from loopdev import atomic, leaks
+from loopdev import atomic, leaks, text_files
 from loopdev.errors import BadInput, Rejected
 from loopdev.jobs.workflow.definition import Definition
 from loopdev.ledger.steps import Taken
 from loopdev.scorer.stop import Outcome
-from loopdev.workspace import paths, text_files, worktree
+from loopdev.workspace import paths, worktree
 
 MAX_BYTES = 20_000_000
 MAX_RECALLED = 12_000  # characters, from its end
@@ -23,7 +23,7 @@ _THEIR_WORD = {Outcome.READY: "success", Outcome.MAX_ITERS: "gate-exhausted", Ou
 
 def recalled(checkout: Path, loop: Definition) -> str:
     path = _path(checkout, loop)
-    text = text_files.words_in(path, MAX_BYTES) if path.exists() and path.stat().st_size else ""
+    text = text_files.words_in(path, MAX_BYTES) if path.exists() else ""
     return leaks.redact(text[-2 * MAX_RECALLED :])[-MAX_RECALLED:].strip()
 
 
@@ -44,9 +44,7 @@ def add(
         begun = path.exists() and path.stat().st_size
         text, encoding = text_files.read_text(path, MAX_BYTES) if begun else (f"# Loop memory: {loop.name}\n", "utf-8")
         record = leaks.redact(record).replace("\n", "\r\n" if "\r\n" in text else "\n")
-        atomic.write(
-            path, (text + record).encode("utf-8" if text.isascii() and "16" not in encoding else encoding, "replace")
-        )
+        atomic.write(path, (text + record).encode(encoding, "replace"))
 
 
 def _path(checkout: Path, loop: Definition) -> Path:

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loopdev import text_files
 from loopdev.errors import Rejected
 from loopdev.ledger.draft import Draft, Piece, Source
 from loopdev.prose import drafts, sections, sources
 from loopdev.reviewers.prose.floors import Floors
-from loopdev.workspace import text_files
 from tests.support.prose import BIB, CLEAR, PAPER, VAGUE, prose, revising
 
 PAGE = """---
