@@ -58,8 +58,8 @@ def act(models: Asker, toolbox: Toolbox, job: Assignment) -> list[Turn]:
         }
         history = _history(turns, max(room // 3, room - len(brief) - 3000))
         prompt = Prompt.render(__package__, "turn", history=history, most=actions.MAX_ACTIONS, **values)
-        prompt, key = replace(prompt, impartial=job.assesses), f"act/{job.key}/{number}"
-        said = models.ask(key, job.seat, prompt, read, rung=job.rung, final=job.assesses)
+        prompt = replace(prompt, impartial=job.assesses, stage=f"turn/{job.key.partition('/')[2]}")
+        said = models.ask(f"act/{job.key}/{number}", job.seat, prompt, read, rung=job.rung, final=job.assesses)
         limit, done = min(MAX_RESULT, max(600, room // 2 // max(1, len(said.actions)))), []
         for action in said.actions:
             log.info("  %s", clipped(" ".join(str(action).split()), 160).replace("\n", " "))

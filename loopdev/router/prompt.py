@@ -22,13 +22,14 @@ class Prompt:
     lead: str = ""  # the start of a reply that is one fenced block, for a backend that can have it continued
     least_output: int = 0  # tokens, with fewer of which its reply would only be cut off
     impartial: bool = False  # it assesses work, and so hears no advice
+    stage: str = ""  # the template's name, unless the caller has a more exact one. It is sent as a header, not as words
 
     @classmethod
     def render(cls, package: str, name: str, context: tuple[str, ...] = (), /, **values: object) -> "Prompt":
         """From `package`/prompts/`name`.md.j2, which has the blocks `system` and `task`."""
         template = _templates(package).get_template(f"{name}.md.j2")
         system, task = ("".join(template.blocks[b](template.new_context(values))) for b in ("system", "task"))
-        return cls(system.strip(), task.strip(), tuple(dict.fromkeys(filter(None, context))))
+        return cls(system.strip(), task.strip(), tuple(dict.fromkeys(filter(None, context))), stage=name)
 
     def followed_by(self, text: str) -> "Prompt":
         return replace(self, task=f"{self.task}\n\n{text}")

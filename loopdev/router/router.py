@@ -201,6 +201,7 @@ class Router:
             prompt.temperature,
             impatient,
             prompt.lead,
+            prompt.stage,
         )
         names = (f"{question.key}#{rung}.{number}" for number in count())
         reservation = Reserved(

@@ -51,6 +51,23 @@ def test_one_call_is_one_request_and_its_usage_is_the_bill(server, backend, repl
         assert CLAUDE[SONNET.name].cost(got.usage) == round(Decimal(server.bill), 9)
 
 
+@pytest.mark.parametrize(("backend", "model"), [*CLOUD.items(), ("ollama", "qwen3.5:9b")])
+def test_the_stage_is_a_header_and_no_part_of_what_the_model_reads(server, backend, model):
+    server.answer = lambda request: Reply("fine")
+    backends(Settings())[backend].send(Request(model, "be brief", "hello", 2000, stage="turn/mend"))
+    (request,) = server.requests
+    assert request.headers["x-loopdev-stage"] == "turn/mend"
+    assert "turn/mend" not in str(request.body)
+
+
+def test_the_users_own_headers_still_reach_their_gateway(server, monkeypatch):
+    server.answer = lambda request: Reply("fine")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Team: shop\nX-Cost-Centre: 7\n")
+    backends(Settings())["claude"].send(Request(SONNET.name, "be brief", "hello", 2000, stage="plan"))
+    sent = server.requests[0].headers
+    assert (sent["x-team"], sent["x-cost-centre"], sent["x-loopdev-stage"]) == ("shop", "7", "plan")
+
+
 def test_nothing_around_the_sdk_changes_the_request(server, isolated, monkeypatch, tmp_path):
     (tmp_path / "private.txt").write_text("PRIVATE WORDS")
     (isolated / ".claude").mkdir()

@@ -1,7 +1,6 @@
 """Scripted models: what each stage answers, in turn. The last answer of a stage is repeated."""
 
 import json
-import re
 from collections import Counter
 
 from tests.support.repo import FEATURE_TESTS, RIGHT
@@ -9,31 +8,7 @@ from tests.support.standin import Reply
 
 FEATURE = "Orders of 100.00 or more get ten percent off"
 QUICK = ("--budget", "0", "--effort", "minimal", "--tests", "tests/test_discount.py", "--files", "src/shop/discount.py")
-_STAGES = {
-    "locate_files": "You find the files",
-    "locate_definitions": "You find the functions",
-    "design": "designs a change",
-    "plan": "You plan a change",
-    "tests": "tests for a change that somebody else",
-    "code": "careful Python programmer",
-    "document": "You edit one file",
-    "writer": "You write docstrings",
-    "review": "You review a code change",
-    "correct": "You find out why",
-    "judge": "You decide whether",
-    "journal": "You keep a team's notebook",
-    "replan": "its coder has refused",
-    "triage": "its first user has tried it",
-    "split": "You cut a large goal",
-    "understand": "what a task really asks for",
-    "turn": "You work in a copy of a git repository",
-    "scope": "You decide which dimensions",
-    "evaluate": "You score a text",
-    "compare": "You compare two versions",
-    "outline": "You outline a draft",
-    "compose": "You write one section",
-    "revise": "You revise one section",
-}
+_ALIASES = {"panel": "review", "turn/trial-user": "trial"}
 CRITERIA = [
     {"id": "C1", "kind": "new", "text": "discounted() takes 10% off from 10000 cents"},
     {"id": "C2", "kind": "preserved", "text": "Shipping is as it was"},
@@ -57,9 +32,8 @@ def verdicts(**by_id):
 
 def stage_of(request):
     """A turn of a loop goes by its step's id, and the trial user's by `trial`."""
-    stage = next(stage for stage, mark in _STAGES.items() if mark in request.text[:400])
-    step = re.search(r"You take the step `(.*?)`", request.text)
-    return stage if stage != "turn" else step[1] if step else "trial"
+    stage = request.headers["x-loopdev-stage"]
+    return _ALIASES.get(stage, stage.removeprefix("turn/"))
 
 
 class Script:

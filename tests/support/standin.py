@@ -34,6 +34,7 @@ class Request:
     local: bool
     body: dict[str, Any]
     credential: str
+    headers: dict[str, str]  # by their names in lower case
 
     @property
     def text(self) -> str:
@@ -121,7 +122,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_json(404, {"error": "unknown path"})
         with self.server.lock:
             credential = self.headers.get("x-api-key") or self.headers.get("authorization", "")
-            request = Request(len(self.server.requests), path == "/api/chat", body, credential)
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            request = Request(len(self.server.requests), path == "/api/chat", body, credential, headers)
             self.server.requests.append(request)
         reply = self.server.answer(request)
         self.extra_headers = reply.headers

@@ -39,6 +39,7 @@ _ONE_REQUEST = {
     # A Claude Code that started us leaves these, and they would tie ours to its session and its editor.
     **dict.fromkeys(("CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_ID"), ""),
 }
+_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
@@ -113,6 +114,8 @@ class Claude:
     ) -> "ClaudeAgentOptions":
         from claude_agent_sdk import ClaudeAgentOptions
 
+        ours = (f"{name}: {value}" for name, value in request.headers.items())
+        headers = {_HEADERS: "\n".join([*os.environ.get(_HEADERS, "").splitlines(), *ours])}
         limits = {
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(request.max_tokens),
             "API_TIMEOUT_MS": str(self._timeout * 1000),
@@ -133,7 +136,7 @@ class Claude:
             cwd=folder,
             extra_args={"no-session-persistence": None, "debug-to-stderr": None},
             stderr=log,
-            env={**_ONE_REQUEST, **self._account.env, **limits, **mark, "ANTHROPIC_LOG": "debug"},
+            env={**_ONE_REQUEST, **self._account.env, **limits, **headers, **mark, "ANTHROPIC_LOG": "debug"},
         )
 
 

@@ -21,6 +21,12 @@ class Request:
     temperature: float = 0.2
     impatient: bool = False
     lead: str = ""  # see Prompt
+    stage: str = ""
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """They tell the reader of a gateway's log what each request was for."""
+        return {"X-Loopdev-Stage": self.stage} if self.stage else {}
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ class LiteLLM:
                 timeout=self._timeout,
                 max_retries=0,
                 num_retries=0,
+                extra_headers=request.headers or None,
                 api_base=endpoint,
                 api_key="none" if keyless else None,
             )

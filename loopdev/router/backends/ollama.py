@@ -93,7 +93,7 @@ class Ollama:
         }
         patience = self._stall if request.impatient else self._timeout
         try:
-            with self._http.stream("POST", route, json=body, timeout=patience) as response:
+            with self._http.stream("POST", route, json=body, headers=request.headers, timeout=patience) as response:
                 judged_after = min(CRAWL_SECONDS, patience) if request.impatient else self._timeout
                 reply = (
                     _read(response, request.prompt, self._timeout, judged_after)

@@ -87,7 +87,8 @@ class CodeRequest:
             may_refuse=self.may_refuse,
         )
         one_block = self._by_name and not (replacing or self._optional or self.remarks)
-        return replace(prompt, lead=f"```python\n{view.opening()}" if one_block else "")
+        stage = "code" if view.python and not isinstance(unit, Docstring) else "document"
+        return replace(prompt, lead=f"```python\n{view.opening()}" if one_block else "", stage=stage)
 
     def read(self, text: str) -> bytes | None:
         """The file's new bytes, or None for no change. Raises Rejected or PushedBack."""
