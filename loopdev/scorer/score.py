@@ -8,6 +8,7 @@ from typing import TypeVar
 from loopdev.errors import BadInput, unknown
 from loopdev.scorer import rubric
 from loopdev.scorer.report import Axis, Report, Severity
+from loopdev.wording import counted
 
 WEIGHTS: Mapping[Axis, float] = {
     Axis.CORRECTNESS: 3,
@@ -80,10 +81,10 @@ def score(report: Report, policy: Policy) -> Score:
 
     gaps = report.missing_evidence
     objections = (
-        (report.tests.red, f"{report.tests.red} required test(s) not passing"),
+        (report.tests.red, f"{counted(report.tests.red, 'required test')} not passing"),
         (report.leaked, "a secret was leaked"),
-        (report.critical_cves, f"{report.critical_cves} critical CVE(s)"),
-        *((counts[level], f"{counts[level]} {level} finding(s)") for level in Severity if level.blocks),
+        (report.critical_cves, counted(report.critical_cves, "critical CVE")),
+        *((counts[level], counted(counts[level], f"{level} finding")) for level in Severity if level.blocks),
         (aggregate < needed, f"aggregate {aggregate:g} is below {needed:g}"),
         *(
             (per_axis[axis] < floor, f"{axis} {per_axis[axis]:g} is below its floor of {floor:g}")

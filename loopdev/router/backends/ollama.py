@@ -11,6 +11,7 @@ from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending, Usage
 from loopdev.router.backends.interface import Reply, Request, refusal
 from loopdev.settings import Settings
+from loopdev.wording import counted
 
 if TYPE_CHECKING:
     import httpx
@@ -176,7 +177,7 @@ def _read(response: "httpx.Response", prompt: str, timeout: int, judged_after: i
             # Hanging up stops the model. White space after a finished answer spoils nothing.
             return Reply(Ending.CUT if loop.strip() else Ending.COMPLETE, "".join(parts), Usage(output=len(parts)))
         if (seconds := time.monotonic() - began) > timeout or seconds > max(judged_after, len(parts)):
-            return Reply(Ending.DOWN, f"Ollama is crawling: {len(parts)} token(s) in {seconds:.0f} s")
+            return Reply(Ending.DOWN, f"Ollama is crawling: {counted(len(parts), 'token')} in {seconds:.0f} s")
     return Reply(Ending.DOWN, "Ollama's reply stopped before its end")
 
 
