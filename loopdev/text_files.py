@@ -5,7 +5,6 @@ standard library tells those encodings apart without the tenth of a second that 
 """
 
 import json
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,7 +33,11 @@ def structured(data: bytes, errors: str = "replace") -> str:
 
 def words_in(path: Path, limit: int) -> str:
     """Free text that is only read: without a byte order mark, and with plain line ends."""
-    return re.sub(r"\r\n?", "\n", read_text(path, limit)[0].removeprefix("\ufeff"))
+    return with_plain_line_ends(read_text(path, limit)[0].removeprefix("\ufeff"))
+
+
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, limit: int) -> tuple[str, str]:

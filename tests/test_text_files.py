@@ -42,6 +42,12 @@ def test_a_comment_in_another_encoding_leaves_the_settings_as_they_are(mark, com
     assert settings.load(Path.cwd(), {}).checks == ["make café"]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_settings_may_have_any_line_ends(end):
+    Path("loopdev.toml").write_text("# ours\nmax_iters = 3\n", newline=end)
+    assert settings.load(Path.cwd(), {}).max_iters == 3
+
+
 def test_a_prompt_that_would_be_misread_is_refused_with_its_line():
     Path("a.yaml").write_bytes("# für später\nname: a\nsteps:\n  - {id: fix, prompt: Ändere}\n".encode("cp1252"))
     with pytest.raises(BadInput, match=r"a\.yaml:4: .*Save the file as UTF-8"):
