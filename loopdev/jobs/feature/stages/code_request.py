@@ -66,6 +66,7 @@ class CodeRequest:
         long = bool(view.oversized) or (len(code) > LONG_DEFINITION and not view.whole)
         replacing = not new and (long or self._loose or not self._by_name)
         problems = view.wrong and section("What is wrong with the code as it is now", view.wrong, self.room // 6)
+        is_code = view.language.has_outlines and not isinstance(unit, Docstring)
         prompt = self.run.prompt(
             "code",
             (self.notes,) if is_words(unit) else (*self._tests(), self.notes, *self._used(), *self._helpers()),
@@ -75,7 +76,7 @@ class CodeRequest:
             code=code if replacing else view.without_placeholder(code),
             planned=not unit.given,
             language=view.language,
-            is_code=view.language.has_outlines and not isinstance(unit, Docstring),
+            is_code=is_code,
             docstring=isinstance(unit, Docstring),
             documented_apart=has_docstring_unit(unit, self.units),
             new=new,
@@ -88,7 +89,8 @@ class CodeRequest:
             may_refuse=self.may_refuse,
         )
         one_block = self._by_name and not (replacing or self._optional or self.remarks)
-        return replace(prompt, lead=f"```{view.language.fences[0]}\n{view.opening()}" if one_block else "")
+        lead = f"```{view.language.fences[0]}\n{view.opening()}" if one_block else ""
+        return replace(prompt, lead=lead, stage="code" if is_code else "document")
 
     def read(self, text: str) -> bytes | None:
         """The file's new bytes, or None for no change. Raises Rejected or PushedBack."""
