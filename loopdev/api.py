@@ -16,9 +16,9 @@ from loopdev.scorer.stop import Outcome
 from loopdev.settings import Effort
 
 if TYPE_CHECKING:
+    from loopdev.engine.kind import JobKind
     from loopdev.jobs.workflow.definition import Definition
     from loopdev.ledger.events import Ended
-    from loopdev.ledger.folder import RunFolder
 
 __all__ = ["CheckResult", "Finding", "Loop", "LoopResult", "Outcome", "RunResult", "Score", "WriteResult"]
 __all__ += ["check", "load_loop", "run", "run_loop", "score", "write"]
@@ -112,8 +112,8 @@ def run(
     Raises BadInput before anything is spent. A run that began returns, however it ended; on Ctrl-C it ends in
     order, and then KeyboardInterrupt is raised.
     """
-    from loopdev.jobs.feature.launch import launch
-    from loopdev.jobs.feature.request import Order
+    from loopdev.jobs.feature.kind import FeatureKind
+    from loopdev.jobs.feature.request import FeatureRequest
     from loopdev.workspace.git import Git
 
     here = Path(repo).resolve()
@@ -122,9 +122,8 @@ def run(
     chosen = settings.load(repository.root, {**flags, "pull_request": pull_request, **_memory(vault, memory)})
     assert chosen.budget is not None
     places = _under(here, tests), _under(here, files)
-    folder = Path(run_dir) if run_dir else None
-    order = Order(feature, chosen.budget, chosen, _as_flags(models), *places, base, folder, include_dirty, here)
-    ended, common = _ended(launch(order, repository))
+    request = FeatureRequest(feature, chosen.budget, chosen, _as_flags(models), *places, base, include_dirty, here)
+    ended, common = _run(FeatureKind.of(request, repository), run_dir)
     return RunResult(branch=ended.branch, commit=ended.commit, pull_request=ended.pull_request, **common)
 
 
@@ -145,16 +144,16 @@ def write(
     memory: bool | None = None,
 ) -> WriteResult:
     """`loopdev write`. It raises and returns as `run` does. The draft's folder has its settings, and keeps its run."""
-    from loopdev.jobs.write.launch import launch
-    from loopdev.jobs.write.request import Order
+    from loopdev.jobs.write.kind import WriteKind
+    from loopdev.jobs.write.request import WriteRequest
 
     home = settings.home_of(Path(draft).resolve().parent)
     flags = {"budget": str(budget), "score": score, "max_iters": max_iters, "patience": patience}
     chosen = settings.load(home, {**flags, **_memory(vault, memory)})
     assert chosen.budget is not None
     given = _under(Path(), sources), os.fspath(rubric) if rubric else None, in_place, _as_flags(models)
-    order = Order(Path(draft), brief, chosen.budget, chosen, home, *given, Path(run_dir) if run_dir else None)
-    ended, common = _ended(launch(order))
+    request = WriteRequest(Path(draft), brief, chosen.budget, chosen, home, *given)
+    ended, common = _run(WriteKind.of(request), run_dir)
     return WriteResult(output=Path(ended.output) if ended.output else None, **common)
 
 
@@ -178,14 +177,12 @@ def run_loop(
     run_dir: AnyPath | None = None,
 ) -> LoopResult:
     """`loopdev loop run`, in the repository that it was loaded for. It raises and returns as `run` does."""
-    from loopdev.jobs.workflow.launch import Order, launch
-    from loopdev.workspace.git import Git
+    from loopdev.jobs.workflow.kind import LoopKind
 
-    repository = Git.around(loop._repo)
     cap = settings.of({"budget": None if budget is None else str(budget), "max_iters": max_iters}).budget
-    chosen, folder = settings.load(repository.root, {}), Path(run_dir) if run_dir else None
-    done = launch(Order(loop._definition, chosen, cap, max_iters, _as_flags(models), folder, loop._repo), repository)
-    (ended, common), last = _ended(done), done.summary().best
+    chosen = settings.load(settings.home_of(loop._repo), {})
+    kind = LoopKind.of(loop._definition, chosen, loop._repo, cap, max_iters, _as_flags(models))
+    (ended, common), last = _run(kind, run_dir), kind.folder.summary().best
     outputs = {step.id: step.output for step in last.steps} if last else {}
     return LoopResult(branch=ended.branch, commit=ended.commit, outputs=outputs, **common)
 
@@ -234,9 +231,11 @@ def score(
     return score_report(loaded, Policy.of(chosen.score, chosen.weights, chosen.floors))
 
 
-def _ended(done: "RunFolder") -> tuple["Ended", dict[str, Any]]:
-    """With the fields that every result has."""
-    summary = done.summary()
+def _run(kind: "JobKind", run_dir: AnyPath | None) -> tuple["Ended", dict[str, Any]]:
+    """Its ending, and the fields that every result has."""
+    from loopdev.engine import lifecycle
+
+    summary = (done := lifecycle.start(kind, Path(run_dir) if run_dir else None)).summary()
     assert summary.ended is not None
     if summary.ended.outcome is Outcome.INTERRUPTED:
         raise KeyboardInterrupt(f"the run is in {done.path}")

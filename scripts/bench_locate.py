@@ -25,6 +25,7 @@ from loopdev.editing.repomap import RepoMap, section
 from loopdev.engine.journal import Journal
 from loopdev.engine.self_review import SelfReviewing
 from loopdev.jobs.feature.context import Run
+from loopdev.jobs.feature.pipeline import Pipeline
 from loopdev.jobs.feature.stages import design, locate
 from loopdev.languages.python.syntax import outline
 from loopdev.ledger.events import Started
@@ -89,7 +90,8 @@ def design_prompt(repo: RepoMap, subject: str, relay: Relay) -> str:
     routes: routing.Routes = {role: routing.Route((routing.TOP_TIERS[role],)) for role in (Role.LOCATE, Role.DESIGN)}
     models = SelfReviewing(Router(ledger, routing.priced(routes, None, {}), {"claude": relay}), repo)
     journal = Journal(models, None, "code", "")
-    run = Run(subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), journal, "HEAD")
+    pipeline = Pipeline.of("moderate")
+    run = Run(subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), journal, "HEAD", pipeline)
     try:
         design.design(run, locate.locate(run, (), ()).context())
     except Reached as reached:

@@ -15,7 +15,6 @@ from typer import Option
 import loopdev
 from loopdev import settings
 from loopdev.cli import options
-from loopdev.cli.display import ending
 from loopdev.errors import BadInput
 from loopdev.money import ZERO
 from loopdev.settings import Settings
@@ -56,9 +55,10 @@ def demo(
       loopdev demo
       loopdev demo --dry-run
     """
-    from loopdev.jobs.feature.launch import launch
-    from loopdev.jobs.feature.request import Order
-    from loopdev.jobs.reports import job
+    from loopdev.cli.launch import launch
+    from loopdev.jobs.feature.kind import FeatureKind
+    from loopdev.jobs.feature.request import FeatureRequest
+    from loopdev.jobs.reports.job import ReportsKind
     from loopdev.workspace import sandbox
     from loopdev.workspace.git import Git
 
@@ -81,13 +81,13 @@ def demo(
         if dry_run:
             saved = sorted(root.glob("*.json"))
             _show(root, ["--dry-run", "--budget", "1", "--reports", *(path.name for path in saved)])
-            ending.end_run(job.run(saved, None, chosen, ZERO + 1, root, None), as_json=as_json)
+            launch(ReportsKind.of(saved, None, chosen, ZERO + 1, root), as_json=as_json)
         repository = Git(root)
         repository.start("A project whose tests for reverse_words() fail")
         flags = ["--budget", "0", "--effort", "minimal", "--model", f"code={coder}", "--tests", TESTS, "--files", FILE]
         _show(root, [*flags, "--patience", str(chosen.patience), FEATURE])
-        order = Order(FEATURE, ZERO, chosen, (f"code={coder}",), (Path(TESTS),), (Path(FILE),))
-        ending.end_run(launch(order, repository), as_json=as_json, where=root)
+        request = FeatureRequest(FEATURE, ZERO, chosen, (f"code={coder}",), (Path(TESTS),), (Path(FILE),))
+        launch(FeatureKind.of(request, repository), as_json=as_json, where=root)
 
 
 def _show(root: Path, args: list[str]) -> None:

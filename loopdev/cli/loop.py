@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 
 from loopdev import settings
 from loopdev.cli import options
-from loopdev.cli.display import ending, output
+from loopdev.cli.display import output
 from loopdev.errors import BadInput
 from loopdev.money import dollars
 
@@ -64,18 +64,14 @@ def run(
     flags = {"scope": scope, "env_file": env_file, "python": python, "on_finish": on_finish, "wait": wait or None}
 
     from loopdev.cli import background
-    from loopdev.jobs.workflow import launch
-    from loopdev.workspace.git import Git
+    from loopdev.cli.launch import launch
+    from loopdev.jobs.workflow.kind import LoopKind
 
-    most = None if iterations is None else limits.max_iters
-    order = launch.Order(loop, settings.load(home, flags), limits.budget, most, tuple(models or ()), run_dir)
-    if dry_run:
-        from loopdev.cli.display.dry_run import show
-
-        show(launch.preview(order, Git.around(Path.cwd())), as_json=as_json)
-    if detach:
+    chosen, most = settings.load(home, flags), None if iterations is None else limits.max_iters
+    if detach and not dry_run:
         background.start_run(context.obj, home, run_dir, as_json=as_json)
-    ending.end_run(launch.launch(order, Git.around(Path.cwd())), as_json=as_json)
+    kind = LoopKind.of(loop, chosen, Path.cwd(), limits.budget, most, models or ())
+    launch(kind, run_dir, as_json=as_json, dry_run=dry_run)
 
 
 def list_loops(as_json: options.Json = False) -> None:
@@ -131,11 +127,11 @@ def restore(run: options.Run = None, as_json: options.Json = False) -> None:
     """
     from loopdev.jobs.recorded import Recorded
     from loopdev.jobs.workflow import finish
-    from loopdev.jobs.workflow.launch import Setup
+    from loopdev.jobs.workflow.kind import LoopOptions
     from loopdev.ledger import folder as folders
 
     with folders.RunFolder.hold(folders.find(options.project_root(), run)) as folder:
-        if folder.ledger.started.job != "loop" or Setup.of(folder.ledger.started).loop.worktree:
+        if folder.ledger.started.job != "loop" or LoopOptions.of(folder.ledger.started).loop.worktree:
             raise BadInput(f"run {folder.name} did not edit your checkout. To find one that did, type: loopdev runs")
         restored = finish.restore(folder, Recorded.of(folder, Path.cwd(), ["loop"]))
     if as_json:

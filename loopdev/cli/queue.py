@@ -68,7 +68,7 @@ def add(
         )
     tasks = adding.tasks_in(file) if file else []
     with _opened(address, create=True) as (database, repository):
-        adder = adding.Adder(database, repository, asked.order(chosen), after)
+        adder = adding.Adder(database, repository, asked.to_request(chosen), after)
         if split:
             _split(adder, yes=yes, as_json=as_json)
         drafts = adder.drafts_of(tasks) if file else [adder.draft()] if label is None else list(adder.labelled(label))
@@ -171,7 +171,7 @@ def retry(
       loopdev queue retry
       loopdev queue retry 3 --budget 3.00 --note "the rounding belongs in cart.py"
     """
-    from loopdev.jobs.feature.request import check_note
+    from loopdev.engine.preflight import check_note
     from loopdev.queue import jobs
     from loopdev.workspace import known_secrets
 
@@ -246,7 +246,7 @@ def _split(adder: "Adder", *, yes: bool, as_json: bool) -> None:
         typer.echo(live.harmless(f"\nJob {job.id}{after}, in {' '.join(job.scope)}:\n{job.task}"), err=True)
     for said in Summary.of(folder.ledger).self_reviews:
         typer.echo(live.harmless(f"\nThe planner, of its own work: {said}"), err=True)
-    spent, each = folder.ledger.spent, adder.order.budget
+    spent, each = folder.ledger.spent, adder.request.budget
     typer.echo(f"\nThat plan cost {dollars(spent)}. Each of its jobs may spend {dollars(each)}.", err=True)
     if agreed := yes or questions.agrees("Queue them?"):
         jobs.confirm(adder.database, numbers)

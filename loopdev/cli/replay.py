@@ -11,7 +11,7 @@ from loopdev.cli.display import output
 from loopdev.scorer.stop import Outcome
 
 if TYPE_CHECKING:
-    from loopdev.jobs.replay import Result
+    from loopdev.engine.replay import Result
 
 
 def replay(run: options.Run = None, as_json: options.Json = False) -> None:
@@ -25,11 +25,12 @@ def replay(run: options.Run = None, as_json: options.Json = False) -> None:
       loopdev replay
       loopdev replay --json
     """
-    from loopdev.jobs.replay import replay as run_again
+    from loopdev.engine import lifecycle
+    from loopdev.jobs import kind_named
     from loopdev.ledger import folder as folders
 
     folder = folders.RunFolder.read(folders.find(options.project_root(), run))
-    found = run_again(folder, Path.cwd())
+    found = lifecycle.replay(kind_named, folder, Path.cwd())
     different = [each.number for each in found if not each.same]
     if as_json:
         compared = [

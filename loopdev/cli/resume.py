@@ -35,7 +35,9 @@ def resume(
       loopdev resume --note "the rounding belongs in cart.py, not in the tests"
     """
     from loopdev.cli import background
-    from loopdev.jobs import resume as resuming
+    from loopdev.engine import lifecycle
+    from loopdev.engine.resume import Changes
+    from loopdev.jobs import kind_named
     from loopdev.ledger import folder as folders
 
     chosen = settings.of({"budget": budget, "max_iters": max_iters}, "--{flag}")
@@ -44,5 +46,5 @@ def resume(
         background.start(context.obj, path, as_json=as_json)
     flags = {"wait": wait or None, "on_finish": on_finish, **options.publishing(local=no_merge_pr)}
     person = Terminal(questions=not no_questions and settings.load(options.project_root(), {}).questions)
-    changes = resuming.Changes(chosen.budget, note, chosen.max_iters if max_iters else None, flags, approve, person)
-    ending.end_run(resuming.resume(path, changes, Path.cwd()), as_json=as_json)
+    changes = Changes(chosen.budget, note, chosen.max_iters if max_iters else None, flags, approve, person)
+    ending.end_run(lifecycle.resume(kind_named, path, changes, Path.cwd()), as_json=as_json)

@@ -10,7 +10,6 @@ from typer import Context, Option
 
 from loopdev import settings
 from loopdev.cli import options, worker
-from loopdev.cli.display import ending
 from loopdev.cli.display.questions import Terminal
 from loopdev.cli.options import destinations
 from loopdev.cli.options.feature import FeatureFlags, spread
@@ -80,32 +79,29 @@ def run(
             raise BadInput('--rubric is for prose. Type: loopdev write DRAFT "brief" --budget 2.00 --rubric NAME')
         if dry_run and not (reports or asked.has_work):
             raise BadInput('--dry-run needs a feature or --reports. Type: loopdev --dry-run --budget 2.00 "feature"')
-        if reports:
-            from loopdev.jobs.reports import job as job
 
-            ending.end_run(job.run(reports, rubric, chosen, chosen.budget, home, run_dir), as_json=as_json)
+        from loopdev.cli import background
+        from loopdev.cli.launch import launch
+
+        if reports:
+            from loopdev.jobs.reports.job import ReportsKind
+
+            launch(ReportsKind.of(reports, rubric, chosen, chosen.budget, home), run_dir, as_json=as_json)
         if continuous:
             worker.work(chosen.budget, chosen, worker.Continuous(asked, tasks, where), as_json=as_json)
 
-        from loopdev.cli import background
-        from loopdev.jobs.feature.launch import launch
+        from loopdev.jobs.feature.kind import FeatureKind
         from loopdev.workspace.git import Git
 
-        order = replace(
-            plain := asked.order(chosen, where),
-            run_dir=run_dir,
+        request = replace(
+            plain := asked.to_request(chosen, where),
             plan_only=plan_only,
             approvals=approvals,
             source_flags=replace(plain.source_flags, follows=follows),
             person=Terminal(questions=chosen.questions),
         )
-        if dry_run:
-            from loopdev.cli.display.dry_run import show
-            from loopdev.jobs.feature.dry_run import preview
-
-            show(preview(order, Git.around(here)), as_json=as_json)
-        if detach:
+        if detach and not dry_run:
             background.start_run(context.obj, home, run_dir, as_json=as_json)
-        if os.environ.get("CLAUDECODE"):
+        if os.environ.get("CLAUDECODE") and not dry_run:
             log.warning("Claude Code ends a command at its time limit. With --detach, the run outlives it.")
-        ending.end_run(launch(order, Git.around(here)), as_json=as_json, where=where)
+        launch(FeatureKind.of(request, Git.around(here)), run_dir, as_json=as_json, dry_run=dry_run, where=where)

@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 from loopdev import settings
 from loopdev.cli import options
-from loopdev.cli.display import ending
 from loopdev.cli.display.questions import Terminal
 from loopdev.errors import BadInput
 
@@ -41,14 +40,15 @@ def understand(
     Examples:
       loopdev understand "let a tab be split" --context notes.md ticket.txt
     """
-    from loopdev.jobs.understand.launch import launch
+    from loopdev.cli.launch import launch
+    from loopdev.jobs.understand.kind import UnderstandKind
 
     chosen = settings.load(home := options.project_root(), {"budget": budget})
     if os.path.lexists(out) and not force:
         raise BadInput(f"{out} exists, and is left as it is. To replace it add --force, or name another with --out.")
     if out.is_dir() or not out.absolute().parent.is_dir():
         raise BadInput(f"--out: {out} is not a file in a folder that exists.")
-    folder = launch(
+    kind = UnderstandKind.of(
         options.task(task, prompt_file),
         [answers] if answers else [],
         context or (),
@@ -59,4 +59,4 @@ def understand(
         person=Terminal(questions=chosen.questions and not (no_questions or answers), waits=True),
         out=out.absolute(),
     )
-    ending.end_run(folder, as_json=as_json)
+    launch(kind, as_json=as_json)

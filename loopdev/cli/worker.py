@@ -60,7 +60,7 @@ def work(
 
             own = settings.load(repository.root, {}).budget
             each = chosen.model_copy(update={"budget": min(total, TASK_BUDGET if own is None else own)})
-            adder = Adder(database, repository, continuous.asked.order(each, continuous.workspace))
+            adder = Adder(database, repository, continuous.asked.to_request(each, continuous.workspace))
             (feed := Feed(continuous.file or Path("queue.txt"), adder)).offer()
             stays = feed.stays
         log.info("Working on %d job(s) at once, under the queue's total of %s.", slots, dollars(total))

@@ -7,7 +7,6 @@ from typer import Argument, Context, Option
 
 from loopdev import settings
 from loopdev.cli import options
-from loopdev.cli.display import ending
 from loopdev.errors import BadInput
 
 _USAGE = 'Type: loopdev write DRAFT "brief" --budget 2.00'
@@ -61,24 +60,22 @@ def write(
         raise BadInput(f"a run needs a cap in dollars. {_USAGE} (0 uses only local models)")
     if reports and not dry_run:
         raise BadInput("--reports needs --dry-run. Type: loopdev write --dry-run --budget 1 --reports e1.json e2.json")
-    if reports:
-        from loopdev.jobs.reports import job as job
 
-        ending.end_run(job.run(reports, rubric, chosen, chosen.budget, home, run_dir), as_json=as_json)
+    from loopdev.cli import background
+    from loopdev.cli.launch import launch
+
+    if reports:
+        from loopdev.jobs.reports.job import ReportsKind
+
+        launch(ReportsKind.of(reports, rubric, chosen, chosen.budget, home), run_dir, as_json=as_json)
     if draft is None:
         raise BadInput(f"name the draft, and say what it should become. {_USAGE}")
 
-    from loopdev.cli import background
-    from loopdev.jobs.write.launch import launch
-    from loopdev.jobs.write.request import Order
+    from loopdev.jobs.write.kind import WriteKind
+    from loopdev.jobs.write.request import WriteRequest
 
-    given = tuple(sources or ()), rubric, in_place, tuple(models or ())
-    order = Order(draft, brief, chosen.budget, chosen, home, *given, run_dir)
-    if dry_run:
-        from loopdev.cli.display.dry_run import show
-        from loopdev.jobs.write.launch import preview
-
-        show(preview(order), as_json=as_json)
-    if detach:
+    if detach and not dry_run:
         background.start_run(context.obj, home, run_dir, as_json=as_json)
-    ending.end_run(launch(order), as_json=as_json)
+    given = tuple(sources or ()), rubric, in_place, tuple(models or ())
+    request = WriteRequest(draft, brief, chosen.budget, chosen, home, *given)
+    launch(WriteKind.of(request), run_dir, as_json=as_json, dry_run=dry_run)

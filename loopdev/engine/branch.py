@@ -96,7 +96,7 @@ class Branch:
 
 
 class NoBranch(Branch):
-    """For a rehearsal, which must leave the repository's refs alone."""
+    """For a dry run or a replay, which must leave the repository's refs alone."""
 
     def place(self, commit: str) -> None:
         pass

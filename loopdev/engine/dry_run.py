@@ -11,8 +11,9 @@ from pydantic import JsonValue
 
 from loopdev import progress
 from loopdev.engine import preflight
+from loopdev.engine.preflight import Routed
 from loopdev.errors import BadInput, OutOfBudget
-from loopdev.ledger.events import Ending, Job, Reserved, Started, Usage
+from loopdev.ledger.events import Ending, Reserved, Started, Usage
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
@@ -58,9 +59,7 @@ class DryRun:
     _notes: list[str] = field(default_factory=list, init=False)
     _ledger: Ledger = field(default_factory=lambda: Ledger(MemoryStore()), init=False)
 
-    def route(
-        self, seats: Collection[str], flags: Sequence[str], settings: Settings, budget: Decimal
-    ) -> tuple[Routing, dict[str, Backend]]:
+    def route(self, seats: Collection[str], flags: Sequence[str], settings: Settings, budget: Decimal) -> Routed:
         """As in a real run, or else as it would be with a login."""
         try:
             return preflight.route(seats, flags, settings, budget)
@@ -74,10 +73,10 @@ class DryRun:
 
     @contextmanager
     def played(
-        self, job: Job, task: str, routing: Routing, reply: StandIn, options: dict[str, JsonValue] | None = None
+        self, job: str, task: str, routing: Routing, reply: StandIn, options: dict[str, JsonValue]
     ) -> Iterator[tuple[RunFolder, Router]]:
         """The block ends at the first request that nothing can stand in for."""
-        self._ledger.append(Started(run="", at="", job=job, task=task, budget_usd=self.budget, options=options or {}))
+        self._ledger.append(Started(run="", at="", job=job, task=task, budget_usd=self.budget, options=options))
         cast = {name: _DryRunBackend(real, reply, real.may_cache) for name, real in backends(self.settings).items()}
         try:
             with suppress(_Enough), progress.unseen():

@@ -1,5 +1,6 @@
-"""How any run that asks models is logged, and what it says when it stops."""
+"""How any run is logged, and what it says when it stops."""
 
+import json
 import logging
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +9,7 @@ from decimal import ROUND_UP, Decimal
 from pathlib import Path
 from typing import Any
 
-from loopdev import leaks, progress
+from loopdev import leaks, posix, progress
 from loopdev.errors import LoopdevError, NeedsInput, NotVerified, OutOfBudget
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import RunFolder
@@ -17,10 +18,12 @@ from loopdev.money import dollars
 from loopdev.router.consult import Asker
 from loopdev.router.router import Router
 from loopdev.scorer.stop import Outcome
+from loopdev.workspace import process
 
 log = logging.getLogger(__name__)
 
 LOG = "run.log"
+ON_FINISH_TIMEOUT = 600
 
 
 def outcome_of(error: LoopdevError) -> Outcome:
@@ -80,6 +83,17 @@ def _resuming(folder: RunFolder, router: Router, outcome: Outcome) -> list[str]:
     if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED, Outcome.NEEDS_INPUT):
         return [*command, *["--wait"] * bool(router.outages.resets_at and not job)]
     return [*command, "--note", "your advice"]
+
+
+def run_on_finish(folder: RunFolder, command: str) -> None:
+    """The user's own command, with their rights. Nothing that it does changes how the run ended."""
+    folder.render()
+    result = json.dumps(folder.summary().to_json(str(folder.path))).encode()
+    done = process.run(posix.shell(command), Path.cwd(), timeout=ON_FINISH_TIMEOUT, stdin=result + b"\n")
+    if done.code != 0:
+        log.warning("The command of --on-finish failed: %s", leaks.redact(done.tail))
+    elif done.stdout or done.stderr:
+        log.info("%s", leaks.redact(done.tail))
 
 
 class _RunLog(logging.Handler):

@@ -1,76 +1,129 @@
-"""How any run that asks models is carried out: under one router, with a log, and to an ending whatever happens."""
+"""How any kind of job is started, resumed, replayed, dry-run and ended."""
 
-import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from loopdev import leaks, posix, progress
-from loopdev.engine import ending
+from loopdev import progress
+from loopdev.engine import ending, older_formats, preflight
+from loopdev.engine.dry_run import DryRun, Preview
+from loopdev.engine.kind import JobKind, Mode, Opening
+from loopdev.engine.preflight import Routed
+from loopdev.engine.queue_hooks import ALONE, QueueHooks
+from loopdev.engine.replay import Comparison, compared, inputs_of
+from loopdev.engine.resume import Changes
+from loopdev.errors import BadInput, NotVerified, OutOfBudget
 from loopdev.ledger.documents import TopModel
-from loopdev.ledger.events import Ended
-from loopdev.ledger.folder import RunFolder
+from loopdev.ledger.folder import RUNS, RunFolder, new_id
 from loopdev.progress import Status
 from loopdev.router import history, prices
-from loopdev.router.backends.interface import Backend
+from loopdev.router.backends import backends
 from loopdev.router.consult import Asker
 from loopdev.router.outages import Outages
+from loopdev.router.recording import Recording
 from loopdev.router.router import Router
-from loopdev.router.routing import Routes, Routing
-from loopdev.scorer.stop import Outcome
-from loopdev.settings import Settings
-from loopdev.workspace import disk_space, process
+from loopdev.router.routing import Routes, Routing, priced
+from loopdev.workspace import disk_space
 
 log = logging.getLogger(__name__)
 
-ON_FINISH_TIMEOUT = 600
+Registry = Callable[[str], type[JobKind]]  # by the name in a ledger's first line
+ROUTING = "routing"
 
 
-def router_of(
-    folder: RunFolder, settings: Settings, routing: Routing, backends: Mapping[str, Backend], *written: Path
-) -> Router:
-    """It pays for nothing once the run's folder, or another that is `written`, has no room."""
-    return Router(
-        folder.ledger, routing, backends, Outages(settings.wait), partial(disk_space.check, folder.path, *written)
-    )
+def start(kind: JobKind, run_dir: Path | None = None, hooks: QueueHooks = ALONE, *, learn: bool = True) -> RunFolder:
+    """Raises BadInput before anything is spent or created. Once the run has begun, it ends in the ledger."""
+    run_id = new_id(run_dir)
+    path = run_dir.absolute() if run_dir else kind.home / RUNS / run_id
+    routed = kind.route(preflight.route) if kind.asks_models else (Routing({}, {}, {}), {})
+    with kind.open(Opening(run_id, path, routed)):
+        if kind.asks_models:
+            preflight.announce(routed[0], kind.budget)
+        with RunFolder.start(
+            path,
+            run=run_id,
+            job=kind.name,
+            task=kind.task,
+            budget=kind.budget,
+            options=kind.options(),
+            store=hooks.store,
+        ) as folder:
+            _run(kind, folder, routed, hooks, learn=learn)
+    return folder
 
 
-def carry_out(
-    folder: RunFolder,
-    models: Asker,
-    settings: Settings,
-    work: Callable[[], Ended],
-    stopped: Callable[[Outcome, str], Ended],
-    *,
-    learn: bool = True,
-) -> None:
-    """`work` starts from the top, and what the ledger has is not done again, so this also resumes a run.
+def resume(kinds: Registry, path: Path, changes: Changes, here: Path, hooks: QueueHooks = ALONE) -> RunFolder:
+    """Raises BadInput before anything is spent. A run with nothing left to do is returned as it is."""
+    with RunFolder.hold(path, hooks.store) as folder:
+        ledger = folder.ledger
+        kind = kinds(ledger.started.job).from_ledger(folder, here, foreign=hooks.foreign)
+        kind.settings, kind.person = changes.applied_to(kind.settings), changes.person_for(ledger)
+        if ledger.ended and not ledger.ended.outcome.exit_code:
+            if changes.note:
+                further = kind.follow_up(ledger.ended)
+                raise BadInput(f"that run is {ledger.ended.outcome}. To take it further, type: {further}")
+            if not kind.has_work_left(folder):
+                log.warning("Run %s has nothing left to do.", ledger.started.run)
+                return folder
+        elif (job := ledger.started.options.get("job")) and hooks is ALONE:
+            raise BadInput(f"that run is a job, and its queue holds its money. Type: loopdev queue retry {job}")
+        changes.check(ledger)
+        if (routes := ledger.recorded(ROUTING, Routes)) is None:
+            routed = kind.route(preflight.route)
+        else:  # its requests are named after their rungs, so the ladders stay. Prices are today's
+            routed = priced(routes, available := backends(kind.settings), kind.settings.prices), available
+        kind.before_resume(ledger, changes)
+        with kind.open(Opening(ledger.started.run, path, routed, ledger)):
+            preflight.announce(routed[0], ledger.budget if changes.budget is None else changes.budget)
+            changes.record(ledger, kind.settings)
+            _run(kind, folder, routed, hooks)
+    return folder
 
-    If it raises, money may have been spent, and `stopped` gives the run its ending.
-    """
-    ledger = folder.ledger
+
+def replay(kinds: Registry, folder: RunFolder, here: Path) -> list[Comparison]:
+    """Apply the recorded replies, and really run the checks. It changes nothing in the run's folder, and no ref."""
+    original, kind = folder.ledger, kinds(folder.ledger.started.job).from_ledger(folder, here)
+    if not original.iterations:
+        raise BadInput(
+            f"that run finished no iteration, so there is nothing to replay. Type: loopdev show {folder.name}"
+        )
+    routes = original.recorded(ROUTING, Routes) or older_formats.routes_from_requests(original)
+    ledger, routing = inputs_of(original, kind.redone), priced(routes, None, kind.settings.prices)
+    kind.mode = Mode.REPLAY
+    with TemporaryDirectory() as views, kind.open(Opening(new_id(), folder.path, (routing, {}), original)):
+        kind.folder, kind.router = RunFolder(Path(views), ledger), Recording(ledger, routing, {})
+        with suppress(NotVerified, OutOfBudget):  # it has reached the end of the record
+            kind.work()
+    return compared(original, ledger, kind.tree_of)
+
+
+def dry_run(kind: JobKind) -> Preview:
+    """The real work, as far as it can go with no model answering. Nothing is spent or left behind."""
+    kind.mode, dry = Mode.DRY_RUN, DryRun(kind.settings, kind.budget)
+    with kind.open(Opening(new_id(), kind.home, routed := kind.route(dry.route))):
+        with dry.played(kind.name, kind.task, routed[0], kind.stand_in(), kind.options()) as (kind.folder, kind.router):
+            kind.work()
+        return dry.preview(routed[0], *kind.dry_run_notes())
+
+
+def _run(kind: JobKind, folder: RunFolder, routed: Routed, hooks: QueueHooks, *, learn: bool = True) -> None:
+    """Whatever is raised, money may have been spent, so the run gets its ending."""
+    ledger, has_space = folder.ledger, partial(disk_space.check, folder.path, *kind.writes_in())
+    kind.folder, kind.router = folder, Router(ledger, *routed, Outages(kind.settings.wait), has_space, hooks.throttle)
     with ending.logged(folder):
         try:
-            ledger.step("routing", lambda: dict(models.router.routing.routes), Routes)
-            ledger.step("top", prices.top_model, TopModel)
-            progress.tell(f"Run {ledger.started.run}.", Status(spent=ledger.spent, cap=ledger.budget))
-            ended = work()
+            if kind.asks_models:
+                ledger.step(ROUTING, lambda: dict(routed[0].routes), Routes)
+                ledger.step("top", prices.top_model, TopModel)
+                progress.tell(f"Run {ledger.started.run}.", Status(spent=ledger.spent, cap=ledger.budget))
+            ended = kind.finish(kind.work())
         except (KeyboardInterrupt, Exception) as error:
-            ended = stopped(*ending.meaning(error, models, folder))
+            ended = kind.ending(*ending.meaning(error, Asker(kind.router), folder))
         ledger.append(ended)
-        if learn:
+        if learn and kind.teaches_router:
             history.learn_from(ledger)
-        if settings.on_finish:
-            _hand_on(folder, settings.on_finish)
-
-
-def _hand_on(folder: RunFolder, command: str) -> None:
-    """The user's own command, with their rights. Nothing that it does changes how the run ended."""
-    folder.render()
-    result = json.dumps(folder.summary().to_json(str(folder.path))).encode()
-    done = process.run(posix.shell(command), Path.cwd(), timeout=ON_FINISH_TIMEOUT, stdin=result + b"\n")
-    if done.code != 0:
-        log.warning("The command of --on-finish failed: %s", leaks.redact(done.tail))
-    elif done.stdout or done.stderr:
-        log.info("%s", leaks.redact(done.tail))
+        if kind.runs_on_finish and kind.settings.on_finish:
+            ending.run_on_finish(folder, kind.settings.on_finish)

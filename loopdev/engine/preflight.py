@@ -7,6 +7,7 @@ from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
+from loopdev import leaks
 from loopdev.errors import BadInput
 from loopdev.money import dollars
 from loopdev.router import learned, prices
@@ -20,12 +21,13 @@ from loopdev.workspace import paths
 
 log = logging.getLogger(__name__)
 
-Choose = Callable[[Collection[str], Sequence[str], Settings, Decimal], tuple[Routing, dict[str, Backend]]]
+MAX_FEATURE = 20_000  # characters
+
+Routed = tuple[Routing, dict[str, Backend]]
+Choose = Callable[[Collection[str], Sequence[str], Settings, Decimal], Routed]
 
 
-def route(
-    seats: Collection[str], flags: Sequence[str], settings: Settings, budget: Decimal
-) -> tuple[Routing, dict[str, Backend]]:
+def route(seats: Collection[str], flags: Sequence[str], settings: Settings, budget: Decimal) -> Routed:
     available, named = backends(settings), seated(seats, named_ladders(settings.models, flags))
     routing, history = choose(seats, named, budget, available, settings.prices), History.read()
     installed = local_models(available) if history.entries and Role.CODE in routing.routes.keys() - named else []
@@ -50,6 +52,17 @@ def routing_lines(routing: Routing, budget: Decimal) -> Iterator[str]:
     if routing.payers:
         typical = dollars(round(routing.expected, 2))
         yield f"A typical run on these models costs {typical}, at the prices of {prices.AS_OF}."
+
+
+def worded(words: str, what: str = "feature", example: str = 'loopdev --budget 2.00 "feature"') -> str:
+    if not 0 < len(redacted := leaks.redact(words[: MAX_FEATURE + 1])) <= MAX_FEATURE:
+        raise BadInput(f"describe the {what} in up to {MAX_FEATURE:,} characters: {example}")
+    return redacted
+
+
+def check_note(note: str) -> None:
+    if len(note) > MAX_FEATURE:
+        raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
 
 
 def in_repository(root: Path, given: Sequence[Path], flag: str) -> tuple[str, ...]:

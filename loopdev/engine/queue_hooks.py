@@ -1,4 +1,4 @@
-"""What a queue hands to a run that it carries out."""
+"""What a queue hands to a run that it starts."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from loopdev.router.throttle import Throttle
 
 
 @dataclass(frozen=True)
-class Shared:
+class QueueHooks:
     """`foreign`: another machine may have begun the run, so the paths that it recorded mean nothing here."""
 
     store: Open = FileStore
@@ -16,4 +16,4 @@ class Shared:
     foreign: bool = False
 
 
-ALONE = Shared()
+ALONE = QueueHooks()

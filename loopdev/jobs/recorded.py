@@ -1,11 +1,12 @@
 """An earlier run in a repository, as its ledger says that it was asked for."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from loopdev import leaks
 from loopdev import settings as settings_module
+from loopdev.engine import older_formats
 from loopdev.errors import BadInput
 from loopdev.jobs.feature.request import Start
 from loopdev.ledger.events import reading_start
@@ -13,10 +14,10 @@ from loopdev.ledger.folder import LEDGER, RunFolder
 from loopdev.settings import PLACES, USER_ONLY, Settings
 from loopdev.workspace import known_secrets
 from loopdev.workspace.git import Git
+from loopdev.workspace.worktree import Worktree
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(NamedTuple):
     repository: Git
     start: Start
     settings: Settings
@@ -37,8 +38,7 @@ class Recorded:
             values = {key: value for key, value in started.options.items() if key in Settings.model_fields}
             if foreign or came_with_a_clone(repository, folder):
                 values |= dict.fromkeys(PLACES)
-            # A run from before there were pull requests, or a memory, was not begun on the promise of one.
-            return cls(repository, start, with_todays({"pull_request": False, "memory": False, **values}))
+            return cls(repository, start, with_todays({**older_formats.MISSING_SETTINGS, **values}))
 
 
 def with_todays(stored: Mapping[str, object]) -> Settings:
@@ -51,6 +51,17 @@ def with_todays(stored: Mapping[str, object]) -> Settings:
 
 def came_with_a_clone(repository: Git, folder: RunFolder) -> bool:
     return repository.succeeds("ls-files", "--error-unmatch", "--", str(folder.path / LEDGER))
+
+
+def edits_while_stopped(repository: Git, run: str) -> Iterator[str]:
+    """A note of each. A worktree that the run left is taken away, and any edit in it is kept on a branch."""
+    for worktree in (each for each in Worktree.left_behind(repository) if each.root.parent.name.startswith(run)):
+        if worktree.holds_own_work():
+            saved = worktree.saved("Edits found in the worktree of a stopped run")
+            repository.new_branch(f"loopdev/{run}-edited", saved)
+        worktree.remove(repository)
+    for branch in repository.text("branch", "--list", "--format=%(refname:short)", f"loopdev/{run}-edited*").split():
+        yield f"The worktree was edited while the run was stopped. It goes on without the edit, kept on {branch}."
 
 
 def _repository(start: Start, folder: Path, here: Path) -> Git:

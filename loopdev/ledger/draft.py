@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from loopdev.ledger.documents import Record
-from loopdev.ledger.events import Started, reading_start
+from loopdev.ledger.events import Options
 from loopdev.scorer.rubric import Rubric
 
 TEXT = "text/"  # the steps that hold, for each iteration that was kept, the files that differ from the original
@@ -62,8 +62,10 @@ class Source(Record):
     listed: bool = False
 
 
-class Setup(Record):
+class WritingOptions(Options):
     """`folder` holds the draft's files, and is relative to the run's folder, so the two can be moved together."""
+
+    key = "writing"
 
     folder: str
     draft: Draft
@@ -80,8 +82,3 @@ class Setup(Record):
     def home(self, run_dir: Path) -> Path:
         """Where the draft's files are now."""
         return (run_dir.resolve() / self.folder).resolve()
-
-    @classmethod
-    def of(cls, started: Started) -> "Setup":
-        with reading_start():
-            return cls.model_validate(started.options.get("writing"))

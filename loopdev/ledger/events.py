@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationError
 
@@ -23,7 +23,6 @@ from loopdev.scorer.stop import Outcome
 
 FORMAT = 3
 
-Job = Literal["feature", "reports", "check", "write", "loop", "understand", "split"]
 DISCARDED = "discarded"  # the rule of the finding that says why a revision of prose was not kept
 
 Usd = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
@@ -75,10 +74,24 @@ class Started(Record):
     format: int = FORMAT
     run: str
     at: str
-    job: Job
+    job: str  # its kind's name in the registry
     task: str
     budget_usd: Usd
     options: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Options(Record):
+    """A kind of job's own part of `Started.options`, which is under `key`, or without one at the top."""
+
+    key: ClassVar[str] = ""
+
+    @classmethod
+    def of(cls, started: Started) -> Self:
+        with reading_start():
+            return cls.model_validate(started.options.get(cls.key) if cls.key else started.options)
+
+    def to_json(self) -> dict[str, JsonValue]:
+        return {self.key: self.model_dump(mode="json")} if self.key else self.model_dump(mode="json")
 
 
 class Resumed(Record):

@@ -15,7 +15,7 @@ from pydantic import JsonValue
 
 from loopdev.errors import BadInput, unknown
 from loopdev.ledger import views, words
-from loopdev.ledger.events import Job, Started
+from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import CannotRecord, Ledger
 from loopdev.ledger.store import FileStore, Store
 from loopdev.ledger.summary import Summary
@@ -84,20 +84,9 @@ class RunFolder:
     @classmethod
     @contextmanager
     def start(
-        cls,
-        home: Path,
-        chosen: Path | None,
-        *,
-        job: Job,
-        task: str,
-        budget: Decimal,
-        options: dict[str, JsonValue],
-        run: str | None = None,
-        store: Open = FileStore,
+        cls, path: Path, *, run: str, job: str, task: str, budget: Decimal, options: dict[str, JsonValue], store: Open
     ) -> Iterator["RunFolder"]:
-        """Begin a run in `chosen`, or else under `home`, and hold it for the length of the block."""
-        run = run or new_id()
-        path = chosen.absolute() if chosen else home / RUNS / run
+        """Begin a run, and hold it for the length of the block."""
         make(path)
         with _held(path):
             make(path)  # again, now that no other run can come between

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
-from loopdev.ledger.draft import TEXT, Setup
+from loopdev.ledger.draft import TEXT, WritingOptions
 from loopdev.ledger.events import DiffSize
 from loopdev.ledger.ledger import Ledger
 
@@ -31,7 +31,7 @@ class Hunk:
 
 
 def of_iteration(ledger: Ledger, number: int | None) -> list[Hunk]:
-    setup, after = Setup.of(ledger.started), ledger.recorded(f"{TEXT}{number}", dict[str, str]) or {}
+    setup, after = WritingOptions.of(ledger.started), ledger.recorded(f"{TEXT}{number}", dict[str, str]) or {}
     return between({file: "" if setup.new else setup.draft.text(file) for file in after}, after)
 
 

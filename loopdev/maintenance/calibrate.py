@@ -11,9 +11,10 @@ from importlib import resources
 from pathlib import Path
 
 from loopdev import progress
+from loopdev.engine import lifecycle
 from loopdev.errors import BadInput
-from loopdev.jobs.feature.launch import launch
-from loopdev.jobs.feature.request import Order
+from loopdev.jobs.feature.kind import FeatureKind
+from loopdev.jobs.feature.request import FeatureRequest
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import new_id
 from loopdev.money import ZERO, dollars
@@ -106,9 +107,9 @@ class Calibration:
             (root / TESTS).write_text(exercise.tests, encoding="utf-8")
             Git(root).start(exercise.name)
             flags, tests, files = (f"code={model}",), (root / TESTS,), (root / FILE,)
-            order = Order(exercise.request, left, settings, flags, tests, files, run_dir=run_dir, here=root)
+            request = FeatureRequest(exercise.request, left, settings, flags, tests, files, here=root)
             try:
-                ledger = launch(order, Git(root), learn=False).ledger
+                ledger = lifecycle.start(FeatureKind.of(request, Git(root)), run_dir, learn=False).ledger
             except BadInput as error:
                 return Ended(outcome=Outcome.NOT_VERIFIED, reason=str(error)), []
         self.spent += ledger.spent

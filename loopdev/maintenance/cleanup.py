@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from loopdev.errors import BadInput
-from loopdev.jobs.workflow import launch as looping
 from loopdev.jobs.workflow.checkout import Handover
+from loopdev.jobs.workflow.kind import LoopOptions
 from loopdev.ledger import folder as folders
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.summary import Summary
@@ -53,7 +53,7 @@ def leftovers(repository: Git) -> Iterator[Leftover]:
 def _snapshot(repository: Git, run: Summary) -> Iterator[Leftover]:
     """A loop that edits the checkout keeps the uncommitted work that it started from, which may be private."""
     name, refs = run.started.run, f"refs/loopdev/{run.started.run}/"
-    if run.started.job != "loop" or (setup := looping.Setup.of(run.started)).loop.worktree:
+    if run.started.job != "loop" or (setup := LoopOptions.of(run.started)).loop.worktree:
         return
     if setup.head == run.started.options.get("base") or not repository.resolve(f"{refs}start"):
         return

@@ -14,7 +14,7 @@ from loopdev import settings as settings_module
 from loopdev.engine import preflight
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.forge.client import Forge, ForgeError, Remote
-from loopdev.jobs.feature.job import roles_for
+from loopdev.jobs.feature.pipeline import Pipeline
 from loopdev.languages.obstacles import OBSTACLES
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks import tool_settings
@@ -78,7 +78,7 @@ def _models(settings: Settings) -> Iterator[Diagnosis]:
         wanted = " and ".join(model.tag for model in local_model.fitting())
         yield Diagnosis("ollama", "warning", str(error).partition(". Type")[0], f"loopdev setup  # gets {wanted}")
     try:
-        roles = roles_for("moderate")
+        roles = Pipeline.of("moderate").roles
         routing, _ = preflight.route(roles, (), settings, Decimal(2) if settings.budget is None else settings.budget)
         yield Diagnosis(
             "models", "ok", ", ".join(f"{role} {routing.routes[role].ladder[0]}" for role in (Role.DESIGN, Role.CODE))

@@ -10,14 +10,16 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from loopdev import leaks
+from loopdev.engine import lifecycle
+from loopdev.engine.preflight import worded
 from loopdev.errors import BadInput
 from loopdev.forge.client import ForgeError
 from loopdev.jobs.feature import prepare
 from loopdev.jobs.feature import source as sources
-from loopdev.jobs.feature.job import roles_for
-from loopdev.jobs.feature.request import Order, Start, resolve, worded
+from loopdev.jobs.feature.pipeline import Pipeline
+from loopdev.jobs.feature.request import FeatureRequest, Start, resolve
 from loopdev.jobs.feature.stages import publish
-from loopdev.jobs.split import job as splitting
+from loopdev.jobs.split.job import SplitKind, pieces_of
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.queue import jobs as rows
 from loopdev.queue.database import Database
@@ -75,37 +77,37 @@ def tasks_in(path: Path) -> list[str]:
 class Adder:
     database: Database
     repository: Git
-    order: Order
+    request: FeatureRequest
     after: int | None = None
 
     def draft(self) -> Draft:
-        """Of the order's own feature or issue. Raises BadInput."""
-        order, repository = self.order, self.repository
+        """Of the request's own feature or issue. Raises BadInput."""
+        request, repository = self.request, self.repository
         with self.database.begin() as c:
             rows.check_repository(c, repository, self.database)
             if self.after is not None:
                 rows.one(c, self.after)
-        if self.after and (order.include_dirty or order.base != "HEAD"):
+        if self.after and (request.include_dirty or request.base != "HEAD"):
             raise BadInput("--after starts from that job's branch, so it cannot go with --base or --include-dirty.")
-        task, start = resolve(order, repository)
+        task, start = resolve(request, repository)
         self._check_models(start)
-        values = order.settings.model_dump(mode="json", exclude_unset=True, include=storable(self.database))
+        values = request.settings.model_dump(mode="json", exclude_unset=True, include=storable(self.database))
         if leaks.find(repr([values.get("checks"), values.get("test_command")])):
             raise BadInput("a command of --check or --test-command holds a secret, and none is stored. Use --env.")
         start = self._with_tests(task, start)
         self._keep(start)
-        here = order.here.resolve().relative_to(repository.root).as_posix()
+        here = request.here.resolve().relative_to(repository.root).as_posix()
         terms = JobSpec(start=start.model_copy(update={"checkout": ""}), settings=values, here=here)
-        return Draft(task, terms, order.settings.scope, self.after, source=start.issue.url if start.issue else None)
+        return Draft(task, terms, request.settings.scope, self.after, source=start.issue.url if start.issue else None)
 
     def drafts_of(self, tasks: Sequence[str]) -> list[Draft]:
-        first = replace(self, order=replace(self.order, feature=tasks[0])).draft()
+        first = replace(self, request=replace(self.request, feature=tasks[0])).draft()
         return [replace(first, task=task) for task in tasks]
 
     def labelled(self, label: str) -> Iterator[Draft]:
         """An issue that the queue has, or that somebody else has, is passed over."""
-        order, repository = self.order, self.repository
-        found = sources.find(order.source_flags, repository, order.base, dirty=order.include_dirty)
+        request, repository = self.request, self.repository
+        found = sources.find(request.source_flags, repository, request.base, dirty=request.include_dirty)
         try:
             numbers = (tracker := sources.tracker(repository, found.target, found.remote)).labelled(label)
         except ForgeError as error:
@@ -120,25 +122,26 @@ class Adder:
                 log.warning("Issue %s is left out: %s", number, leaks.redact(str(error)))
             else:
                 yield replace(
-                    self, order=replace(order, source_flags=replace(order.source_flags, issue=number))
+                    self, request=replace(request, source_flags=replace(request.source_flags, issue=number))
                 ).draft()
 
     def split(self) -> tuple[RunFolder, list[int]]:
         """The planner's run, and the jobs that it proposes. They close no issue, since each is only a part of it."""
-        whole = self.draft()
-        cut = splitting.split(self.order, whole.task, start := whole.terms.start, self.repository)
+        whole, request, repository = self.draft(), self.request, self.repository
+        common, start = (request.budget, request.settings, repository.root, request.models), whole.terms.start
+        folder = lifecycle.start(SplitKind(whole.task, *common, repository, start))
         terms = whole.terms.model_copy(update={"start": start.model_copy(update={"issue": None, "branch": None})})
         drafts = [
             Draft(piece.task, terms, piece.scope, self.after, piece.after - 1 if piece.after else None)
-            for piece in cut.pieces
+            for piece in pieces_of(folder)
         ]
-        return cut.folder, self.store(drafts, State.PROPOSED)
+        return folder, self.store(drafts, State.PROPOSED)
 
     def store(self, drafts: Sequence[Draft], state: State = State.QUEUED) -> list[int]:
         """All or none."""
         if not drafts:
             return []
-        if len(drafts) > 1 and self.order.source_flags.branch:
+        if len(drafts) > 1 and self.request.source_flags.branch:
             raise BadInput("--branch names one job's branch, so it cannot go with several jobs.")
         root = self.repository.text("rev-list", "--max-parents=0", drafts[0].terms.start.base).split()[-1]
         with self.database.locked() as c:
@@ -153,24 +156,23 @@ class Adder:
                 after = draft.after if draft.follows is None else first + draft.follows
                 given = {"task": draft.task, "scope": list(draft.scope), "after": after, "source": draft.source}
                 new.append({"id": number, "order_id": stored[id(draft.terms)], **given})
-            c.execute(jobs.insert().values(state=state, budget=rows.storable(self.order.budget)), new)
+            c.execute(jobs.insert().values(state=state, budget=rows.storable(self.request.budget)), new)
         return list(range(first, first + len(drafts)))
 
     def _check_models(self, start: Start) -> None:
-        settings = self.order.settings
-        roles = roles_for(settings.effort, start)
-        for role, ladder in seated(roles, named_ladders(settings.models, self.order.models)).items():
+        settings = self.request.settings
+        roles = Pipeline.of(settings.effort, start).roles
+        for role, ladder in seated(roles, named_ladders(settings.models, self.request.models)).items():
             cheapest, *_ = (price_of(model, settings.prices) for model in ladder)
-            if role in roles and not (cheapest.free or self.order.budget):
+            if role in roles and not (cheapest.free or self.request.budget):
                 raise BadInput(f"{ladder[0]} costs money, and the budget is 0. Raise --budget, or name a local model")
 
     def _with_tests(self, task: str, start: Start) -> Start:
         """The tests of --tests as they are now. They and a plan are tried only where the job's own start is here."""
-        order, repository, settings = self.order, self.repository, self.order.settings
+        request, repository, settings = self.request, self.repository, self.request.settings
         if (start.tests or start.plan) and not (self.after or self.database.shared):
-            with prepare.opened(
-                task, start.model_copy(update={"notes": ()}), settings, repository, new_id(), order.here
-            ) as session:
+            quiet, pipeline = start.model_copy(update={"notes": ()}), Pipeline.of(settings.effort, start)
+            with prepare.opened(task, quiet, settings, repository, new_id(), request.here, pipeline) as session:
                 prepare.given_tests(session)
         if not (start.tests or start.files or settings.test_command):
             return start

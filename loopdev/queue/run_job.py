@@ -10,13 +10,15 @@ import psutil
 import sqlalchemy as sa
 
 from loopdev import leaks
+from loopdev.engine import lifecycle
 from loopdev.engine.branch import slug
-from loopdev.engine.queue_hooks import Shared
+from loopdev.engine.queue_hooks import QueueHooks
+from loopdev.engine.resume import STUCK, Changes
 from loopdev.engine.scoring import limits_of
 from loopdev.errors import LoopdevError
-from loopdev.jobs import resume
-from loopdev.jobs.feature import launch
-from loopdev.jobs.feature.request import Order, Start
+from loopdev.jobs import kind_named
+from loopdev.jobs.feature.kind import FeatureKind
+from loopdev.jobs.feature.request import FeatureRequest, Start
 from loopdev.ledger import folder as folders
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.summary import Summary
@@ -81,14 +83,14 @@ class _LeasedJob:
         if ledger.ended and ledger.ended.outcome is not Outcome.INTERRUPTED and len(self.stored) > job.retried:
             return ledger  # its last worker died before it could say so
         settings, travel = self.terms.settings_for(job, database), self.terms.travel(repository, database)
-        start, here, shared = self._start(travel), repository.root / self.terms.here, self._shared(settings, travel)
+        start, here, hooks = self._start(travel), repository.root / self.terms.here, self._hooks(settings, travel)
         self._end_the_replaced(path)
         if not self.stored:
-            order = Order(job.task, job.held, settings, start.model_flags, run_dir=path, here=here)
-            return launch.begin(order, start, repository, shared).ledger
+            request = FeatureRequest(job.task, job.held, settings, start.model_flags, here=here)
+            return lifecycle.start(FeatureKind.of(request, repository, start), path, hooks).ledger
         travel.bring(job.run)
         local_runs.folder_at(path, self.stored)
-        return resume.resume(path, self._changes(ledger, settings), here, shared).ledger
+        return lifecycle.resume(kind_named, path, self._changes(ledger, settings), here, hooks).ledger
 
     def _start(self, travel: GitTransfer) -> Start:
         job, start, first = self.lease.job, self.terms.start, self.first
@@ -101,7 +103,7 @@ class _LeasedJob:
             own |= {"base": first.commit, "fork": None, "onto": onto, "notes": (note,)}
         return start.model_copy(update=own)
 
-    def _shared(self, settings: Settings, travel: GitTransfer) -> Shared:
+    def _hooks(self, settings: Settings, travel: GitTransfer) -> QueueHooks:
         def send(commit: str) -> None:
             self.lease.confirm()
             travel.try_to_send(str(self.lease.job.run), commit)
@@ -109,13 +111,15 @@ class _LeasedJob:
         turns = SharedThrottle(
             self.lease, lambda: throttle.place_of(*Ollama(settings).address), settings.ollama_requests
         )
-        return Shared(partial(SharedStore, self.lease, self.stored, send), turns, foreign=self.lease.database.shared)
+        return QueueHooks(
+            partial(SharedStore, self.lease, self.stored, send), turns, foreign=self.lease.database.shared
+        )
 
-    def _changes(self, ledger: Ledger, settings: Settings) -> resume.Changes:
+    def _changes(self, ledger: Ledger, settings: Settings) -> Changes:
         """A job that was stuck and is retried gets as many more iterations as its patience."""
         job, limits = self.lease.job, limits_of(settings, ledger)
-        stuck = ledger.ended and ledger.ended.outcome in resume.STUCK
-        return resume.Changes(
+        stuck = ledger.ended and ledger.ended.outcome in STUCK
+        return Changes(
             budget=None if job.held == ledger.budget else job.held,
             note="" if job.note in (each.note for each in ledger.resumed) else job.note,
             max_iters=max(limits.max_iters, *ledger.iterations) + limits.patience if stuck else None,

@@ -49,10 +49,10 @@ class Feed:
         if not line:
             self._say(f"Waiting for a task in {self.path}. Ctrl-C ends it.")
             return True
-        order = replace(self.adder.order, feature=task_in(line))
-        adder = replace(self.adder, order=order, after=self._built_on(last))
+        request = replace(self.adder.request, feature=task_in(line))
+        adder = replace(self.adder, request=request, after=self._built_on(last))
         if adder.after:
-            adder = replace(adder, order=replace(order, base="HEAD", include_dirty=False))
+            adder = replace(adder, request=replace(request, base="HEAD", include_dirty=False))
         adder.store([replace(adder.draft(), source=source)])
         self._take_out(line)
         self._said = ""
@@ -66,7 +66,7 @@ class Feed:
     def _built_on(self, fed: list[Job]) -> int | None:
         repository = self.adder.repository
         job = next((job for job in reversed(fed) if job.state == Outcome.READY and not job.cleared), None)
-        return job.id if job and job.commit and not repository.contains(self.adder.order.base, job.commit) else None
+        return job.id if job and job.commit and not repository.contains(self.adder.request.base, job.commit) else None
 
     def _read(self) -> tuple[str, str]:
         there = self.path.exists() and text_files.read_bytes(self.path, MAX_BYTES)

@@ -43,7 +43,9 @@ def publish(
     here: Path, branch: str | None, gitlab: str | None, flags: Mapping[str, object], *, as_json: bool
 ) -> NoReturn:
     """The last run's branch. Here publishing is all that was asked for, so its failure is the command's."""
-    from loopdev.jobs import resume
+    from loopdev.engine import lifecycle
+    from loopdev.engine.resume import Changes
+    from loopdev.jobs import kind_named
     from loopdev.jobs.feature import source as sources
     from loopdev.workspace.git import Git
 
@@ -51,7 +53,7 @@ def publish(
     if not last.ledger.ended or last.ledger.ended.outcome is not Outcome.READY:
         raise BadInput(f"only a ready run is published, and the last is not. Type: loopdev show {last.name}")
     remote = None if gitlab is None else sources.gitlab_remote(repository, gitlab, None)
-    ended = (folder := resume.resume(last.path, resume.Changes(flags=flags, remote=remote), here)).ledger.ended
+    ended = (folder := lifecycle.resume(kind_named, last.path, Changes(flags=flags, remote=remote), here)).ledger.ended
     if ended and not (ended.pull_request or (ended.pushed and not flags["pull_request"])):
         moved = repository.tip(ended.branch or "") != ended.commit or folder.summary().merged
         why = f"{ended.branch} has changed or been merged since its run." if moved else "\n".join(ended.notes)

@@ -14,7 +14,7 @@ from loopdev.errors import BadInput
 from loopdev.settings import Settings
 
 if TYPE_CHECKING:
-    from loopdev.jobs.feature.request import Order
+    from loopdev.jobs.feature.request import FeatureRequest
 
 
 @dataclass(frozen=True)
@@ -105,12 +105,12 @@ class FeatureFlags:
         named = {"score": self.min_score, **{key: getattr(self, key) for key in same}}
         return {**named, **switches, **options.memory(self.vault, off=self.no_memory), **self.publishing}
 
-    def order(self, chosen: Settings, workspace: Path | None = None) -> "Order":
-        from loopdev.jobs.feature.request import Order
+    def to_request(self, chosen: Settings, workspace: Path | None = None) -> "FeatureRequest":
+        from loopdev.jobs.feature.request import FeatureRequest
         from loopdev.jobs.feature.source import SourceFlags
 
         assert chosen.budget is not None
-        return Order(
+        return FeatureRequest(
             *(options.task(self.feature, self.prompt_file), chosen.budget, chosen, tuple(self.models or ())),
             tests=tuple((workspace or Path()) / path for path in self.tests or ()),
             files=tuple((workspace or Path()) / path for path in self.files or ()),

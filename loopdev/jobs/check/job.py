@@ -2,16 +2,19 @@
 
 import logging
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 
 from loopdev import settings as settings_module
 from loopdev.editing.repomap import RepoMap
-from loopdev.engine import preflight
+from loopdev.engine import lifecycle, preflight
+from loopdev.engine.kind import JobKind
+from loopdev.engine.preflight import Choose, Routed
 from loopdev.engine.scoring import policy_of
-from loopdev.errors import BadInput, NotVerified, OutOfBudget, unknown
+from loopdev.errors import BadInput, unknown
 from loopdev.jobs.feature import prepare
 from loopdev.languages.change import Frozen, matches
 from loopdev.languages.project import Project, scratch_folder
@@ -19,6 +22,7 @@ from loopdev.languages.python.testing import missing_modules
 from loopdev.languages.python.testing.identity import function_of
 from loopdev.ledger.events import Ended, Iterated
 from loopdev.ledger.folder import RunFolder
+from loopdev.ledger.ledger import CannotRecord
 from loopdev.money import ZERO
 from loopdev.reviewers import panel
 from loopdev.reviewers.gate import Gate
@@ -26,7 +30,6 @@ from loopdev.reviewers.tests import given
 from loopdev.reviewers.tests.runner import TestRun
 from loopdev.router.consult import Consultant
 from loopdev.router.models import Role
-from loopdev.router.router import Router
 from loopdev.scorer.progress import Scored
 from loopdev.scorer.report import Check, Report, State
 from loopdev.scorer.stop import Outcome, verdict
@@ -85,15 +88,53 @@ def check(
         checked = Checked(verdict(scored.score), scored, base, tree, frozen.excused, project.sandbox.kind)
         if route is None or budget is None or not scored.score.gate_pass:
             return checked
-        preflight.announce(route[0], budget)
-        task = f"check against {base}"
-        with RunFolder.start(repository.root, None, job="check", task=task, budget=budget, options={}) as folder:
-            reviewer, ledger = Consultant(Router(folder.ledger, *route), RepoMap(worktree)), folder.ledger
-            scored = Scored.of(_reviewed(reviewer, base, scored.report, settings), policy)
-            outcome = verdict(scored.score)
-            ledger.append(Iterated(number=1, attempt=tree, report=scored.report, score=scored.score, standing=None))
-            ledger.append(Ended(outcome=outcome, best=1, spent_usd=ledger.spent, next_command=f"git diff {base}"))
-    return replace(checked, outcome=outcome, scored=scored, spent=ledger.spent, run_dir=folder.path)
+        review = CheckKind(f"check against {base}", budget, settings, repository.root, models, route, worktree, checked)
+        return review.result(lifecycle.start(review))
+
+
+@dataclass
+class CheckKind(JobKind):
+    """The paid review of a change that has passed the tools."""
+
+    name = "check"
+    runs_on_finish = False
+
+    routed: Routed  # chosen before the tools ran, so that a bad --model is refused at once
+    worktree: Worktree
+    checked: Checked
+
+    def roles(self) -> Collection[str]:
+        return self.routed[0].routes.keys()
+
+    def route(self, choose: Choose) -> Routed:
+        return self.routed
+
+    def work(self) -> Outcome:
+        reviewer, done = Consultant(self.router, RepoMap(self.worktree)), self.checked
+        return self._record(
+            panel.review(reviewer, done.base, done.scored.report, request="", design=None, lenses=self.settings.lenses)
+        )
+
+    def ending(self, outcome: Outcome, reason: str) -> Ended:
+        ledger, report = self.folder.ledger, self.checked.scored.report
+        if not ledger.iterations:
+            with suppress(CannotRecord):
+                self._record(replace(report, checks=(*report.checks, Check(panel.NAME, State.ERRORED, reason))))
+        outcome = outcome if outcome is Outcome.INTERRUPTED else self.checked.outcome
+        return Ended(outcome=outcome, best=1, spent_usd=ledger.spent, next_command=f"git diff {self.checked.base}")
+
+    def result(self, folder: RunFolder) -> Checked:
+        if folder.ledger.ended and folder.ledger.ended.outcome is Outcome.INTERRUPTED:
+            raise KeyboardInterrupt
+        return replace(self.checked, spent=folder.ledger.spent, run_dir=folder.path)
+
+    def _record(self, report: Report) -> Outcome:
+        score = (scored := Scored.of(report, policy_of(self.settings))).score
+        self.checked = replace(self.checked, outcome=verdict(score), scored=scored)
+        self.folder.ledger.append(
+            Iterated(number=1, attempt=self.checked.tree, report=report, score=score, standing=None)
+        )
+        return self.checked.outcome
 
 
 def _fork_point(repository: Git, commit: str) -> str:
@@ -138,10 +179,3 @@ def _frozen(gate: Gate, tree: str, files: tuple[str, ...], allowed: tuple[str, .
         for name in given.required_in(gate.suite, where, some, given.tried(gate.suite, where, some))[0]
     ]
     return Frozen(gate.base.tree, old, tuple(ids), allowed)
-
-
-def _reviewed(reviewer: Consultant, base: str, report: Report, settings: Settings) -> Report:
-    try:
-        return panel.review(reviewer, base, report, request="", design=None, lenses=settings.lenses)
-    except (OutOfBudget, NotVerified) as error:
-        return replace(report, checks=(*report.checks, Check(panel.NAME, State.ERRORED, str(error))))

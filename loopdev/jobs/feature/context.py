@@ -10,6 +10,7 @@ from loopdev.editing.repomap import RepoMap
 from loopdev.engine.journal import Journal
 from loopdev.engine.self_review import SelfReviewing
 from loopdev.forge import issues
+from loopdev.jobs.feature.pipeline import Pipeline, Stage
 from loopdev.languages.change import Frozen
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks.autofix import Autofix
@@ -50,6 +51,7 @@ class Run:
     given_tests: tuple[str, ...]  # the files of --tests, which no ruling can change
     journal: Journal
     since: str  # where the diff of the pull request starts: `base`, or a commit before it
+    pipeline: Pipeline
     from_an_issue: bool = False
 
     @property
@@ -66,7 +68,7 @@ class Run:
 
     @property
     def reviewed(self) -> bool:
-        return self.settings.effort != "minimal"
+        return Stage.REVIEW in self.pipeline
 
     def prompt(self, name: str, context: tuple[str, ...] = (), /, **values: object) -> Prompt:
         return Prompt.render("loopdev.jobs.feature.stages", name, context, feature=self.feature, **values)

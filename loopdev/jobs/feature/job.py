@@ -7,11 +7,12 @@ from functools import partial
 from typing import TypeVar
 
 from loopdev import progress
-from loopdev.engine import ending
+from loopdev.engine import ending, older_formats
 from loopdev.engine.branch import Branch
 from loopdev.engine.scoring import Attempt, ScoredJob, begin, has_begun
 from loopdev.errors import NotVerified, OutOfBudget
 from loopdev.jobs.feature.context import Run, Work
+from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.request import Start
 from loopdev.jobs.feature.stages import (
     approval,
@@ -34,19 +35,8 @@ from loopdev.router.models import Role
 from loopdev.scorer.progress import Scored, Standing
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, State
 from loopdev.scorer.stop import Outcome
-from loopdev.settings import Effort
 
 T = TypeVar("T")
-
-
-def roles_for(effort: Effort, start: Start | None = None) -> set[Role]:
-    tests, files, planned = (start.tests, start.files, start.plan) if start else ((), (), None)
-    roles = {Role.CODE}
-    roles |= set() if files else {Role.LOCATE, Role.PLAN}
-    roles |= set() if tests and files and effort == "minimal" else {Role.TESTS}
-    roles |= set() if effort == "minimal" else {Role.DESIGN, Role.WRITER, Role.REVIEW, Role.JUDGE}
-    roles |= {Role.TRIAL, Role.PLAN} if effort == "maximum" else set()
-    return roles - ({Role.LOCATE, Role.DESIGN} if planned else set())
 
 
 @dataclass
@@ -72,14 +62,14 @@ class FeatureJob(ScoredJob[Work]):
         else:
             located = locate.locate(run, files, work.frozen.files)
             planning = partial(plan.plan, run, has_tests=bool(work.frozen.files))
-            if run.reviewed:
+            if Stage.DESIGN in run.pipeline:
                 rubric = self._approved(partial(design.design, run, located.context()), lambda rubric: rubric)
                 rubric, made = planning(located.context(rubric), ledger.step("design", lambda: rubric, Design), files)
             else:
                 rubric, made = self._approved(partial(planning, located.context(), None, files), lambda both: both[0])
         self.design, self.plan = ledger.step("design", lambda: rubric, Design), ledger.step("plan", lambda: made, Plan)
-        if files:  # no model made it, and a ledger before format 3 does not mark its units as given
-            self.plan = self.plan.model_copy(update={"units": made.units})
+        if files:
+            self.plan = older_formats.with_given_units(self.plan, made)
 
     def prepare(self, work: Work) -> None:
         """Everything before the first line of code."""
@@ -109,11 +99,11 @@ class FeatureJob(ScoredJob[Work]):
             self.plan = self.plan.model_copy(update={"units": units})
             if number not in run.ledger.iterations:  # else this is a resumed run, passing by
                 self.branch.keep(number, work.commit, move=self.best is None)
-        if run.reviewed and not self.halt and self._sound(self._checked(work)):
+        if Stage.WRITER in run.pipeline and not self.halt and self._sound(self._checked(work)):
             with self._halting():
                 work = writer.document(run, f"writer/{number}", work)
         survivors: tuple[Finding, ...] = ()
-        if run.settings.effort == "maximum" and self._sound(self._checked(work)):
+        if Stage.STRENGTHEN in run.pipeline and self._sound(self._checked(work)):
             with self._halting():
                 work, survivors = strengthen.strengthen(run, self.design, self.plan, work)
         return self._assess(number, work, survivors)
@@ -141,14 +131,14 @@ class FeatureJob(ScoredJob[Work]):
         run.worktree.switch(work.tree)
         if report.missing_evidence and not report.tests.red and not any(f.severity.blocks for f in report.findings):
             self.halt = Outcome.NOT_VERIFIED, report.missing_evidence[0]  # no change to the code would help
-        if run.reviewed and self._passes(report):
+        if Stage.REVIEW in run.pipeline and self._passes(report):
             check = panel.NAME
             with self._halting():
                 report = self._review(work, report)
-                if self._passes(report) and Role.TRIAL in run.models.router.routing.routes:
+                if Stage.TRIAL in run.pipeline and self._passes(report):
                     check = trial_user.NAME
                     report = self._try(number, work, report)
-                if self._passes(report):
+                if Stage.JUDGE in run.pipeline and self._passes(report):
                     check = judge.NAME
                     report, verdicts = judge.judge(run, self.design, work, report)
                     self.remarks += tuple(f for f in report.findings if f.source == check and panel.is_open_issue(f))

@@ -17,6 +17,7 @@ from loopdev.engine.scoring import policy_of
 from loopdev.engine.self_review import SelfReviewing
 from loopdev.errors import BadInput, NotVerified, Rejected
 from loopdev.jobs.feature.context import Run, Work
+from loopdev.jobs.feature.pipeline import Pipeline, Stage
 from loopdev.jobs.feature.request import Start
 from loopdev.jobs.feature.stages import design, plan
 from loopdev.languages import obstacles
@@ -54,6 +55,7 @@ class Session:
     settings: Settings
     repository: Git
     gate: Gate
+    pipeline: Pipeline
 
     @property
     def project(self) -> Project:
@@ -69,7 +71,7 @@ class Session:
         journal = Journal(models, vault, "code", self.repository.root.name)
         request = f"{self.feature}\n\n{start.issue.as_data}" if start.issue else self.feature
         shared = policy_of(settings), router.ledger, models, self.gate, start.tests, journal
-        return Run(request, start.base, settings, *shared, start.since, from_an_issue=bool(start.issue))
+        return Run(request, start.base, settings, *shared, start.since, self.pipeline, from_an_issue=bool(start.issue))
 
     def first_work(self, run: Run, frozen: Frozen) -> Work:
         work = Work(self.start.base, self.gate.base.tree, frozen)
@@ -77,7 +79,9 @@ class Session:
 
 
 @contextmanager
-def opened(feature: str, start: Start, settings: Settings, repository: Git, name: str, here: Path) -> Iterator[Session]:
+def opened(
+    feature: str, start: Start, settings: Settings, repository: Git, name: str, here: Path, pipeline: Pipeline
+) -> Iterator[Session]:
     project = Project.find(repository, settings, start.base, here)
     log.info("The tests run on %s.", project.description)
     for note in (*project.notices, *start.notes):
@@ -85,7 +89,7 @@ def opened(feature: str, start: Start, settings: Settings, repository: Git, name
     with Worktree.open(repository, start.base, name, settings.protected, settings.scope) as worktree:
         check_files(worktree, start)
         with Gate.open(worktree, start.base, project, settings, feature) as gate:
-            check_plan(session := Session(feature, start, settings, repository, gate))
+            check_plan(session := Session(feature, start, settings, repository, gate, pipeline))
             check_reviewable(session)
             yield session
 
@@ -140,7 +144,7 @@ def given_tests(session: Session) -> Frozen:
     run = given.tried(gate.suite, tree, files)
     ids, failing = given.required_in(gate.suite, tree, files, run)
     check_testable(session, run)
-    if not failing and session.settings.effort == "minimal":
+    if not failing and Stage.JUDGE not in session.pipeline:
         raise BadInput("--tests: they already pass, so they could not show that the work was done. Add one that fails.")
     return Frozen(tree, files, ids)
 
@@ -162,7 +166,7 @@ def check_plan(session: Session) -> None:
 def check_reviewable(session: Session) -> None:
     """The review reads all that the pull request will hold, so what the user brings to it must leave room."""
     start = session.start
-    if start.fork and session.settings.effort != "minimal":
+    if start.fork and Stage.REVIEW in session.pipeline:
         try:
             panel.diff_section(RepoMap(session.worktree), start.fork, start.base)
         except NotVerified as error:

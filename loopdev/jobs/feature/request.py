@@ -25,12 +25,11 @@ from loopdev.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
-MAX_FEATURE = 20_000  # characters
 _FOLLOW = "Carry out the user's plan."
 
 
 @dataclass(frozen=True)
-class Order:
+class FeatureRequest:
     """A feature run, as it was asked for. `here` is where the user stood."""
 
     feature: str
@@ -40,7 +39,6 @@ class Order:
     tests: tuple[Path, ...] = ()
     files: tuple[Path, ...] = ()
     base: str = "HEAD"
-    run_dir: Path | None = None
     include_dirty: bool = False
     here: Path = field(default_factory=Path.cwd)
     understanding: tuple[Path, ...] = ()
@@ -53,7 +51,7 @@ class Order:
 
 
 class Start(Record):
-    """An order, resolved against the repository. The ledger's first line holds these beside the settings."""
+    """A request, resolved against the repository. The ledger's first line holds these beside the settings."""
 
     base: str
     tests: tuple[str, ...] = ()
@@ -82,32 +80,32 @@ class Start(Record):
         return self.fork or self.base
 
 
-def resolve(order: Order, repository: Git) -> tuple[str, Start]:
+def resolve(request: FeatureRequest, repository: Git) -> tuple[str, Start]:
     """The feature's text and the start, or BadInput."""
     known_secrets.guard(repository)
-    policy_of(order.settings)
-    plan, papers = _planned(order)
-    found = source.find(order.source_flags, repository, order.base, dirty=order.include_dirty)
-    words = order.feature.strip() or (plan.request if plan else _FOLLOW * bool(order.plan))
+    policy_of(request.settings)
+    plan, papers = _planned(request)
+    found = source.find(request.source_flags, repository, request.base, dirty=request.include_dirty)
+    words = request.feature.strip() or (plan.request if plan else _FOLLOW * bool(request.plan))
     if found.issue and not words.startswith(found.issue.headline):
         words = f"{found.issue.headline}\n{words}".strip()
-    feature = worded(words)
-    papers += (*documents.read(order.understanding, order.context), *found.documents)
+    feature = preflight.worded(words)
+    papers += (*documents.read(request.understanding, request.context), *found.documents)
     base, notes = repository.commit_of(found.base), list(documents.notices(papers))
-    check_scope(repository, base, order.settings.scope)
-    tests = preflight.test_files(repository.root, order.tests)
-    files = preflight.in_repository(repository.root, order.files, "--files")
+    check_scope(repository, base, request.settings.scope)
+    tests = preflight.test_files(repository.root, request.tests)
+    files = preflight.in_repository(repository.root, request.files, "--files")
     snapshot = Snapshot.of(repository)
     dirty = [path for path in snapshot.paths if path not in tests]
     named = ", ".join(dirty[:3]) + ", ..." * (len(dirty) > 3)
-    if order.include_dirty and base != repository.commit_of("HEAD"):
+    if request.include_dirty and base != repository.commit_of("HEAD"):
         raise BadInput("--include-dirty starts from your checkout, so it cannot go with another --base.")
-    start = _with_uncommitted(snapshot, base) if order.include_dirty else base
-    if order.include_dirty and (withheld := snapshot.credentials()):
+    start = _with_uncommitted(snapshot, base) if request.include_dirty else base
+    if request.include_dirty and (withheld := snapshot.credentials()):
         notes.append(f"--include-dirty leaves out what may hold secrets: {', '.join(withheld)}.")
     if start != base:
         notes.append("The run starts from your uncommitted work, which is the first commit of its branch.")
-    elif dirty and not order.include_dirty:
+    elif dirty and not request.include_dirty:
         notes.append(
             f"The run starts from {found.base}, without your {len(dirty)} uncommitted change(s): {named}. "
             "--include-dirty starts from them."
@@ -116,43 +114,32 @@ def resolve(order: Order, repository: Git) -> tuple[str, Start]:
         base=start,
         tests=tests,
         files=files,
-        model_flags=order.models,
+        model_flags=request.models,
         checkout=leaks.redact(str(repository.root)),
         target=found.target,
-        fork=fork if (fork := source.fork_point(repository, base, found, order.settings)) != start else None,
+        fork=fork if (fork := source.fork_point(repository, base, found, request.settings)) != start else None,
         uncommitted=start != base,
         notes=tuple(map(leaks.redact, notes)),
         branch=found.branch,
-        follows=order.source_flags.follows,
+        follows=request.source_flags.follows,
         remote=found.remote,
         issue=found.issue,
         documents=papers,
         plan=plan,
-        plan_only=order.plan_only,
-        approvals=order.approvals,
+        plan_only=request.plan_only,
+        approvals=request.approvals,
     )
 
 
-def worded(words: str, what: str = "feature", example: str = 'loopdev --budget 2.00 "feature"') -> str:
-    if not 0 < len(redacted := leaks.redact(words[: MAX_FEATURE + 1])) <= MAX_FEATURE:
-        raise BadInput(f"describe the {what} in up to {MAX_FEATURE:,} characters: {example}")
-    return redacted
-
-
-def check_note(note: str) -> None:
-    if len(note) > MAX_FEATURE:
-        raise BadInput(f"--note can have up to {MAX_FEATURE:,} characters.")
-
-
-def _planned(order: Order) -> tuple[GivenPlan | None, tuple[Document, ...]]:
+def _planned(request: FeatureRequest) -> tuple[GivenPlan | None, tuple[Document, ...]]:
     """A plan in our form, or else one for the planner to follow."""
-    if order.plan is None:
+    if request.plan is None:
         return None, ()
-    if order.files:
+    if request.files:
         raise BadInput("--plan and --files each say what to change. Give one of them.")
-    if not plan_file.is_ours(text := documents.text_of(order.plan)):
+    if not plan_file.is_ours(text := documents.text_of(request.plan)):
         return None, (Document(title="The user's own plan, which is to be followed", text=text),)
-    return plan_file.parse(text, leaks.redact(str(order.plan))), ()
+    return plan_file.parse(text, leaks.redact(str(request.plan))), ()
 
 
 def check_scope(repository: Git, base: str, scope: Sequence[str]) -> None:

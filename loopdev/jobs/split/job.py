@@ -1,6 +1,8 @@
 """Split: the planner cuts one large goal into features, each with a scope and what it builds on."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated
 
@@ -8,13 +10,15 @@ from pydantic import Field
 
 from loopdev import progress
 from loopdev.editing.repomap import RepoMap
-from loopdev.engine import documents, ending, lifecycle, preflight
+from loopdev.engine import documents, ending
+from loopdev.engine.kind import JobKind, Opening
+from loopdev.engine.preflight import MAX_FEATURE
 from loopdev.engine.self_review import SelfReviewing
 from loopdev.errors import BadInput, Rejected
-from loopdev.jobs.feature.request import MAX_FEATURE, Order, Start
+from loopdev.jobs.feature.request import Start
 from loopdev.ledger.documents import Record, Words
 from loopdev.ledger.events import Ended
-from loopdev.ledger.folder import RunFolder, new_id
+from loopdev.ledger.folder import RunFolder
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.stop import Outcome
@@ -37,43 +41,48 @@ class _Pieces(Record):
     jobs: Annotated[tuple[Piece, ...], Field(min_length=1, max_length=MAX_PIECES)]
 
 
-@dataclass(frozen=True)
-class Split:
-    """No `pieces` unless its run ended `planned`."""
+@dataclass
+class SplitKind(JobKind):
+    """Its task is the goal."""
 
-    folder: RunFolder
-    pieces: tuple[Piece, ...]
+    name = "split"
+
+    repository: Git
+    start: Start
+    repo: RepoMap = field(init=False)
+
+    def roles(self) -> list[Role]:
+        return [Role.PLAN]
+
+    @contextmanager
+    def open(self, opening: Opening) -> Iterator[None]:
+        with Worktree.open(self.repository, self.start.base, opening.run_id) as worktree:
+            self.repo = RepoMap(worktree)
+            yield
+
+    def work(self) -> Outcome:
+        progress.stage("Split")
+        repo, issue = self.repo, self.start.issue
+        models = SelfReviewing(self.router, repo, documents.pieces(self.start.documents))
+        goal = f"{self.task}\n\n{issue.as_data}" if issue else self.task
+        likely = dict.fromkeys(hit.path for hit in repo.ranked(self.task, 20))
+        code = (repo.listing(8000), *repo.rules(), *(repo.overview(path, 3000) for path in likely))
+        prompt = Prompt.render(__package__, "split", code, goal=goal, most=MAX_PIECES)
+        self.folder.ledger.step("split", partial(models.record, "split", Role.PLAN, prompt, _Pieces, _checked), _Pieces)
+        return Outcome.PLANNED
+
+    def finish(self, outcome: Outcome) -> Ended:
+        return self.ending(outcome, "the goal was cut into jobs")
+
+    def ending(self, outcome: Outcome, reason: str) -> Ended:
+        ended = ending.ended(self.folder, self.router, outcome, reason, (), ())
+        command = "loopdev queue " + ("add --split --help" if outcome.exit_code else "confirm")
+        return ended.model_copy(update={"next_command": command})
 
 
-def split(order: Order, goal: str, start: Start, repository: Git) -> Split:
-    """A run of its own, under the order's budget. Raises BadInput before anything is spent."""
-    settings = order.settings
-    routing, backends = preflight.route([Role.PLAN], order.models, settings, order.budget)
-    preflight.announce(routing, order.budget)
-    with (
-        Worktree.open(repository, start.base, run := new_id()) as worktree,
-        RunFolder.start(
-            repository.root, None, run=run, job="split", task=goal, budget=order.budget, options={}
-        ) as folder,
-    ):
-        router, repo = lifecycle.router_of(folder, settings, routing, backends), RepoMap(worktree)
-        models = SelfReviewing(router, repo, documents.pieces(start.documents))
-
-        def work() -> Ended:
-            progress.stage("Split")
-            request = f"{goal}\n\n{start.issue.as_data}" if start.issue else goal
-            likely = dict.fromkeys(hit.path for hit in repo.ranked(goal, 20))
-            code = (repo.listing(8000), *repo.rules(), *(repo.overview(path, 3000) for path in likely))
-            prompt = Prompt.render(__package__, "split", code, goal=request, most=MAX_PIECES)
-            folder.ledger.step("split", partial(models.record, "split", Role.PLAN, prompt, _Pieces, _checked), _Pieces)
-            return ended(Outcome.PLANNED, "the goal was cut into jobs")
-
-        def ended(outcome: Outcome, reason: str) -> Ended:
-            command = "loopdev queue " + ("add --split --help" if outcome.exit_code else "confirm")
-            return ending.ended(folder, router, outcome, reason, (), ()).model_copy(update={"next_command": command})
-
-        lifecycle.carry_out(folder, models, settings, work, ended, learn=False)
-    return Split(folder, made.jobs if (made := folder.ledger.recorded("split", _Pieces)) else ())
+def pieces_of(folder: RunFolder) -> tuple[Piece, ...]:
+    """There are none unless the run ended `planned`."""
+    return made.jobs if (made := folder.ledger.recorded("split", _Pieces)) else ()
 
 
 def _checked(reply: _Pieces) -> _Pieces:

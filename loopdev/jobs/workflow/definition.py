@@ -98,8 +98,13 @@ class Step(Strict):
         return self
 
     @property
+    def is_verifier(self) -> bool:
+        """A step with `gate: true` may change no file, and passes or fails the work."""
+        return bool(self.gate)
+
+    @property
     def kind(self) -> Literal["step", "gate", "run", "check"]:
-        return "check" if self.check else "run" if self.run.strip() else "gate" if self.gate else "step"
+        return "check" if self.check else "run" if self.run.strip() else "gate" if self.is_verifier else "step"
 
     @property
     def seat(self) -> str | None:
@@ -109,7 +114,7 @@ class Step(Strict):
     @property
     def decides(self) -> bool:
         """Whether it can send the loop back to its first step."""
-        return bool(self.gate) or self.check or (self.kind == "run" and self.gate is None)
+        return self.is_verifier or self.check or (self.kind == "run" and self.gate is None)
 
 
 class Definition(Strict):

@@ -29,7 +29,7 @@ def ended(job: LoopJob, recorded: Recorded, outcome: Outcome, reason: str) -> En
     """Nothing in here may fail for a full disk or a broken repository, since those end runs."""
     folder, repository, base = job.folder, recorded.repository, job.site.base
     branch = Branch(repository, folder.ledger, f"loop/{job.loop.name}", base)
-    reason, notes, diff = reason or _explained(job, outcome), list[str](), None
+    notes, diff = list[str](), None
     with suppress(LoopdevError, OSError):
         job.keep("unfinished")
     # A resumed run that stops before it is back where it was has nothing new.
@@ -93,13 +93,13 @@ def _commits(folder: RunFolder) -> list[str]:
     return list(folder.ledger.all_recorded("commit/", str).values())
 
 
-def _explained(job: LoopJob, outcome: Outcome) -> str:
+def explained(job: LoopJob, outcome: Outcome) -> str:
     if outcome is Outcome.READY:
-        gated, tests = (
+        verified, tests = (
             any(step.decides for step in job.loop.all_steps),
             job.folder.ledger.iterations[job.number].report.tests,
         )
-        return f"every gate passed{tests.caveat}" if gated else "every step was taken"
+        return f"every gate passed{tests.caveat}" if verified else "every step was taken"
     return f"it had not passed after {job.number} iteration(s): {job.taken[-1].id}: {job.taken[-1].failure}"
 
 

@@ -1,4 +1,4 @@
-"""A user's loop: its steps in order, and from the first again when a gate fails."""
+"""A user's loop: its steps in order, and from the first again when one that decides fails."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,6 @@ from loopdev.agent.permissions import Permissions
 from loopdev.agent.tools import REPORTS, Toolbox, clipped
 from loopdev.editing.repomap import section
 from loopdev.engine import failures
-from loopdev.engine.loop import converge
 from loopdev.engine.scoring import Attempt, VerdictJob, decided, limits_of, policy_of
 from loopdev.errors import NotVerified
 from loopdev.jobs.feature.context import committed
@@ -25,7 +24,6 @@ from loopdev.router.consult import Asker
 from loopdev.router.prompt import Prompt
 from loopdev.scorer.progress import Scored, Standing
 from loopdev.scorer.report import Report
-from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
 from loopdev.workspace.known_secrets import without_env
 from loopdev.workspace.worktree import Worktree
@@ -42,7 +40,7 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Site:
-    """Where a loop works. `gate` opens loopdev's own. Without one it is a rehearsal, and no command is run."""
+    """Where a loop works. `gate` opens loopdev's checks. Without one it is a dry run, and no command is run."""
 
     base: str
     worktree: Worktree
@@ -63,14 +61,11 @@ class LoopJob(VerdictJob):
     tree: str = field(init=False)
     taken: list[Taken] = field(default_factory=list, init=False)
     number: int = field(default=0, init=False)
-    verified: str | None = field(default=None, init=False)  # the tree that the last gate saw
+    verified: str | None = field(default=None, init=False)  # the tree that the last deciding step saw
     _report: Report = field(default_factory=Report, init=False)
 
     def __post_init__(self) -> None:
         self.commit, self.tree = self.site.base, self.site.worktree.git.tree_of(self.site.base)
-
-    def drive(self) -> Outcome:
-        return converge(self, limits_of(self.settings, self.folder.ledger))
 
     def attempt(self, number: int, start: Attempt[None] | None) -> Attempt[None]:
         self.number, self.taken, self._report = number, [], Report()
@@ -122,29 +117,29 @@ class LoopJob(VerdictJob):
         return self._check(step, self.site.gate) if step.check else self._run(step)
 
     def _ask(self, step: Step, seat: str, before: Sequence[Taken]) -> Taken:
-        loop, gate, confined = self.loop, bool(step.gate), bool(self.site.project.sandbox.kind)
+        loop, verifier, confined = self.loop, step.is_verifier, bool(self.site.project.sandbox.kind)
         permissions = Permissions.of(
             step.permission_mode or loop.defaults.permission_mode, loop.tools_of(step), confined=confined
         )
         limit = step.max_turns or loop.defaults.max_turns or self.settings.max_turns
-        with self._toolbox(replace(permissions, files=()) if gate else permissions) as toolbox:
+        with self._toolbox(replace(permissions, files=()) if verifier else permissions) as toolbox:
             key, brief = f"{self.number}/{step.id}", partial(self._brief, step, toolbox, before)
             # A failed iteration is the doing of those who worked, so only they climb.
-            rung = None if gate else self.number - 1
-            job = turns.Assignment(key, seat, step.role.strip(), brief, limit, rung, gate, _ENDINGS[step.kind])
+            rung = None if verifier else self.number - 1
+            job = turns.Assignment(key, seat, step.role.strip(), brief, limit, rung, verifier, _ENDINGS[step.kind])
             last = turns.act(self.models, toolbox, job)[-1]
         words, failure = actions.parse(last.said).words, ""
         if last.done:
             words = f"(It was stopped at its limit of {limit} turns, with its work unfinished.)\n{words}".strip()
             later = loop.all_steps[len(self.taken) + 1 :]
-            failure = "" if not gate and any(each.decides for each in later) else f"not finished in {limit} turns"
-        elif gate and (line := words.rpartition("\n")[2].strip()) != PASS:
+            failure = "" if not verifier and any(each.decides for each in later) else f"not finished in {limit} turns"
+        elif verifier and (line := words.rpartition("\n")[2].strip()) != PASS:
             failure = "gate failed" if line == FAIL else f"gate failed: its last line is not exactly {PASS}"
         return Taken(id=step.id, kind=step.kind, output=words, failure=failure)
 
     def _run(self, step: Step) -> Taken:
         def run() -> Turn:
-            with self._toolbox(Permissions(files=() if step.gate else ("*",), commands=("*",))) as toolbox:
+            with self._toolbox(Permissions(files=() if step.is_verifier else ("*",), commands=("*",))) as toolbox:
                 done = toolbox.do(Action("run", step.run.strip()), MAX_OUTPUT)
             if done.code in (126, 127) and step.decides:  # no model could mend that
                 raise NotVerified(f"the command of the step {step.id} could not run: {done.result[-300:]}")
@@ -188,7 +183,7 @@ class LoopJob(VerdictJob):
             repo.listing(room // 15),
             *(rule for rule in repo.rules()[:2] if len(rule) < room // 10),
             self.memory and section("The loop's memory of earlier runs, the latest last", self.memory[-room // 5 :]),
-            diff and section("What this run has changed so far", diff, room // (4 if step.gate else 8)),
+            diff and section("What this run has changed so far", diff, room // (4 if step.is_verifier else 8)),
             *(
                 section(
                     f"Why the last iteration failed at `{each.id}` ({each.failure})", clipped(each.output, room // 8)

@@ -11,7 +11,7 @@ from loopdev import progress
 from loopdev.editing.repomap import section
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Record, Words
-from loopdev.ledger.draft import Draft, Piece, Setup, Source
+from loopdev.ledger.draft import Draft, Piece, Source, WritingOptions
 from loopdev.prose import sections, sources
 from loopdev.prose.drafts import scan
 from loopdev.prose.scan import Thing
@@ -44,7 +44,7 @@ class Author:
     """`compiled` gives TeX's error for a draft, or nothing. `recall` gives notes, by a key and a topic."""
 
     models: Asker
-    setup: Setup
+    setup: WritingOptions
     floors: Floors
     compiled: Callable[[Draft], str]
     recall: Callable[[str, str], str]

@@ -13,7 +13,7 @@ from loopdev.engine.scoring import Attempt, ScoredJob, begin, has_begun, limits_
 from loopdev.errors import NotVerified
 from loopdev.jobs.write.author import Author, cited_in, passages
 from loopdev.jobs.write.version import Part, Version
-from loopdev.ledger.draft import TEXT, Draft, Setup, Source
+from loopdev.ledger.draft import TEXT, Draft, Source, WritingOptions
 from loopdev.ledger.events import DISCARDED
 from loopdev.prose import sections, tex
 from loopdev.reviewers.prose import evaluator, floors
@@ -36,7 +36,7 @@ CLEAR_LENGTH = 0.3  # a text that grew or shrank by more may have been padded or
 class WritingJob(ScoredJob[Version]):
     """Iteration 0 is the original. `begun` is as much of a new draft as has been written."""
 
-    setup: Setup
+    setup: WritingOptions
     settings: Settings
     models: Asker
     journal: Journal

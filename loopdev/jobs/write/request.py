@@ -1,26 +1,23 @@
 """Everything that an authoring run needs before its first request. Nothing here is paid for, or left behind."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path
 
 from loopdev import leaks, progress
-from loopdev.engine import preflight
+from loopdev.engine.preflight import Routed, worded
 from loopdev.errors import BadInput
-from loopdev.jobs.feature.request import worded
 from loopdev.jobs.reports.files import load_rubric
-from loopdev.ledger.draft import Draft, Setup
+from loopdev.ledger.draft import Draft, Source, WritingOptions
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
 from loopdev.prose import drafts, sections, sources, tex
-from loopdev.router.backends.interface import Backend
-from loopdev.router.models import Role, named_ladders
+from loopdev.router.models import Role
 from loopdev.router.router import Router
-from loopdev.router.routing import Routing
-from loopdev.scorer.rubric import on_scale
+from loopdev.scorer.rubric import Rubric, on_scale
 from loopdev.settings import Settings
 from loopdev.workspace import known_secrets
 
@@ -28,7 +25,7 @@ MAX_SECTION = 9000  # bytes: a reply can hold twice that, with room to think
 
 
 @dataclass(frozen=True)
-class Order:
+class WriteRequest:
     """An authoring run, as it was asked for. `home` is the folder that keeps its run."""
 
     draft: Path
@@ -40,64 +37,55 @@ class Order:
     rubric: str | None = None
     in_place: bool = False
     models: tuple[str, ...] = ()
-    run_dir: Path | None = None
 
 
 @dataclass(frozen=True)
-class Prepared:
+class DraftFiles:
+    """They are read before the models are chosen, so that their faults are named even where none is reachable."""
+
+    request: WriteRequest
     brief: str
-    setup: Setup
-    routing: Routing
-    backends: dict[str, Backend]
+    rubric: Rubric
+    opened: drafts.Opened
+    sources: tuple[Source, ...]
+    new: bool
 
+    @classmethod
+    def read(cls, request: WriteRequest) -> "DraftFiles":
+        known_secrets.guard()
+        drafts.kind_of(request.draft)
+        brief = worded(request.brief.strip(), "brief", 'loopdev write DRAFT "brief" --budget 2.00')
+        on_scale(request.settings.score)
+        rubric, new = load_rubric(request.rubric), not os.path.lexists(request.draft)
+        given = [path for path in sources.listed(request.sources) if path.resolve() != request.draft.resolve()]
+        bibs = [path for path in given if path.suffix.lower() == ".bib"]
+        opened = drafts.new(request.draft, bibs) if new else drafts.read(request.draft)
+        known = sources.read([path for path in opened.bibliographies if path.is_file()], given)
+        if request.in_place and not new and not os.access(request.draft, os.W_OK):
+            raise BadInput(f"--in-place: {request.draft} is read-only.")
+        return cls(request, brief, rubric, opened, known, new)
 
-def route(
-    flags: Sequence[str], settings: Settings, budget: Decimal, choose: preflight.Choose = preflight.route
-) -> tuple[Routing, dict[str, Backend]]:
-    """The writer only keeps the journal, so a run can do without one that the user did not name."""
-    needed = {Role.AUTHOR, Role.EVALUATOR}
-    try:
-        return choose(needed | ({Role.WRITER} if settings.memory else set()), flags, settings, budget)
-    except BadInput:
-        if Role.WRITER in named_ladders(settings.models, flags):
-            raise
-        return choose(needed, flags, settings, budget)
-
-
-def prepare(order: Order, run_dir: Path, choose: preflight.Choose = preflight.route) -> Prepared:
-    """Raises BadInput. The files come first, so that their faults are named even where no model is reachable."""
-    known_secrets.guard()
-    drafts.kind_of(order.draft)
-    brief = worded(order.brief.strip(), "brief", 'loopdev write DRAFT "brief" --budget 2.00')
-    on_scale(order.settings.score)
-    rubric, new = load_rubric(order.rubric), not os.path.lexists(order.draft)
-    given = [path for path in sources.listed(order.sources) if path.resolve() != order.draft.resolve()]
-    bibs = [path for path in given if path.suffix.lower() == ".bib"]
-    opened = drafts.new(order.draft, bibs) if new else drafts.read(order.draft)
-    known = sources.read([path for path in opened.bibliographies if path.is_file()], given)
-    if order.in_place and not new and not os.access(order.draft, os.W_OK):
-        raise BadInput(f"--in-place: {order.draft} is read-only.")
-    routing, backends = route(order.models, order.settings, order.budget, choose)
-    router = Router(Ledger(MemoryStore()), routing, backends)
-    size, part = min(MAX_SECTION, router.room(Role.AUTHOR, 0) // 5), router.room(Role.EVALUATOR, 0) * 2 // 5
-    draft = opened.draft if new else sections.cut(opened.draft, min(size, part))
-    if not draft.sections:
-        raise BadInput(f"{order.draft} cannot be cut into sections of {size:,} bytes. Break it into paragraphs.")
-    not_compiled = _not_compiled(opened.folder, draft.revised(1, "Text.") if new else draft, order.settings)
-    setup = Setup(
-        folder=os.path.relpath(opened.folder, run_dir.resolve()),
-        draft=draft,
-        new=new,
-        in_place=order.in_place,
-        sources=known,
-        rubric=rubric,
-        section_bytes=min(size, part),
-        part_bytes=part,
-        not_compiled=not_compiled,
-        model_flags=order.models,
-        notes=tuple(map(leaks.redact, _notes(order, opened, draft, not_compiled))),
-    )
-    return Prepared(brief, setup, routing, backends)
+    def options(self, run_dir: Path, routed: Routed) -> WritingOptions:
+        """With the draft cut into sections that the models can take. Raises BadInput."""
+        request, opened, new, router = self.request, self.opened, self.new, Router(Ledger(MemoryStore()), *routed)
+        size, part = min(MAX_SECTION, router.room(Role.AUTHOR, 0) // 5), router.room(Role.EVALUATOR, 0) * 2 // 5
+        draft = opened.draft if new else sections.cut(opened.draft, min(size, part))
+        if not draft.sections:
+            raise BadInput(f"{request.draft} cannot be cut into sections of {size:,} bytes. Break it into paragraphs.")
+        not_compiled = _not_compiled(opened.folder, draft.revised(1, "Text.") if new else draft, request.settings)
+        return WritingOptions(
+            folder=os.path.relpath(opened.folder, run_dir.resolve()),
+            draft=draft,
+            new=new,
+            in_place=request.in_place,
+            sources=self.sources,
+            rubric=self.rubric,
+            section_bytes=min(size, part),
+            part_bytes=part,
+            not_compiled=not_compiled,
+            model_flags=request.models,
+            notes=tuple(map(leaks.redact, _notes(request, opened, draft, not_compiled))),
+        )
 
 
 def _not_compiled(folder: Path, draft: Draft, settings: Settings) -> str:
@@ -110,17 +98,17 @@ def _not_compiled(folder: Path, draft: Draft, settings: Settings) -> str:
     return problem and f"the original does not compile here: {problem}"
 
 
-def _notes(order: Order, opened: drafts.Opened, draft: Draft, not_compiled: str) -> Iterator[str]:
-    if not os.path.lexists(order.draft):
-        near = get_close_matches(order.draft.name, [each.name for each in opened.folder.iterdir()], 1, 0.85)
-        yield f"There was no {order.draft}, so it is written from the brief." + "".join(
+def _notes(request: WriteRequest, opened: drafts.Opened, draft: Draft, not_compiled: str) -> Iterator[str]:
+    if not os.path.lexists(request.draft):
+        near = get_close_matches(request.draft.name, [each.name for each in opened.folder.iterdir()], 1, 0.85)
+        yield f"There was no {request.draft}, so it is written from the brief." + "".join(
             f" There is a {n}." for n in near
         )
     if draft.main != draft.named:
         yield f"{draft.named} is read as a part of {draft.main}."
     if draft.kind == "latex" and not_compiled:
         yield f"No revision is compiled, so none may add LaTeX that the draft does not use: {not_compiled}"
-    elif draft.kind == "latex" and not order.settings.sandbox:
+    elif draft.kind == "latex" and not request.settings.sandbox:
         yield "There is NO SANDBOX, so TeX runs with your rights, with shell escape off."
     yield from (f"The bibliography {each} is missing." for each in opened.bibliographies if not each.is_file())
     free = [sum(len(each.pieces[index].text.strip()) for index in each.sections) for each in (opened.draft, draft)]

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from loopdev import atomic
-from loopdev.ledger.draft import Setup
+from loopdev.ledger.draft import WritingOptions
 from loopdev.ledger.folder import RunFolder
 from loopdev.workspace import transaction
 from loopdev.workspace.transaction import File
@@ -25,7 +25,7 @@ class Written:
     take: tuple[str, ...] = ()
 
 
-def write(run: RunFolder, setup: Setup, home: Path, texts: Mapping[str, str]) -> Written:
+def write(run: RunFolder, setup: WritingOptions, home: Path, texts: Mapping[str, str]) -> Written:
     """`texts` are the files that differ from the original. Raises OSError if nowhere can be written."""
     draft, named, notes = setup.draft, home / setup.draft.named, list[str]()
     files = {file: text.encode(draft.encodings[file]) for file, text in texts.items()}
@@ -53,7 +53,7 @@ def write(run: RunFolder, setup: Setup, home: Path, texts: Mapping[str, str]) ->
     return Written(path, tuple(notes), () if notes or stale else take)
 
 
-def _in_place(run: RunFolder, setup: Setup, home: Path, files: Mapping[str, bytes]) -> Written:
+def _in_place(run: RunFolder, setup: WritingOptions, home: Path, files: Mapping[str, bytes]) -> Written:
     if setup.new:
         _write_all(run, {home / file: data for file, data in files.items()})
         return Written(home / setup.draft.named)

@@ -12,6 +12,7 @@ from loopdev.engine.scoring import Attempt
 from loopdev.errors import LoopdevError
 from loopdev.jobs.feature.context import Work, committed
 from loopdev.jobs.feature.job import FeatureJob
+from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.prepare import Session
 from loopdev.jobs.feature.stages import publish
 from loopdev.jobs.feature.stages.dependencies import INSTALLED
@@ -97,7 +98,7 @@ def _message(job: FeatureJob, best: Attempt[Work]) -> str:
 
 def _notes(job: FeatureJob, session: Session) -> Iterator[str]:
     ledger = job.run.ledger
-    if not job.run.reviewed:
+    if Stage.REVIEW not in session.pipeline:
         yield "No model reviewed this change (--effort minimal)."
     if job.trials and not session.project.sandbox.kind:
         yield "No trial user ran it, since there is no sandbox."

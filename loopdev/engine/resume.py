@@ -1,0 +1,83 @@
+"""What a person may change when they resume a run, and how the ledger records it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from loopdev import leaks
+from loopdev.engine.person import NOBODY, Decided, Person
+from loopdev.engine.preflight import check_note
+from loopdev.engine.scoring import limits_of
+from loopdev.errors import BadInput
+from loopdev.ledger.events import Resumed
+from loopdev.ledger.ledger import CannotRecord, Ledger
+from loopdev.money import dollars
+from loopdev.scorer.report import Report, State
+from loopdev.scorer.stop import Outcome
+from loopdev.settings import Settings
+
+STUCK = (Outcome.PLATEAU, Outcome.MAX_ITERS, Outcome.SECURITY_REGRESSION)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """`budget` is the new total."""
+
+    budget: Decimal | None = None
+    note: str = ""
+    max_iters: int | None = None
+    flags: Mapping[str, object] = field(default_factory=dict)  # settings, for this time only
+    approve: bool = False
+    person: Person = NOBODY
+    remote: str | None = None
+
+    def applied_to(self, settings: Settings) -> Settings:
+        return settings.model_copy(update={key: value for key, value in self.flags.items() if value is not None})
+
+    def person_for(self, ledger: Ledger) -> Person:
+        """To a run that waits for approval, --approve or --note is the next decision."""
+        decision = self.note.strip() or ("" if self.approve else None)
+        return Decided(decision, self.person) if _is_waiting(ledger) else self.person
+
+    def check(self, ledger: Ledger) -> None:
+        if self.budget is not None and self.budget < ledger.spent:
+            raise BadInput(
+                f"--budget is the run's total, and {dollars(ledger.spent)} is spent. "
+                f"To add {dollars(self.budget)}, type: --budget {ledger.spent + self.budget:.2f}"
+            )
+        if self.approve and not _is_waiting(ledger):
+            raise BadInput("that run waits for no approval. Resume it without --approve.")
+        if self.approve and self.note:
+            raise BadInput("--note asks for a change, so it cannot go with --approve.")
+        check_note(self.note)
+
+    def record(self, ledger: Ledger, settings: Settings) -> None:
+        """Advice gives a stuck run as many more iterations as its patience, and so does a higher --max-iters."""
+        done, limits = max(ledger.iterations, default=0), limits_of(settings, ledger)
+        stuck = ledger.ended is not None and ledger.ended.outcome in STUCK
+        most = self.max_iters or max(limits.max_iters, done + limits.patience if stuck and self.note else 0)
+        fresh = bool(self.note) or (stuck and most > max(done, limits.max_iters))
+        resumed = Resumed(
+            at=datetime.now(UTC).isoformat(timespec="seconds"),
+            budget_usd=self.budget,
+            note=leaks.redact(self.note.strip()),
+            max_iters=most,
+            since=done if fresh else limits.since,
+            again=tuple(_could_not_run(ledger)),
+        )
+        try:
+            ledger.append(resumed)
+        except CannotRecord as error:
+            raise BadInput(f"{error}.") from None
+
+
+def _is_waiting(ledger: Ledger) -> bool:
+    return ledger.ended is not None and ledger.ended.outcome is Outcome.NEEDS_INPUT
+
+
+def _could_not_run(ledger: Ledger) -> Iterator[str]:
+    """The checks that only a broken tool or service kept from a verdict."""
+    for key, report in ledger.all_recorded("checks/", Report).items():
+        if not report.tests.red and any(check.state is State.ERRORED for check in report.checks):
+            yield key
