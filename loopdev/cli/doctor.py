@@ -7,6 +7,7 @@ import typer
 
 from loopdev.cli import options
 from loopdev.cli.display import output
+from loopdev.wording import counted
 
 
 def doctor(as_json: options.Json = False) -> None:
@@ -33,5 +34,5 @@ def doctor(as_json: options.Json = False) -> None:
         output.print_json({"format": 1, "ok": not problems, "checks": list(map(asdict, found))})
     else:
         ready = 'A run can start. Type: loopdev --budget 2.00 "feature"'
-        output.say(f"\n{problems} problem(s) would stop a run." if problems else f"\n{ready}")
+        output.say(f"\n{counted(problems, 'problem')} would stop a run." if problems else f"\n{ready}")
     raise typer.Exit(1 if problems else 0)

@@ -16,6 +16,7 @@ from loopdev.cli.options.feature import FeatureFlags
 from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
+from loopdev.wording import counted
 
 if TYPE_CHECKING:
     from loopdev.queue.database import Database
@@ -63,7 +64,7 @@ def work(
             adder = Adder(database, repository, continuous.asked.to_request(each, continuous.workspace))
             (feed := Feed(continuous.file or Path("queue.txt"), adder)).offer()
             stays = feed.stays
-        log.info("Working on %d job(s) at once, under the queue's total of %s.", slots, dollars(total))
+        log.info("Working on %s at once, under the queue's total of %s.", counted(slots, "job"), dollars(total))
         address = {"database": database.address if database.shared else None}
         variables = _as_variables(chosen.model_copy(update=address))
         try:

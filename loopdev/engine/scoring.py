@@ -14,6 +14,7 @@ from loopdev.scorer.progress import Scored, Standing
 from loopdev.scorer.score import Policy
 from loopdev.scorer.stop import Limits, Outcome
 from loopdev.settings import Settings
+from loopdev.wording import counted
 
 W = TypeVar("W")
 
@@ -111,8 +112,8 @@ def explain(outcome: Outcome, limits: Limits) -> str:
     return {
         Outcome.READY: "the gate passed",
         Outcome.BUDGET: "the next step does not fit in the budget",
-        Outcome.MAX_ITERS: f"the gate had not passed after {limits.max_iters} iteration(s)",
-        Outcome.PLATEAU: f"{limits.patience} iteration(s) in a row made no progress",
+        Outcome.MAX_ITERS: f"the gate had not passed after {counted(limits.max_iters, 'iteration')}",
+        Outcome.PLATEAU: f"{counted(limits.patience, 'iteration')} in a row made no progress",
         Outcome.SECURITY_REGRESSION: "the last attempt was less secure than the one before",
         Outcome.REPORTS_EXHAUSTED: "no report passed the gate",
     }.get(outcome, "")

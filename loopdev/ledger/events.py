@@ -20,6 +20,7 @@ from loopdev.scorer.progress import Standing
 from loopdev.scorer.report import Report
 from loopdev.scorer.score import Score
 from loopdev.scorer.stop import Outcome
+from loopdev.wording import counted
 
 FORMAT = 3
 
@@ -66,7 +67,7 @@ class DiffSize(Record):
     removed: int
 
     def __str__(self) -> str:
-        return f"{self.files} file(s), +{self.added} -{self.removed}"
+        return f"{counted(self.files, 'file')}, +{self.added} -{self.removed}"
 
 
 class Started(Record):

@@ -26,7 +26,7 @@ class Store(Protocol):
 
 
 class MemoryStore(Store):
-    """For a rehearsal, which must leave nothing."""
+    """For a dry run or a replay, which must leave nothing."""
 
     def __init__(self) -> None:
         self._lines: list[bytes] = []

@@ -5,6 +5,7 @@ import re
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loopdev.money import dollars
+from loopdev.wording import counted
 
 
 def text(value: object) -> str:
@@ -53,7 +54,7 @@ templates = Environment(
     lstrip_blocks=True,
     autoescape=lambda name: ".html" in (name or ""),
 )
-templates.filters |= {each.__name__: each for each in (dollars, text, cell, inert, editable, editable_line)}
+templates.filters |= {each.__name__: each for each in (counted, dollars, text, cell, inert, editable, editable_line)}
 
 
 def render(name: str, **values: object) -> str:

@@ -37,12 +37,12 @@ class Dispatch:
         DBOS(config=config)
 
         @DBOS.step()
-        def carry_out(number: int, workflow: str) -> None:
+        def run_job(number: int, workflow: str) -> None:
             take(number, workflow)
 
         @DBOS.workflow(name=WORKFLOW)
         def job(number: int) -> None:
-            carry_out(number, str(DBOS.workflow_id))
+            run_job(number, str(DBOS.workflow_id))
 
         try:
             DBOS.listen_queues([member.lane])

@@ -20,7 +20,7 @@ class Role(StrEnum):
     EVALUATOR = "evaluator"
     TRIAL = "trial"
     STEP = "step"
-    GATE = "gate"
+    VERIFIER = "gate"  # a loop's step with `gate: true`
 
 
 def role_of(seat: str) -> Role:

@@ -33,8 +33,8 @@ MAX_PAUSE = 300  # a longer Retry-After counts as a limit
 MAX_WAITS = 10  # for limits, in one request
 MAX_REPLY = 1_000_000  # characters
 _FINAL_PROMPT = 25_000  # bytes of a typical prompt to the review or the judge
-# Requests by role. Of prose: a score, and a comparison in both orders. Of a gate: a look, and a verdict.
-_ASSESSMENT = {Role.REVIEW: 1, Role.JUDGE: 1, Role.EVALUATOR: 3, Role.GATE: 2}
+# Requests by role. Of prose: a score, and a comparison in both orders. Of a verifier: a look, a verdict.
+_ASSESSMENT = {Role.REVIEW: 1, Role.JUDGE: 1, Role.EVALUATOR: 3, Role.VERIFIER: 2}
 
 
 class ProviderDown(NotVerified):

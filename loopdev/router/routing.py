@@ -27,7 +27,7 @@ TOP_TIERS = {
     Role.EVALUATOR: SONNET,
     Role.TRIAL: SONNET,
     Role.STEP: SONNET,
-    Role.GATE: OPUS,
+    Role.VERIFIER: OPUS,
 }
 # Each entry takes that role down one tier. The judge goes last, and so stays above the coder.
 STEP_DOWN = (
@@ -35,7 +35,7 @@ STEP_DOWN = (
     *(Role.DESIGN, Role.CODE, Role.JUDGE),
     *(Role.TRIAL, Role.TESTS, Role.PLAN, Role.REVIEW, Role.DESIGN, Role.JUDGE),
     *(Role.AUTHOR, Role.EVALUATOR, Role.AUTHOR, Role.AUTHOR),
-    *(Role.GATE, Role.STEP, Role.GATE),
+    *(Role.VERIFIER, Role.STEP, Role.VERIFIER),
 )
 # Tokens in a typical run, over all of a role's requests. For the coder: those that reach its top rung.
 EXPECTED = {
@@ -51,7 +51,7 @@ EXPECTED = {
     Role.EVALUATOR: Usage(input=28_000, output=8000),
     Role.TRIAL: Usage(input=10_000, output=4000),
     Role.STEP: Usage(input=50_000, output=9000),
-    Role.GATE: Usage(input=15_000, output=4000),
+    Role.VERIFIER: Usage(input=15_000, output=4000),
 }
 HEADROOM = 3  # a budget buys the tiers whose expected cost fits in it this many times
 

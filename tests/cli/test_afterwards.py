@@ -35,7 +35,7 @@ def test_the_ending_has_the_scorecard_the_size_and_the_cost_beside_the_top_model
         f"${server.bill:.4f}",
         f"${run['top_model_usd']:.4f}",
     ]
-    assert all(text in ran.out for text in ("[x] C1", "2 file(s), +26 -0", "on fable"))
+    assert all(text in ran.out for text in ("[x] C1", "2 files, +26 -0", "on fable"))
     assert all(
         text in ran.err
         for text in (

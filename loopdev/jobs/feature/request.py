@@ -19,6 +19,7 @@ from loopdev.ledger import plan_file
 from loopdev.ledger.documents import Record
 from loopdev.ledger.plan_file import GivenPlan
 from loopdev.settings import Settings
+from loopdev.wording import counted
 from loopdev.workspace import known_secrets, paths
 from loopdev.workspace.git import Git
 from loopdev.workspace.snapshot import Snapshot
@@ -107,7 +108,7 @@ def resolve(request: FeatureRequest, repository: Git) -> tuple[str, Start]:
         notes.append("The run starts from your uncommitted work, which is the first commit of its branch.")
     elif dirty and not request.include_dirty:
         notes.append(
-            f"The run starts from {found.base}, without your {len(dirty)} uncommitted change(s): {named}. "
+            f"The run starts from {found.base}, without your {counted(len(dirty), 'uncommitted change')}: {named}. "
             "--include-dirty starts from them."
         )
     return feature, Start(

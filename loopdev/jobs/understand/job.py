@@ -19,6 +19,7 @@ from loopdev.router.prompt import Prompt
 from loopdev.scorer.progress import Scored
 from loopdev.scorer.report import Report
 from loopdev.scorer.score import Policy
+from loopdev.wording import counted
 
 ROUNDS = 3  # the last asks nothing, so that every answer is worked in
 
@@ -57,7 +58,7 @@ class UnderstandingJob(VerdictJob):
             if each.question not in self.answers:
                 self.answers[each.question] = ledger.step(f"answer/{number}/{index}", partial(self._ask, each), str)
         new = sum(bool(answer) for question, answer in self.answers.items() if question not in known)
-        reasons = (f"{new} new answer(s)",) * bool(new)
+        reasons = (counted(new, "new answer"),) if new else ()
         asked = "\n".join(f"{each.kind}: {each.question}" for each in self.still_open) or "Nothing is left open."
         step = Taken(id="understand", kind="step", output=asked, failure="".join(reasons))
         return Attempt(f"round {number}", None, decided(Scored.of(Report(), Policy()), reasons), steps=(step,))

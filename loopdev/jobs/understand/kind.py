@@ -72,9 +72,8 @@ class UnderstandKind(JobKind):
     @classmethod
     def from_ledger(cls, folder: RunFolder, here: Path, *, foreign: bool = False) -> Self:
         stored = UnderstandOptions.of(started := folder.ledger.started)
-        return cls(
-            started.task, started.budget_usd, with_todays({}), here, stored.model_flags, _repository(here), stored
-        )
+        common = started.task, started.budget_usd, with_todays({}), here, stored.model_flags
+        return cls(*common, _repository(here), stored)
 
     def options(self) -> dict[str, JsonValue]:
         return self.stored.to_json()
@@ -98,9 +97,8 @@ class UnderstandKind(JobKind):
         return Outcome.PLANNED
 
     def finish(self, outcome: Outcome) -> Ended:
-        return self.ending(
-            outcome, f"{counted(len(self.job.still_open), 'point rests', 'points rest')} on an assumption"
-        )
+        points = counted(len(self.job.still_open), "point rests", "points rest")
+        return self.ending(outcome, f"{points} on an assumption")
 
     def ending(self, outcome: Outcome, reason: str) -> Ended:
         folder, written, notes = self.folder, None, list[str]()

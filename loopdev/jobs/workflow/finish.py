@@ -14,6 +14,7 @@ from loopdev.languages.project import Project
 from loopdev.ledger.events import DiffSize, Ended
 from loopdev.ledger.folder import RunFolder
 from loopdev.scorer.stop import Outcome
+from loopdev.wording import counted
 
 
 def ref(folder: RunFolder, name: str) -> str:
@@ -100,7 +101,7 @@ def explained(job: LoopJob, outcome: Outcome) -> str:
             job.folder.ledger.iterations[job.number].report.tests,
         )
         return f"every gate passed{tests.caveat}" if verified else "every step was taken"
-    return f"it had not passed after {job.number} iteration(s): {job.taken[-1].id}: {job.taken[-1].failure}"
+    return f"it had not passed after {counted(job.number, 'iteration')}: {job.taken[-1].id}: {job.taken[-1].failure}"
 
 
 def _evidence(job: LoopJob, outcome: Outcome) -> Iterator[str]:

@@ -25,6 +25,7 @@ from loopdev.router.prompt import Prompt
 from loopdev.scorer.progress import Scored, Standing
 from loopdev.scorer.report import Report
 from loopdev.settings import Settings
+from loopdev.wording import counted
 from loopdev.workspace.known_secrets import without_env
 from loopdev.workspace.worktree import Worktree
 
@@ -160,7 +161,7 @@ class LoopJob(VerdictJob):
         score = Scored.of(report, policy_of(self.settings)).score
         if report.missing_evidence and not (report.tests.red or score.blocking):
             raise NotVerified(report.missing_evidence[0])
-        output = f"{report.tests.passed} required test(s) pass{report.tests.caveat}. Score: {score}."
+        output = f"{counted(report.tests.passed, 'required test')} passed{report.tests.caveat}. Score: {score}."
         output = f"{output}\n\n{failures.problems(report)}".strip()
         return Taken(id=step.id, kind="check", output=output, failure="; ".join(score.reasons))
 

@@ -101,7 +101,7 @@ def test_a_project_in_a_subfolder_is_held_to_its_own_tools(loopdev, server, tmp_
 def test_uncommitted_work_is_announced_or_started_from(quick_run, repo):
     repo.write({"src/shop/rates.py": "RATE = 10\n", "src/shop/cart.py": f"{CART}\n\nNEW = 1\n", ".env": "A=1\n"})
     ran = quick_run()
-    assert "without your 3 uncommitted change(s)" in ran.err
+    assert "without your 3 uncommitted changes" in ran.err
     assert "rates.py" not in repo.git("ls-tree", "-r", ran.json["branch"])
     before = repo.state()
     ran = quick_run(

@@ -26,7 +26,7 @@ def test_a_ready_run_is_pushed_and_opened_with_the_template_the_scorecard_and_th
         "## What changes",
         "Asked for",
         "## How it was",
-        "7 required test(s)",
+        "7 required tests",
         "- [ ] I signed",
         "| C1:",
         "of a $2.00 cap",
@@ -46,7 +46,7 @@ def test_a_forge_that_refuses_leaves_a_ready_run_that_resume_can_publish(quick_r
     forge.refusing = False
     again = loopdev("resume", "--json")
     assert (again.code, again.json["pull_request"], len(server.requests)) == (0, forge.address, 1)
-    assert "1 commit(s) of yours" in again.json["notes"][-1]
+    assert "1 commit of yours" in again.json["notes"][-1]
     assert forge.opened[0][2] != taken
     assert forge.bare.git("rev-parse", taken) == forge.bare.git("rev-parse", "main")
 

@@ -17,6 +17,7 @@ from loopdev.ledger import views
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.summary import Summary
 from loopdev.reviewers import secrets
+from loopdev.wording import counted
 from loopdev.workspace.git import Git, GitError
 
 BODY = "PULL_REQUEST.md"
@@ -99,7 +100,8 @@ def publish(to: Destination, session: Session, folder: RunFolder, run: Summary) 
     pushed = f"{remote}/{head}"
     if forge is None:
         return Published(pushed=pushed)
-    notes = [f"The {forge.tool.request} also holds {others} commit(s) of yours that {remote} lacked."] * bool(others)
+    theirs = f"The {forge.tool.request} also holds {counted(others, 'commit')} of yours that {remote} lacked."
+    notes = [theirs] if others else []
     try:
         address = ledger.step("pull-request", lambda: forge.open_request(head, target, title, body), str)
     except ForgeError as error:
