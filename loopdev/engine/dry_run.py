@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 
-from pydantic import JsonValue
-
 from loopdev import progress
 from loopdev.engine import preflight
 from loopdev.engine.preflight import Routed
@@ -72,11 +70,9 @@ class DryRun:
             return routing, real
 
     @contextmanager
-    def played(
-        self, job: str, task: str, routing: Routing, reply: StandIn, options: dict[str, JsonValue]
-    ) -> Iterator[tuple[RunFolder, Router]]:
+    def played(self, started: Started, routing: Routing, reply: StandIn) -> Iterator[tuple[RunFolder, Router]]:
         """The block ends at the first request that nothing can stand in for."""
-        self._ledger.append(Started(run="", at="", job=job, task=task, budget_usd=self.budget, options=options))
+        self._ledger.append(started)
         cast = {name: _DryRunBackend(real, reply, real.may_cache) for name, real in backends(self.settings).items()}
         try:
             with suppress(_Enough), progress.unseen():

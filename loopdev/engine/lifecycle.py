@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,7 @@ from loopdev.engine.replay import Comparison, compared, inputs_of
 from loopdev.engine.resume import Changes
 from loopdev.errors import BadInput, NotVerified, OutOfBudget
 from loopdev.ledger.documents import TopModel
+from loopdev.ledger.events import Started
 from loopdev.ledger.folder import RUNS, RunFolder, new_id
 from loopdev.progress import Status
 from loopdev.router import history, prices
@@ -42,15 +44,7 @@ def start(kind: JobKind, run_dir: Path | None = None, hooks: QueueHooks = ALONE,
     with kind.open(Opening(run_id, path, routed)):
         if kind.asks_models:
             preflight.announce(routed[0], kind.budget)
-        with RunFolder.start(
-            path,
-            run=run_id,
-            job=kind.name,
-            task=kind.task,
-            budget=kind.budget,
-            options=kind.options(),
-            store=hooks.store,
-        ) as folder:
+        with RunFolder.start(path, _first_line(kind, run_id), hooks.store) as folder:
             _run(kind, folder, routed, hooks, learn=learn)
     return folder
 
@@ -61,16 +55,10 @@ def resume(kinds: Registry, path: Path, changes: Changes, here: Path, hooks: Que
         ledger = folder.ledger
         kind = kinds(ledger.started.job).from_ledger(folder, here, foreign=hooks.foreign)
         kind.settings, kind.person = changes.applied_to(kind.settings), changes.person_for(ledger)
-        if ledger.ended and not ledger.ended.outcome.exit_code:
-            if changes.note:
-                further = kind.follow_up(ledger.ended)
-                raise BadInput(f"that run is {ledger.ended.outcome}. To take it further, type: {further}")
-            if not kind.has_work_left(folder):
-                log.warning("Run %s has nothing left to do.", ledger.started.run)
-                return folder
-        elif (job := ledger.started.options.get("job")) and hooks is ALONE:
-            raise BadInput(f"that run is a job, and its queue holds its money. Type: loopdev queue retry {job}")
-        changes.check(ledger)
+        if _is_done(kind, folder, changes):
+            log.warning("Run %s has nothing left to do.", ledger.started.run)
+            return folder
+        changes.check(ledger, by_queue=hooks is not ALONE)
         if (routes := ledger.recorded(ROUTING, Routes)) is None:
             routed = kind.route(preflight.route)
         else:  # its requests are named after their rungs, so the ladders stay. Prices are today's
@@ -104,9 +92,22 @@ def dry_run(kind: JobKind) -> Preview:
     """The real work, as far as it can go with no model answering. Nothing is spent or left behind."""
     kind.mode, dry = Mode.DRY_RUN, DryRun(kind.settings, kind.budget)
     with kind.open(Opening(new_id(), kind.home, routed := kind.route(dry.route))):
-        with dry.played(kind.name, kind.task, routed[0], kind.stand_in(), kind.options()) as (kind.folder, kind.router):
+        with dry.played(_first_line(kind, ""), routed[0], kind.stand_in()) as (kind.folder, kind.router):
             kind.work()
         return dry.preview(routed[0], *kind.dry_run_notes())
+
+
+def _first_line(kind: JobKind, run_id: str) -> Started:
+    at = datetime.now(UTC).isoformat(timespec="seconds")
+    return Started(run=run_id, at=at, job=kind.name, task=kind.task, budget_usd=kind.budget, options=kind.options())
+
+
+def _is_done(kind: JobKind, folder: RunFolder, changes: Changes) -> bool:
+    if (ended := folder.ledger.ended) is None or ended.outcome.exit_code:
+        return False
+    if changes.note:
+        raise BadInput(f"that run is {ended.outcome}. To take it further, type: {kind.follow_up(ended)}")
+    return not kind.has_work_left(folder)
 
 
 def _run(kind: JobKind, folder: RunFolder, routed: Routed, hooks: QueueHooks, *, learn: bool = True) -> None:

@@ -40,7 +40,10 @@ class Changes:
         decision = self.note.strip() or ("" if self.approve else None)
         return Decided(decision, self.person) if _is_waiting(ledger) else self.person
 
-    def check(self, ledger: Ledger) -> None:
+    def check(self, ledger: Ledger, *, by_queue: bool) -> None:
+        is_ready = ledger.ended is not None and ledger.ended.outcome is Outcome.READY
+        if (job := ledger.started.options.get("job")) and not (by_queue or is_ready):
+            raise BadInput(f"that run is a job, and its queue holds its money. Type: loopdev queue retry {job}")
         if self.budget is not None and self.budget < ledger.spent:
             raise BadInput(
                 f"--budget is the run's total, and {dollars(ledger.spent)} is spent. "

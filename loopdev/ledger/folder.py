@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from decimal import Decimal
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import JsonValue
 
 from loopdev.errors import BadInput, unknown
 from loopdev.ledger import views, words
@@ -83,16 +81,14 @@ class RunFolder:
 
     @classmethod
     @contextmanager
-    def start(
-        cls, path: Path, *, run: str, job: str, task: str, budget: Decimal, options: dict[str, JsonValue], store: Open
-    ) -> Iterator["RunFolder"]:
+    def start(cls, path: Path, started: Started, store: Open) -> Iterator["RunFolder"]:
         """Begin a run, and hold it for the length of the block."""
         make(path)
         with _held(path):
             make(path)  # again, now that no other run can come between
-            folder, at = cls(path, Ledger(store(path / LEDGER))), datetime.now(UTC).isoformat(timespec="seconds")
+            folder = cls(path, Ledger(store(path / LEDGER)))
             with _writing():
-                folder.ledger.append(Started(run=run, at=at, job=job, task=task, budget_usd=budget, options=options))
+                folder.ledger.append(started)
             yield folder
             folder.render()
 

@@ -37,12 +37,12 @@ class Dispatch:
         DBOS(config=config)
 
         @DBOS.step()
-        def run_job(number: int, workflow: str) -> None:
+        def carry_out(number: int, workflow: str) -> None:  # DBOS stores this name, and checks it on recovery
             take(number, workflow)
 
         @DBOS.workflow(name=WORKFLOW)
         def job(number: int) -> None:
-            run_job(number, str(DBOS.workflow_id))
+            carry_out(number, str(DBOS.workflow_id))
 
         try:
             DBOS.listen_queues([member.lane])
