@@ -105,3 +105,16 @@ def test_a_run_of_an_unknown_kind_is_refused(kind, loopdev, monkeypatch):
 @pytest.mark.parametrize("name", jobs.KINDS)
 def test_each_kind_is_registered_under_its_own_name(name):
     assert jobs.kind_named(name).name == name
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "outcome"), [(OSError, 3, "not_verified"), (KeyboardInterrupt, 130, "interrupted")]
+)
+def test_the_review_of_a_check_ends_in_its_ledger(loopdev, repo, server, monkeypatch, error, code, outcome):
+    def review(*_, **__):
+        raise error
+
+    repo.write({"README.md": "A shop.\n"})
+    monkeypatch.setattr("loopdev.reviewers.panel.review", review)
+    assert loopdev("check", "--base", "main", "--budget", 1).code == code
+    assert loopdev("show", "--json").json["outcome"] == outcome
