@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationError
 
@@ -20,10 +20,10 @@ from loopdev.scorer.progress import Standing
 from loopdev.scorer.report import Report
 from loopdev.scorer.score import Score
 from loopdev.scorer.stop import Outcome
+from loopdev.wording import counted
 
 FORMAT = 3
 
-Job = Literal["feature", "reports", "check", "write", "loop", "understand", "split"]
 DISCARDED = "discarded"  # the rule of the finding that says why a revision of prose was not kept
 
 Usd = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
@@ -67,7 +67,7 @@ class DiffSize(Record):
     removed: int
 
     def __str__(self) -> str:
-        return f"{self.files} file(s), +{self.added} -{self.removed}"
+        return f"{counted(self.files, 'file')}, +{self.added} -{self.removed}"
 
 
 class Started(Record):
@@ -75,10 +75,24 @@ class Started(Record):
     format: int = FORMAT
     run: str
     at: str
-    job: Job
+    job: str  # its kind's name in the registry
     task: str
     budget_usd: Usd
     options: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Options(Record):
+    """A kind of job's own part of `Started.options`, which is under `key`, or without one at the top."""
+
+    key: ClassVar[str] = ""
+
+    @classmethod
+    def of(cls, started: Started) -> Self:
+        with reading_start():
+            return cls.model_validate(started.options.get(cls.key) if cls.key else started.options)
+
+    def to_json(self) -> dict[str, JsonValue]:
+        return {self.key: self.model_dump(mode="json")} if self.key else self.model_dump(mode="json")
 
 
 class Resumed(Record):

@@ -37,7 +37,7 @@ class Dispatch:
         DBOS(config=config)
 
         @DBOS.step()
-        def carry_out(number: int, workflow: str) -> None:
+        def carry_out(number: int, workflow: str) -> None:  # DBOS stores this name, and checks it on recovery
             take(number, workflow)
 
         @DBOS.workflow(name=WORKFLOW)

@@ -110,13 +110,13 @@ def test_a_split_shows_what_its_planner_assumed(loopdev, repo, server):
     assert words in Path(ran.json["run_dir"], "FINAL_REPORT.md").read_text()
 
 
-def test_cancel_retry_and_clear(loopdev, add, toolbox):
+def test_cancel_retry_and_clear(loopdev, add, harness):
     for _ in range(3):
         add("a task")
-    toolbox.total("2")
-    toolbox.admit(toolbox.member(slots=1))
+    harness.total("2")
+    harness.admit(harness.member(slots=1))
     assert "job 1 is running" in loopdev("queue", "clear").err
-    toolbox.end(1, "budget", "0.45")
+    harness.end(1, "budget", "0.45")
     assert [loopdev("queue", "cancel", *args).code for args in ([], [2, 1], [2, 9], [2])] == [2, 2, 2, 0]
     assert "has spent $0.45" in loopdev("queue", "retry", "--budget", "0.2").err
     assert loopdev("queue", "retry", "--budget", "0.8", "--json").json["ids"] == [1]
