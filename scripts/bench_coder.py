@@ -86,7 +86,8 @@ class Forward(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         call = [len(body), 0, 0]
-        self.server.calls += [call] * (self.path in ("/api/chat", "/api/generate"))
+        if self.path in ("/api/chat", "/api/generate"):
+            self.server.calls.append(call)
         with suppress(OSError, HTTPException), closing(HTTPConnection(self.server.host)) as upstream:
             upstream.request(self.command, self.path, body)
             self.server.sockets.append(upstream.sock)

@@ -44,7 +44,8 @@ def parse(text: str) -> ParsedReply:
         closing = re.compile(f"</{kind}>" if opening["short"] else rf"(?m)^[ \t]*</{kind}>[ \t]*$")
         if not (end := closing.search(text, opening.end())):
             raise Rejected(
-                f"<{kind}> is never closed. End it with </{kind}>" + ", on a line of its own" * bool(opening["long"])
+                f"<{kind}> is never closed. End it with </{kind}>"
+                + (", on a line of its own" if opening["long"] else "")
             )
         inside, position = text[opening.end() : end.start()], end.end()
         if opening["short"]:

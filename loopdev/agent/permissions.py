@@ -37,7 +37,7 @@ class Permissions:
         if mode in ("default", "dontAsk"):
             return cls(files, commands)
         if allowed is None:
-            return cls(("*",), ("*",) * (confined or trusted), trusted)
+            return cls(("*",), ("*",) if confined or trusted else (), trusted)
         only_commands = bool(named) and all(name not in (*_LOOKING, *_EDITING) for name, _ in named)
         return cls(("*",) if only_commands else files, commands, trusted)
 
@@ -71,7 +71,8 @@ def _commands(line: str) -> Iterator[str]:
     words: list[str] = []
     for word in (*lexer, ";"):
         if word and not word.strip(";&|()"):
-            yield from [" ".join(words)] * bool(words)
+            if words:
+                yield " ".join(words)
             words = []
         elif word and not word.strip("<>&|;()"):
             raise ValueError("a redirection")
@@ -81,4 +82,6 @@ def _commands(line: str) -> Iterator[str]:
 
 def _covers(pattern: str, command: str) -> bool:
     stem = re.sub(r"[: ]\*$", "", pattern := re.sub("[\"']", "", pattern))
-    return any(fnmatchcase(command, each.replace("[", "[[]")) for each in (stem, *[f"{stem} *"] * (stem != pattern)))
+    return any(
+        fnmatchcase(command, each.replace("[", "[[]")) for each in (stem, *([f"{stem} *"] if stem != pattern else []))
+    )

@@ -122,7 +122,7 @@ class Toolbox:
         check_content(path, before.text, after.text)
         if action.kind == "write" and replacements.found_in(after.text) and not replacements.found_in(before.text):
             raise Rejected("SEARCH/REPLACE blocks belong in an edit, and a write holds the whole file")
-        # A step may take out whole definitions, and need not mend a file that was broken.
+        # A step may take out whole definitions, and need not fix a file that was broken.
         if not language.has_outlines or language.meaning(before.text) != before.text:
             names = [each.name for each in language.definitions(before.text)] if action.kind == "edit" else []
             edits.check(before, after, path, UNSTATED, remove=names, explicit=True)

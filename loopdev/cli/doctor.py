@@ -13,7 +13,7 @@ from loopdev.wording import counted
 def doctor(as_json: options.Json = False) -> None:
     """Check the models, tools, sandbox and project, for $0.
 
-    Each problem comes with the command that mends it. Exits 1 if a run could not start.
+    Each problem comes with the command that fixes it. Exits 1 if a run could not start.
 
     \b
     Examples:

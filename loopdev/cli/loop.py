@@ -159,7 +159,7 @@ def _loaded(name: str | None) -> dict[Path, "Definition | BadInput"]:
 def _row(path: Path, loop: "Definition | BadInput") -> list[str]:
     if isinstance(loop, BadInput):
         return [path.stem, "", "", "", f"INVALID. Type: loopdev loop validate {path.stem}"]
-    steps = " > ".join(step.id + " (gate)" * step.decides for step in loop.all_steps)
+    steps = " > ".join(step.id + (" (gate)" if step.decides else "") for step in loop.all_steps)
     limits = dollars(loop.budget.max_usd), str(loop.budget.max_iterations)
     return [loop.name, *limits, steps, " ".join(loop.description.split())]
 

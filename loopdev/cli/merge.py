@@ -70,7 +70,7 @@ def merge(
         folder.ledger.step("merged", lambda: plan.target, str)
     remote = plan.repository.config(f"branch.{plan.target}.remote")
     push = shlex.join(["git", "push", remote, plan.target]) if remote else "loopdev clean"
-    end(Outcome.READY, f"{plan.branch} is {'already ' * (plan.after == plan.before)}in {plan.target}", push)
+    end(Outcome.READY, f"{plan.branch} is {'already ' if plan.after == plan.before else ''}in {plan.target}", push)
 
 
 def _agreed(plan: "Merge", task: str) -> bool:

@@ -242,7 +242,7 @@ def _split(adder: "Adder", *, yes: bool, as_json: bool) -> None:
     with adder.database.begin() as c:
         proposed = [jobs.one(c, number) for number in numbers]
     for job in proposed:
-        after = f", after job {job.after}" * bool(job.after)
+        after = f", after job {job.after}" if job.after else ""
         typer.echo(live.harmless(f"\nJob {job.id}{after}, in {' '.join(job.scope)}:\n{job.task}"), err=True)
     for said in Summary.of(folder.ledger).self_reviews:
         typer.echo(live.harmless(f"\nThe planner, of its own work: {said}"), err=True)

@@ -46,7 +46,7 @@ def score(
         output.print_json(data)
     else:
         output.headline(outcome, "; ".join(result.reasons) or "the gate passed")
-        output.say(f"Score     {result} (needs {result.min_score:g})" + f", {result.band}" * bool(result.band))
+        output.say(f"Score     {result} (needs {result.min_score:g})" + (f", {result.band}" if result.band else ""))
         output.say("Axes      " + ", ".join(f"{axis} {value:g}" for axis, value in result.per_axis.items()))
         output.say("Findings  " + ", ".join(f"{count} {severity}" for severity, count in result.counts.items()))
     raise typer.Exit(outcome.exit_code)

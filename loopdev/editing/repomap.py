@@ -65,7 +65,7 @@ class RepoMap:
             if kind := _NOISE.search(path):
                 hidden.setdefault(kind[0], []).append(file.parent)
             else:
-                name = file.name + f" ({size // 1000}K)" * (size >= 1000)
+                name = file.name + (f" ({size // 1000}K)" if size >= 1000 else "")
                 folders.setdefault(f"{file.parent}/", []).append(name)
         lines = {folder: f"{folder}: {', '.join(names)}" for folder, names in folders.items()}
         for suffix, parents in hidden.items():
@@ -102,7 +102,7 @@ class RepoMap:
 
     def passages(self, path: str, subject: str, limit: int) -> str:
         text = self.text(path)
-        return section(path + " (parts of it)" * (len(text) > limit), excerpt(text, subject, limit))
+        return section(path + (" (parts of it)" if len(text) > limit else ""), excerpt(text, subject, limit))
 
     def definition(self, reference: str, *, folded: bool = False) -> str | None:
         """`path::Name`, or a bare name that is looked for everywhere. `folded` cuts long docstrings short."""
@@ -121,7 +121,7 @@ class RepoMap:
             self.grep(text), key=lambda hit: (not registry.has_outline(hit[0]), registry.is_test_code(hit[0]))
         )
         rows = [f"{self._place(path, number)}: {line.strip()[:160]}" for path, number, line in hits[:MAX_HITS]]
-        more = [f"and {len(hits) - MAX_HITS} more"] * (len(hits) > MAX_HITS)
+        more = [f"and {len(hits) - MAX_HITS} more"] if len(hits) > MAX_HITS else []
         return section(f"Search for {text!r}", "\n".join(rows + more) or "no match")
 
     def lines(self, path: str, first: int, last: int) -> str:
@@ -147,7 +147,7 @@ class RepoMap:
     def grep(self, text: str, *, word: bool = False) -> list[tuple[str, int, str]]:
         if not text.strip() or not text.isprintable():
             return []
-        rows = self._git_grep("--line-number", "--no-column", *["--word-regexp"] * word, "-e", text)
+        rows = self._git_grep("--line-number", "--no-column", *(["--word-regexp"] if word else []), "-e", text)
         return [(path, int(number), line) for path, number, line in rows]
 
     def _git_grep(self, *args: str) -> Iterator[list[str]]:

@@ -83,7 +83,7 @@ class DryRun:
     def preview(self, routing: Routing, *notes: str) -> Preview:
         requests = tuple(self._ledger.reserved.values())
         later = "Only the first prompt is exact. In later ones, a search or a placeholder stands in for replies."
-        every = dict.fromkeys((*self._notes, *notes, *[later] * (len(requests) > 1)))
+        every = dict.fromkeys((*self._notes, *notes, *([later] if len(requests) > 1 else [])))
         return Preview(self.budget, routing, requests, tuple(every))
 
 

@@ -81,7 +81,7 @@ def _resuming(folder: RunFolder, router: Router, outcome: Outcome) -> list[str]:
     if outcome is Outcome.NEEDS_INPUT and ledger.started.options.get("approvals"):
         return [*command, "--approve"]
     if outcome in (Outcome.INTERRUPTED, Outcome.NOT_VERIFIED, Outcome.NEEDS_INPUT):
-        return [*command, *["--wait"] * bool(router.outages.resets_at and not job)]
+        return [*command, *(["--wait"] if router.outages.resets_at and not job else [])]
     return [*command, "--note", "your advice"]
 
 

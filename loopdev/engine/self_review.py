@@ -92,7 +92,7 @@ class SelfReviewing(Consultant):
         context = (*self.documents[:count], *self._hearsay(role), *prompt.context, *self.documents[count:])
         told = "".join(f"- {each}\n" for each in self._told)
         prompt = replace(
-            prompt, context=context, task=f"## What the user has said since\n{told}\n" * bool(told) + prompt.task
+            prompt, context=context, task=(f"## What the user has said since\n{told}\n" if told else "") + prompt.task
         )
         if self.router.is_local(role, rung or 0):
             return prompt
@@ -111,7 +111,10 @@ class SelfReviewing(Consultant):
 def pieces(title: str, text: str) -> list[str]:
     """Small enough that a prompt with little room still gets the start."""
     parts = re.findall(rf"(?s).{{1,{PIECE}}}(?:\n|\Z)|.{{1,{PIECE}}}", text.strip())
-    return [section(title + f" (part {n} of {len(parts)})" * (len(parts) > 1), part) for n, part in enumerate(parts, 1)]
+    return [
+        section(title + (f" (part {n} of {len(parts)})" if len(parts) > 1 else ""), part)
+        for n, part in enumerate(parts, 1)
+    ]
 
 
 def _split(text: str) -> tuple[str, SelfReview]:

@@ -63,7 +63,9 @@ class Remote:
         url = repository.config(f"remote.{name}.url") or ""
         parts = urlsplit(re.sub(r"^([^/:]+):(?!//)", r"ssh://\1/", url))
         web = parts.scheme in ("http", "https")
-        host = parts.netloc.rpartition("@")[2] if web else (parts.hostname or "") * ("." in (parts.hostname or ""))
+        host = parts.netloc.rpartition("@")[2] if web else parts.hostname or ""
+        if not web and "." not in host:  # an SSH alias, which names no server
+            host = ""
         return cls(name, host, parts.path.strip("/").removesuffix(".git"), parts.scheme if web else "https")
 
 
@@ -95,10 +97,10 @@ class Forge:
 
     @property
     def login_command(self) -> str:
-        return f"{self.tool.name} auth login" + f" --hostname {self.remote.host}" * bool(self.remote.host)
+        return f"{self.tool.name} auth login" + (f" --hostname {self.remote.host}" if self.remote.host else "")
 
     def logged_in(self) -> bool:
-        return self._run("auth", "status", *["--hostname", self.remote.host] * bool(self.remote.host)).code == 0
+        return self._run("auth", "status", *(["--hostname", self.remote.host] if self.remote.host else [])).code == 0
 
     def template(self, commit: str) -> str:
         """The repository's default one, as `commit` has it. Of several with none the default, none is taken."""
@@ -116,7 +118,7 @@ class Forge:
         remote = self.remote
         if self.tool is GH:
             owner = "" if self.by_address or not remote.host else f"{remote.path.partition('/')[0]}:"
-            words = ["pr", "create", "--head", owner + head, *["--base", target or ""] * bool(target)]
+            words = ["pr", "create", "--head", owner + head, *(["--base", target] if target else [])]
             address = f"{remote.host}/{remote.path}"
         else:
             words = [
@@ -125,10 +127,10 @@ class Forge:
                 "--yes",
                 "--source-branch",
                 head,
-                *["--target-branch", target or ""] * bool(target),
+                *(["--target-branch", target] if target else []),
             ]
             address = f"{remote.scheme}://{remote.host}/{remote.path}"
-        return [*words, *["--repo", address] * self.by_address]
+        return [*words, *(["--repo", address] if self.by_address else [])]
 
     def open_request(self, head: str, target: str | None, title: str, body: str) -> str:
         """Its address, also where it was opened before."""

@@ -254,7 +254,7 @@ class Toolchain(ABC):
         return {}
 
     def faults(self) -> Iterator[tuple[bool, str, str]]:
-        """For `doctor`: whether each stops a run, what it is, and the command that mends it."""
+        """For `doctor`: whether each stops a run, what it is, and the command that fixes it."""
         yield from ()
 
     # Tests.
@@ -296,7 +296,7 @@ class Toolchain(ABC):
         return ""
 
     def is_own_mistake(self, failure: str, planned: Collection[str]) -> bool:
-        """Whether a new test fails for a reason that the planned names will not mend."""
+        """Whether a new test fails for a reason that the planned names will not fix."""
         return False
 
     def lacks_a_name(self, failure: str, *, collected: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Whether a run could start here, and the command that mends each thing that would stop it. Nothing is generated."""
+"""Whether a run could start here, and the command that fixes each thing that would stop it. Nothing is generated."""
 
 import shlex
 import shutil

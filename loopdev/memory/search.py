@@ -100,7 +100,7 @@ def _rows(path: str, text: str) -> Iterator[Row]:
         title, scope = heading.lstrip("# "), ""
         if path.startswith(f"{notes.HOME}/") and (origin := notes.ORIGIN.search(body)):
             logged = stem in notes.LOGS.values()
-            scope, body = origin["job"] + f" {origin['project']}" * logged, notes.ORIGIN.sub("", body)
+            scope, body = origin["job"] + (f" {origin['project']}" if logged else ""), notes.ORIGIN.sub("", body)
             title, body = notes.as_written(title), notes.as_written(body)
         elif title != stem:
             title = f"{stem}: {title}" if title else stem

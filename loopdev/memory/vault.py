@@ -88,7 +88,7 @@ class Vault:
         for found in search.search(self.root, self._index, (), note.text, (note.scope,)):
             if note.repeats(found.text):
                 return self.root / found.path
-        pages = (folder / f"{note.name}{f' {number}' * (number > 1)}.md" for number in count(1))
+        pages = (folder / f"{note.name}{f' {number}' if number > 1 else ''}.md" for number in count(1))
         return next(page for page in pages if not os.path.lexists(page) or note.mark.encode() in page.read_bytes())
 
     def _waiting(self) -> Iterator[tuple[Path, Note]]:
@@ -114,6 +114,6 @@ def _add(page: Path, opening: str, text: str, mark: str) -> None:
         atomic.write(page, opening.encode())
     if mark.encode() not in (old := page.read_bytes()):
         with page.open("ab") as file:
-            file.write(b"\n" * (not old.endswith(b"\n")) + text.encode())
+            file.write((b"\n" if not old.endswith(b"\n") else b"") + text.encode())
             file.flush()
             os.fsync(file.fileno())

@@ -53,7 +53,7 @@ def new(path: Path, bibliographies: Sequence[Path]) -> Opened:
     if not folder.is_dir():
         raise BadInput(f"there is no {path}, and no folder {path.parent} to write it in.")
     names = ",".join(os.path.relpath(each.resolve().with_suffix(""), folder) for each in bibliographies)
-    end = f"\\bibliographystyle{{plain}}\n\\bibliography{{{names}}}\n" * bool(names) + "\\end{document}\n"
+    end = (f"\\bibliographystyle{{plain}}\n\\bibliography{{{names}}}\n" if names else "") + "\\end{document}\n"
     head, tail = (_NEW_PREAMBLE, f"\n{end}") if kind == "latex" else ("", "")
     pieces = Piece(file=name, text=head), Piece(file=name, text="", title=path.stem), Piece(file=name, text=tail)
     return Opened(folder, Draft(kind=kind, named=name, main=name, encodings={name: "utf_8"}, pieces=pieces))
@@ -124,7 +124,7 @@ class _Reader:
             raise BadInput(f"{path} cannot be written back in {self.encodings[path]} byte for byte. Save it as UTF-8.")
         if found := leaks.find(text):
             raise BadInput(f"{_place(path, text, found[0].start)} looks like a secret. Use a placeholder there.")
-        self.pieces.append((path, "\ufeff" * text.startswith("\ufeff"), False))
+        self.pieces.append((path, ("\ufeff" if text.startswith("\ufeff") else ""), False))
         text, free, position = text.removeprefix("\ufeff"), free or path == self.named, 0
         try:
             seen = scan(self.kind, text)
@@ -143,7 +143,7 @@ class _Reader:
                 self._include(path, text, each, depth, free=False)
 
     def _include(self, parent: Path, text: str, include: Include, depth: int, *, free: bool) -> None:
-        folders = (self.main.parent, parent.parent, *[self.main.parent.parent] * (self.main == self.named))
+        folders = (self.main.parent, parent.parent, *([self.main.parent.parent] if self.main == self.named else []))
         tried = (folder / name for folder in folders for name in (f"{include.name}.tex", include.name))
         path = next((each.resolve() for each in tried if os.path.isfile(each)), None)  # noqa: PTH113
         if path is None and not (include.optional or tex.has(include.name)):

@@ -38,7 +38,8 @@ def scan(text: str) -> Scan:
         found.add(Thing.LINK, link["href"])
     found.prose = "\n\n".join(_blocks(found, tokens, text, offsets))
     for (at, title), (end, _) in zip(found.headings, [*found.headings[1:], (len(text), "")], strict=False):
-        found.fixed += [(at, end)] * bool(re.fullmatch(rf"[\d. ]*{_REFERENCES}", title))
+        if re.fullmatch(rf"[\d. ]*{_REFERENCES}", title):
+            found.fixed.append((at, end))
     return _in_any_text(found, text)
 
 

@@ -29,7 +29,7 @@ class GitTransfer:
         """Its parent's ref goes, since its own keeps both. Raises GitError."""
         if self.remote:
             parent = None if run == STARTS else self.repository.resolve(f"{commit}^")
-            specs = [f"{commit}:{REFS}/{run}/{commit}", *[f":{REFS}/{run}/{parent}"] * bool(parent)]
+            specs = [f"{commit}:{REFS}/{run}/{commit}", *([f":{REFS}/{run}/{parent}"] if parent else [])]
             self.repository("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", self.remote, *specs)
 
     def try_to_send(self, run: str, commit: str) -> None:

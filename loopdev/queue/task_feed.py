@@ -30,7 +30,7 @@ class Feed:
         """For a worker with nothing to do. False once a task cannot start, which is for want of money."""
         try:
             return self.offer()
-        except BadInput as error:  # the person can still mend the file
+        except BadInput as error:  # the person can still fix the file
             self._say(f"{self.path}: {error}")
             return True
 
@@ -75,7 +75,7 @@ class Feed:
         text, encoding = self._read()
         if found := next((each for each in _lines(text) if task_in(each) == task_in(line)), None):
             (kept := _lines(text)).remove(found)
-            mark = "\ufeff" * found.startswith("\ufeff")
+            mark = "\ufeff" if found.startswith("\ufeff") else ""
             atomic.write(self.path.resolve(), (mark + "".join(kept)).encode(encoding))
 
     def _say(self, text: str) -> None:

@@ -144,7 +144,7 @@ class _Worker:
                 log.info("%s %s, with %s: %s", name, how, dollars(job.held), job.task.partition("\n")[0][:80])
                 crash = self.children.run(name, "queue-take", number, job.lease)
                 job = persist(lease, partial(self.member.put_back, job, crash and leaks.redact(crash)))
-                why = f": {job.reason}" * bool(job.reason)
+                why = f": {job.reason}" if job.reason else ""
                 log.info("%s: %s, after %s%s", name, job.state, dollars(job.spent), why)
             finally:
                 self._taken.discard(name)

@@ -186,8 +186,10 @@ class Router:
         role, prompt = question.role, question.prompt
         fitted = self.fit(role, prompt, rung, squeeze, final=question.final)
         if fitted is None:
-            held = f", of which {dollars(self.held_back)} is held for the review" * (
-                self.held_back > 0 and not question.final
+            held = (
+                f", of which {dollars(self.held_back)} is held for the review"
+                if self.held_back > 0 and not question.final
+                else ""
             )
             raise OutOfBudget(f"the next {role} request does not fit in the {dollars(self.ledger.left)} left{held}")
         model, fit = fitted

@@ -1,1 +1,1 @@
-"""The files that a run works on: git, processes, edits and the repository map."""
+"""The files that a run works on: git, worktrees, the sandbox and processes."""

@@ -54,7 +54,8 @@ def given(file: Path, repository: Git, base: str) -> tuple[dict[str, str], list[
             len(value) < 4 if variables.is_secret_name(name) else re.fullmatch(r"(?i).{0,7}|[a-z]{0,12}|[\d.]+", value)
         )
         if plain or value in public:
-            shown += [name] * (bool(value) and leaks.without_known(value) == value)
+            if value and leaks.without_known(value) == value:
+                shown.append(name)
         else:
             for part in {value, *(line for line in value.splitlines() if len(line) >= 16)}:
                 leaks.hide(part)

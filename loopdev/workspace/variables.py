@@ -36,7 +36,7 @@ def secrets_in(name: str, value: str, *, private: bool) -> Iterator[str]:
     """
     named = is_secret_name(name)
     if url := _URL.fullmatch(value):
-        found = [*_in_address(url, private=private or named), *[value] * (named and not url["login"])]
+        found = [*_in_address(url, private=private or named), *([value] if named and not url["login"] else [])]
     elif named:
         is_file = value.startswith(("/", "~", ".")) and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
         found = [] if is_file or len(value) < (4 if private else 6) else [value]

@@ -120,7 +120,7 @@ class Worktree:
         if path in self.encrypted:
             raise Rejected(f"{path} is encrypted in git, so no model may read or change it")
         if not paths.is_within(path, self.scope) and not (for_tests and not self.git.has(f"HEAD:{path}")):
-            instead = ". Name a new module for the tests" * for_tests
+            instead = ". Name a new module for the tests" if for_tests else ""
             raise Rejected(f"{path} is outside the scope of this run, which is {', '.join(self.scope)}{instead}")
 
     def read(self, path: str) -> Source:

@@ -45,9 +45,9 @@ def describe(folder: "RunFolder", run: "Summary") -> None:
         for change in best.test_changes:
             say(f"  changed test {change.id}: {change.reason}")
         for step in best.steps:
-            say(f"  [{' ' if step.failure else 'x'}] {step.id}" + f": {step.failure}" * bool(step.failure))
+            say(f"  [{' ' if step.failure else 'x'}] {step.id}" + (f": {step.failure}" if step.failure else ""))
             lines = step.output.strip().splitlines()
-            say(indent("\n".join(["..."] * (len(lines) > MAX_LINES) + lines[-MAX_LINES:]), "      "))
+            say(indent("\n".join((["..."] if len(lines) > MAX_LINES else []) + lines[-MAX_LINES:]), "      "))
         output.list_problems(best.report)
         if best.report.ratings:
             output.table(list(_dimensions(run, best)), indent="  ", numbers_from=1)
@@ -60,7 +60,7 @@ def describe(folder: "RunFolder", run: "Summary") -> None:
     if run.branch:
         say(f"Branch  {run.branch}" + (f": {ended.diff}" if ended and ended.diff else ""))
     if ended and ended.output:
-        say(f"Result  {ended.output}" + f": {ended.diff} words\nDiff    {folder.path / WORDS}" * bool(ended.diff))
+        say(f"Result  {ended.output}" + (f": {ended.diff} words\nDiff    {folder.path / WORDS}" if ended.diff else ""))
     if ended and ended.pull_request:
         say(f"Opened  {ended.pull_request}")
     elif ended and ended.pushed:

@@ -20,14 +20,14 @@ def show(seen: "Overview", outcome: Outcome | None = None, *, as_json: bool) -> 
         output.print_json({**seen.to_json(), **({"outcome": outcome} if outcome else {})})
         return
     if seen.jobs:
-        say("\n".join([*[""] * bool(outcome), *_rows(seen), ""]))
+        say("\n".join([*([""] if outcome else []), *_rows(seen), ""]))
     if outcome:
         output.headline(outcome, seen.tally)
     else:
         say(f"Jobs    {seen.tally}")
     money = seen.money
     if money.total is not None:
-        reserved = f", and {dollars(money.reserved)} is reserved" * bool(money.reserved)
+        reserved = f", and {dollars(money.reserved)} is reserved" if money.reserved else ""
         say(f"Spent   {dollars(money.spent)} of {dollars(money.total)}{reserved}")
     if seen.workers:
         say(f"Workers {len(seen.workers)}")
@@ -41,7 +41,7 @@ def show(seen: "Overview", outcome: Outcome | None = None, *, as_json: bool) -> 
 def named(numbers: Sequence[int]) -> str:
     if len(numbers) > 3 and numbers[-1] - numbers[0] == len(numbers) - 1:
         return f"jobs {numbers[0]} to {numbers[-1]}"
-    return f"job{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}" if numbers else "no job"
+    return f"job{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}" if numbers else "no job"
 
 
 def _rows(seen: "Overview") -> Iterator[str]:
@@ -67,7 +67,7 @@ def _rows(seen: "Overview") -> Iterator[str]:
 
 
 def _trial(trial: "Trial") -> Iterator[str]:
-    into = f" into {trial.target}" * bool(trial.target)
+    into = f" into {trial.target}" if trial.target else ""
     if trial.outcome is Outcome.READY:
         yield f"Trial   {named(trial.merged)}, merged{into}: the gate passes, with {trial.score:g}"
     elif trial.merged:

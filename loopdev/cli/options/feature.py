@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FeatureFlags:
-    feature: Annotated[str | None, Argument(metavar='"FEATURE"', help="What to build or mend, in your own words.")] = (
+    feature: Annotated[str | None, Argument(metavar='"FEATURE"', help="What to build or fix, in your own words.")] = (
         None
     )
     budget: options.Budget = None

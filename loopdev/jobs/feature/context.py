@@ -65,7 +65,7 @@ class Run:
         return self.gate.suite.runner.project
 
     @property
-    def reviewed(self) -> bool:
+    def has_review(self) -> bool:
         return Stage.REVIEW in self.pipeline
 
     def prompt(self, name: str, context: tuple[str, ...] = (), /, **values: object) -> Prompt:

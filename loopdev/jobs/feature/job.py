@@ -91,8 +91,8 @@ class FeatureJob(ScoredJob[Work]):
                     # Later iterations are the same task again, and so are no new evidence for the router.
                     run.ledger.step(f"{history.SOLVED}{coder.key}", lambda: solved, bool)
                 else:
-                    coder.work, mends = correct.correct(run, self.design, self.plan, number, work, start.scored.report)
-                    coder.implement(mends, planned=self.plan.units, fixing=start.scored.report)
+                    coder.work, fixes = correct.correct(run, self.design, self.plan, number, work, start.scored.report)
+                    coder.implement(fixes, planned=self.plan.units, fixing=start.scored.report)
         finally:
             work = coder.commit(f"{'Implement' if start is None else 'Correct'}: {self.design.title}")
             units = tuple(each for unit in self.plan.units for each in coder.replanned.get(unit, (unit,)))

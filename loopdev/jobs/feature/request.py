@@ -98,7 +98,7 @@ def resolve(request: FeatureRequest, repository: Git) -> tuple[str, Start]:
     files = preflight.in_repository(repository.root, request.files, "--files")
     snapshot = Snapshot.of(repository)
     dirty = [path for path in snapshot.paths if path not in tests]
-    named = ", ".join(dirty[:3]) + ", ..." * (len(dirty) > 3)
+    named = ", ".join(dirty[:3]) + (", ..." if len(dirty) > 3 else "")
     if request.include_dirty and base != repository.commit_of("HEAD"):
         raise BadInput("--include-dirty starts from your checkout, so it cannot go with another --base.")
     start = _with_uncommitted(snapshot, base) if request.include_dirty else base

@@ -126,7 +126,7 @@ class Handover:
 
     def _version_of(self, path: str, file: File | None, preferred: Entry | None) -> Entry | None:
         """The entry of one of the commits that stands for `file`. Raises Overlap."""
-        entries = [preferred] * bool(preferred) + [version.get(path) for version in self._versions]
+        entries = ([preferred] if preferred else []) + [version.get(path) for version in self._versions]
         if file is None:
             if None in entries:
                 return None

@@ -58,7 +58,8 @@ def ended(job: LoopJob, recorded: Recorded, outcome: Outcome, reason: str) -> En
             Outcome.NOT_VERIFIED,
             f"its work is in commit {commit[:10]}, and none of it was handed over: {error}. Mend that, then resume",
         )
-    notes += ["It changed no file."] * (commit == base)
+    if commit == base:
+        notes.append("It changed no file.")
     notes += (
         *_evidence(job, outcome),
         *_remembered(job, recorded, outcome),

@@ -144,13 +144,13 @@ class LoopJob(VerdictJob):
         def run() -> Turn:
             with self._toolbox(Permissions(files=() if step.is_verifier else ("*",), commands=("*",))) as toolbox:
                 done = toolbox.do(Action("run", step.run.strip()), MAX_OUTPUT)
-            if done.code in (126, 127) and step.decides:  # no model could mend that
+            if done.code in (126, 127) and step.decides:  # no model could fix that
                 raise NotVerified(f"the command of the step {step.id} could not run: {done.result[-300:]}")
             return Turn(said="", done=(done,), tree=self.tree)
 
         turn = self.folder.ledger.step(f"{TURN}{self.number}/{step.id}/1", run, Turn)
         self.tree, (done,) = turn.tree, turn.done
-        failure = "it was stopped at a limit" if done.code is None else f"it exited {done.code}" * bool(done.code)
+        failure = "it was stopped at a limit" if done.code is None else (f"it exited {done.code}" if done.code else "")
         return Taken(
             id=step.id, kind="run", output=f"$ {step.run.strip()}\n{done.result}", failure=failure * step.decides
         )

@@ -37,7 +37,7 @@ def add(
     record = (
         f"\n## Run {datetime.now(UTC).isoformat(timespec='milliseconds').replace('+00:00', 'Z')}\n"
         f"- Outcome: {_THEIR_WORD.get(outcome, 'error')} (iterations used: {iterations})\n"
-        f"- Cost: ${usd:.2f}\n- Steps: {marks or 'none finished'}\n" + f"\n### Notes\n{notes}\n" * bool(notes)
+        f"- Cost: ${usd:.2f}\n- Steps: {marks or 'none finished'}\n" + (f"\n### Notes\n{notes}\n" if notes else "")
     )
     with FileLock(worktree.home() / ".memory.lock"):
         path = _path(checkout, loop)

@@ -61,7 +61,7 @@ class Author:
         draft = self.setup.draft.model_copy(update={"pieces": (head, tail)})
         for number, heading in enumerate(outline, 1):
             progress.stage(f"Write: {heading.title} ({number} of {len(outline)})")
-            gap = [Piece(file=blank.file, text="\n")] * (number > 1)
+            gap = [Piece(file=blank.file, text="\n")] if number > 1 else []
             pieces = (*draft.pieces[:-1], *gap, blank.model_copy(update={"title": heading.title}), tail)
             draft, topic = draft.model_copy(update={"pieces": pieces}), f"{heading.title} {heading.covers}"
             draft = self._write(

@@ -163,11 +163,13 @@ def _texts(job: WritingJob, best: Iterated | None) -> Mapping[str, str]:
 
 
 def _notes(job: WritingJob, best: Iterated | None, written: Written | None) -> Iterator[str]:
-    yield from [MODEL_SCORED] * bool(best)
+    if best:
+        yield MODEL_SCORED
     yield from job.setup.notes
     if written:
         yield from written.notes
-        yield from ["It is as far as the author got, and was not scored."] * (best is None)
+        if best is None:
+            yield "It is as far as the author got, and was not scored."
     else:
         yield "Nothing was written." if job.setup.new else "No revision was kept, so the draft is as it was."
     if job.best and not job.setup.new and (keys := job.floors.borrowed(job.best[1].work.draft)):

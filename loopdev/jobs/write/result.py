@@ -75,7 +75,7 @@ def _beside(run: RunFolder, named: Path, files: Mapping[str, bytes], *, alone: b
 
 
 def _names(named: Path, suffix: str) -> Iterator[Path]:
-    return (named.with_name(f"{named.stem}.revised{f'-{n}' * (n > 1)}{suffix}") for n in count(1))
+    return (named.with_name(f"{named.stem}.revised{f'-{n}' if n > 1 else ''}{suffix}") for n in count(1))
 
 
 def _is_free(run: RunFolder, path: Path, data: bytes, original: bytes | None) -> bool:

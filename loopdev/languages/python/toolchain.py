@@ -136,9 +136,7 @@ class PythonToolchain(Interpreter, Toolchain):
         return QUICK_CHECKS if quick else {**QUICK_CHECKS, **SLOW_CHECKS}
 
     def autofix(self, project: Project, path: str, settings_root: Path, before: Source, after: Source) -> bytes:
-        return (
-            Autofix(path, settings_root, project).mended(before, after) if files.is_python(path) else after.to_bytes()
-        )
+        return Autofix(path, settings_root, project).fixed(before, after) if files.is_python(path) else after.to_bytes()
 
     def alters_dependencies(self, change: Change) -> bool:
         return bool(dependencies.altered(change))

@@ -95,5 +95,7 @@ def _numbers(text: str) -> set[str]:
     found = {word.lower() for word in _SCALE.findall(text)}
     for sign, digits, percent in _NUMBER.findall(text):
         grouped = re.fullmatch(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?", digits)
-        found.add(sign + re.sub(r"^\.", "0.", digits.replace(",", "") if grouped else digits) + "%" * bool(percent))
+        found.add(
+            sign + re.sub(r"^\.", "0.", digits.replace(",", "") if grouped else digits) + ("%" if percent else "")
+        )
     return found

@@ -54,7 +54,7 @@ class Floors:
         ]
 
     def remarks(self, draft: Draft) -> Iterator[Finding]:
-        """Faults that the draft came with, and that no revision is allowed to mend."""
+        """Faults that the draft came with, and that no revision is allowed to fix."""
         cited = set().union(*(scan(draft.kind, draft.text(file)).values(Thing.CITATION) for file in draft.encodings))
         missing = {key for key in self._unknown(cited) if not key.startswith("[") and not re.search(r"[*#\\]", key)}
         if missing and (self._keys or draft.kind == "latex"):
@@ -169,4 +169,4 @@ def _values(draft: Draft, thing: Thing) -> set[str]:
 
 def _some(values: Iterable[str]) -> str:
     shown = [value if len(value) <= 70 else f"{value[:67]}..." for value in sorted(values)]
-    return "; ".join(shown[:8]) + f"; and {len(shown) - 8} more" * (len(shown) > 8)
+    return "; ".join(shown[:8]) + (f"; and {len(shown) - 8} more" if len(shown) > 8 else "")

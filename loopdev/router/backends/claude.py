@@ -99,7 +99,7 @@ class Claude:
         # A key that comes with a gateway is meant for it, and a login's token must not be sent there instead.
         if key and (self._wanted == "key" or (self._wanted == "auto" and (gateway or not login))):
             instead = ", NOT your Claude login (LOOPDEV_CLAUDE_AUTH=login changes that)" if login else ""
-            return _Account(f"the API key in {key}{', through ANTHROPIC_BASE_URL' * bool(gateway)}{instead}", {})
+            return _Account(f"the API key in {key}{', through ANTHROPIC_BASE_URL' if gateway else ''}{instead}", {})
         if self._wanted == "key":
             raise BadInput("claude_auth is `key`, and ANTHROPIC_API_KEY is not set")
         if not login:

@@ -13,13 +13,13 @@ UNTIDY = "import os\nimport abc\n\n\ndef old( a ):\n    return f'old'  # as it w
 
 
 @pytest.fixture
-def mended(repo):
+def fixed(repo):
     def mend(before, after, settings="", encoding="utf-8"):
         repo.commit({"pyproject.toml": f"{PYPROJECT}\n{settings}\n"})
         project = Project.find(Git(repo.root), Settings(), "HEAD", repo.root)
         return (
             Autofix("src/shop/a.py", repo.root, project)
-            .mended(Source(before, encoding), Source(after, encoding))
+            .fixed(Source(before, encoding), Source(after, encoding))
             .decode(encoding)
         )
 
@@ -38,37 +38,37 @@ def mended(repo):
         ("string + time, code.upper(), product, requests.get(a)", ""),
     ],
 )
-def test_a_missing_standard_import_is_added_and_a_forgotten_variable_is_not_taken_for_one(mended, code, added):
+def test_a_missing_standard_import_is_added_and_a_forgotten_variable_is_not_taken_for_one(fixed, code, added):
     new = f"def f(a):\n    return {code}\n"
-    assert mended("", new) == (f"{added}\n\n{new}" if added else new)
+    assert fixed("", new) == (f"{added}\n\n{new}" if added else new)
 
 
 @pytest.mark.parametrize("settings", ["", "[tool.ruff.lint]\nselect = ['E7', 'F', 'I']"])
-def test_safe_fixes_touch_only_the_new_lines(mended, settings):
+def test_safe_fixes_touch_only_the_new_lines(fixed, settings):
     after = (
         UNTIDY.replace("abc\n", "abc\nimport sys\nimport shop\n")
         + "\n\ndef new(a):\n    b = 1\n    return not a in f'é😀', f'x'\n"
     )
     wanted = after.replace("import sys\n", "").replace("not a in f'é😀', f'x'", "a not in 'é😀', 'x'")
-    assert mended(UNTIDY, after, settings) == wanted
+    assert fixed(UNTIDY, after, settings) == wanted
 
 
-def test_an_import_alone_is_there_for_a_later_unit(mended):
-    assert mended("A = 1\n", "import sys\n\nA = 1\n") == "import sys\n\nA = 1\n"
+def test_an_import_alone_is_there_for_a_later_unit(fixed):
+    assert fixed("A = 1\n", "import sys\n\nA = 1\n") == "import sys\n\nA = 1\n"
 
 
 @pytest.mark.parametrize("settings", ["[tool.ruff.format]", "[tool.black]"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_new_code_is_formatted_in_a_file_that_is_not(mended, settings, newline):
+def test_new_code_is_formatted_in_a_file_that_is_not(fixed, settings, newline):
     old = "# coding: latin-1\n# café\n" + UNTIDY
     texts = (old, old + "\n\ndef new( b ):\n    return {'é':b}\n", old + '\n\ndef new(b):\n    return {"é": b}\n')
     before, after, wanted = (text.replace("\n", newline) for text in texts)
-    assert mended(before, after, settings, "latin-1") == wanted
+    assert fixed(before, after, settings, "latin-1") == wanted
 
 
-def test_imports_that_were_in_order_stay_so(mended):
+def test_imports_that_were_in_order_stay_so(fixed):
     before = "import os\nimport sys\n\nA = os, sys\n"
     assert (
-        mended(before, before + "B = re.X\n", "[tool.ruff.lint]\nselect = ['I']")
+        fixed(before, before + "B = re.X\n", "[tool.ruff.lint]\nselect = ['I']")
         == before.replace("os\n", "os\nimport re\n") + "B = re.X\n"
     )

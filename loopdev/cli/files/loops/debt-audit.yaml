@@ -18,7 +18,7 @@ steps:
       that are swallowed, TODO notes that mark real gaps, and important code that no test runs.
 
       List at most ten items, the dearest first. Give each a path and a line that you have read yourself, what it
-      costs, the smallest step that would mend it, and whether it is new. End with the items that are gone.
+      costs, the smallest step that would fix it, and whether it is new. End with the items that are gone.
 
       Your last reply is what the next audit will remember: the top three items, and what has changed.
 

@@ -1,5 +1,5 @@
 name: test-and-fix
-description: Get a red test suite green by mending the code, under a reviewer who runs it again.
+description: Get a red test suite green by fixing the code, under a reviewer who runs it again.
 
 # The edits land in your checkout. `loopdev loop restore` takes them out again.
 worktree: false
@@ -10,12 +10,12 @@ budget:
 
 steps:
   - id: fix
-    role: You maintain this project. You look for a fault's cause, and change as little as mends it.
+    role: You maintain this project. You look for a fault's cause, and change no more than the fix needs.
     prompt: |
       Find out how this project runs its tests, and run them. If none fails and no review asks for more, change
       nothing and say so.
 
-      Otherwise trace each failure to its cause and mend the code there. Leave existing tests as they are, unless one
+      Otherwise trace each failure to its cause and fix the code there. Leave existing tests as they are, unless one
       plainly contradicts the project's documentation; then quote the passage. Finish with a run of the whole suite.
 
       Report each failure, its cause and your change, and the exact command that runs the suite.

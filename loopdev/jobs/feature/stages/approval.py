@@ -19,7 +19,7 @@ NAME = "person"
 def of_the_rubric(run: Run, draft: Callable[[str], T], design_of: Callable[[T], Design]) -> T:
     """`draft` is given the end of its key, and is called again after each objection."""
     for number in count():
-        design = design_of(made := draft(f"/again{number}" * bool(number)))
+        design = design_of(made := draft(f"/again{number}" if number else ""))
         criteria = (f"  {each.id} ({each.kind}): {each.text}" for each in design.criteria)
         shown = "\n".join(filter(None, (design.title, design.approach, *criteria)))
         if not (change := _decision(run, f"rubric/{number}", "the rubric", shown)):

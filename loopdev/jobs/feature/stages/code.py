@@ -116,7 +116,7 @@ class Coder:
         self.tree, self.undone = self.work.tree, self.work.undone if fixing else tuple(pending)
         self._later = tuple(filter(self._can_wait, pending))
         self._draft(pending, [unit for unit in pending if unit not in self._later], everything, fixing)
-        # A correction's unit describes a mend, which is not enough to write the code afresh from.
+        # A correction's unit describes a fix, which is not enough to write the code afresh from.
         settled = self._repair(everything, sampling=len(_code(everything)) == 1 and not (fixing and units))
         self._draft(pending, self._later, everything, fixing)
         return settled
@@ -128,7 +128,7 @@ class Coder:
     def _can_wait(self, unit: Unit) -> bool:
         """Words come after the repairs, so that a local coder and a local writer are each loaded once."""
         router = self.run.models.router
-        if not (self.run.reviewed and is_words(unit)) or "doctest" in unit.behaviour.lower():
+        if not (self.run.has_review and is_words(unit)) or "doctest" in unit.behaviour.lower():
             return False
         tested = any(unit.file.rpartition("/")[2] in self.run.repo.text(file) for file in self.work.frozen.files)
         coder, writer = (router.model(role, 0) for role in (Role.CODE, Role.WRITER))
@@ -164,7 +164,7 @@ class Coder:
     ) -> None:
         assert self.tree
         rungs = [(Role.CODE, rung) for rung in range(len(self.run.models.router.routing.routes[Role.CODE].ladder))]
-        if self.run.reviewed and is_words(unit):
+        if self.run.has_review and is_words(unit):
             rungs.insert(0, (Role.WRITER, 0))
         for role, rung in rungs:
             name = f"{key}/{role}{rung}"

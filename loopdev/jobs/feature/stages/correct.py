@@ -29,7 +29,7 @@ class _Correction(Record):
 def correct(run: Run, design: Design, plan: Plan, number: int, work: Work, report: Report) -> tuple[Work, list[Unit]]:
     """The work with any corrected tests, and the units to write. Without a diagnosis, the findings stand in for one."""
     run.worktree.switch(work.tree)
-    if run.reviewed:
+    if run.has_review:
         run.journal.learn(str(number), failures.problems(report))
         progress.stage("Correct")
         with suppress(Unanswered):

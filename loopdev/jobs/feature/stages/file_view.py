@@ -107,14 +107,15 @@ class FileView:
             text = text or self.language.show(view, self.unit.definition)
             yield section(f"{file}: the docstring of {self.unit.definition}", excerpt(text, subject, self._share))
         elif self.whole:
-            yield from [section(file, view)] * bool(view.strip())
+            if view.strip():
+                yield section(file, view)
         elif not self.language.has_outlines:
             yield self.run.repo.passages(file, subject, min(MAX_DOCUMENT, self.room // 2))
         else:
             if imports := self.language.imports(view):
                 yield section(f"{file}: its imports", imports, self.room // 9)
             for name in self.targets:
-                title = f"{file}::{name}" + " (parts of it)" * (name in self.oversized)
+                title = f"{file}::{name}" + (" (parts of it)" if name in self.oversized else "")
                 yield section(title, excerpt(self.language.show(view, name), subject, self._share))
             if not self.targets and not self.unit.definition:
                 yield section(f"{file} (parts of it)", excerpt(view, subject, min(MAX_DOCUMENT, self.room // 4)))

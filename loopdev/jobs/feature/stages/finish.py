@@ -46,11 +46,13 @@ def planned(job: FeatureJob, session: Session) -> Ended:
     """The next command says again what the plan's file does not."""
     start, file = session.start, job.folder.path / PLAN
     command = ["loopdev", "--budget", f"{job.run.ledger.budget:.2f}", "--plan", str(file)]
-    command += ["--effort", session.settings.effort] * (session.settings.effort != "moderate")
+    if session.settings.effort != "moderate":
+        command += ["--effort", session.settings.effort]
     command += (word for test in start.tests for word in ("--tests", str(session.repository.root / test)))
     command += (word for pattern in session.settings.scope for word in ("--scope", pattern))
     command += ["--gitlab-issue" if start.remote else "--issue", str(start.issue.number)] if start.issue else []
-    command += ["--continue"] * start.follows
+    if start.follows:
+        command.append("--continue")
     reason = "nothing was built. Read the plan, and edit it as you like"
     return ending.ended(
         job.folder, job.run.models.router, Outcome.PLANNED, reason, start.notes, command, output=str(file)
@@ -78,7 +80,7 @@ def _ended(job: FeatureJob, session: Session, outcome: Outcome, reason: str, bes
     router, merge = job.run.models.router, ["loopdev", "merge", job.folder.name]
     notes = [
         *_notes(job, session),
-        *["To ask for a change instead, resume with --note TEXT."] * (outcome is Outcome.NEEDS_INPUT),
+        *(["To ask for a change instead, resume with --note TEXT."] if outcome is Outcome.NEEDS_INPUT else []),
     ]
     facts = {"best": best, "branch": job.branch.name, "commit": commit, "diff": diff}
     return ending.ended(job.folder, router, outcome, reason, notes, merge, **facts)

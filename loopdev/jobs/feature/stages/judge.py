@@ -62,7 +62,7 @@ def scorecard(design: Design, work: Work, report: Report, verdicts: tuple[Verdic
 
 
 def _criteria(design: Design, work: Work) -> tuple[Criterion, ...]:
-    return (*design.criteria, *[_TEST_CHANGES] * bool(work.test_changes))
+    return (*design.criteria, *([_TEST_CHANGES] if work.test_changes else []))
 
 
 def _mark(criterion: Criterion, work: Work, report: Report, verdict: Verdict | None) -> Mark:
@@ -79,5 +79,6 @@ def _mark(criterion: Criterion, work: Work, report: Report, verdict: Verdict | N
         state, basis = "not met", f"{counted(len(red), 'test')} not passing" if red else "no test passed"
     else:
         suite = "the tests that could run" if report.tests.not_run else "the whole suite"
-        state, basis = "met", (f"{counted(len(names), 'test')}" if names else suite) + " and the judge" * bool(verdict)
+        tested = counted(len(names), "test") if names else suite
+        state, basis = "met", f"{tested} and the judge" if verdict else tested
     return Mark(criterion=criterion, state=state, basis=basis)

@@ -84,7 +84,8 @@ def _everything(repo: RepoMap) -> Iterator[Piece]:
     for path, text in modules.items():
         names = {PurePosixPath(path).stem, *(d.name.rpartition(".")[2] for d in language_of(path).definitions(text))}
         always = registry.is_test_code(path) or PurePosixPath(path).stem == "__init__"
-        yield from [Piece(repo.whole(path, 30_000), frozenset(() if always else names))] * bool(text)
+        if text:
+            yield Piece(repo.whole(path, 30_000), frozenset(() if always else names))
     documents = [path for path in filter(paths.is_prose, repo.files()) if not paths.is_protected(path)]
     yield from map(Piece, (repo.listing(4000), *repo.rules(), *(repo.overview(path, 3000) for path in documents[:6])))
 
@@ -163,7 +164,7 @@ def _users(repo: RepoMap, references: list[str]) -> Iterator[Piece]:
     """An index of each definition's callers and tests, then the source of the first few."""
     users = {ref: [u for u in repo.users(ref.rpartition("::")[2]) if _may_use(u, ref)] for ref in references[:8]}
     users = {ref: [user for user in some if user not in references] for ref, some in users.items()}
-    index = [f"{ref}: {', '.join(some[:6])}{', ...' * (len(some) > 6)}" for ref, some in users.items() if some]
+    index = [f"{ref}: {', '.join(some[:6])}{', ...' if len(some) > 6 else ''}" for ref, some in users.items() if some]
     if index:
         yield Piece(section("Where those definitions are mentioned", "\n".join(index), 2000))
     # A name that is mentioned everywhere says little about any one of its users.

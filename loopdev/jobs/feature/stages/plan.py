@@ -141,7 +141,8 @@ def checked_test_changes(run: Run, changes: Sequence[TestChange], new: Sequence[
         if len(named) != 1 or not registry.is_test_module(file_of(named[0])):
             near = sorted(each for each in known if matches(each, [file_of(name)]))[:30]
             raise Rejected(
-                f"{change.id} is not one existing test function" + (f". That file has: {', '.join(near)}" * bool(near))
+                f"{change.id} is not one existing test function"
+                + (f". That file has: {', '.join(near)}" if near else "")
             )
         run.worktree.check_unprotected(file_of(named[0]))
         if file_of(named[0]) in run.given_tests:

@@ -134,7 +134,7 @@ class Editor:
         old, removed = work.frozen, {change.id for change in self.changes if change.remove}
         frozen = Frozen(
             tree=work.tree,
-            files=tuple(dict.fromkeys((*old.files, *[self.file] * bool(written)))),
+            files=tuple(dict.fromkeys((*old.files, *([self.file] if written else [])))),
             ids=tuple(name for name in dict.fromkeys((*old.ids, *written)) if name not in removed),
             excused=(*old.excused, *(change.id for change in self.changes)),
         )
@@ -166,7 +166,7 @@ class Editor:
                 raise Rejected(f"{old.name} already exists in {self.file}, and must stay as it is. Use another name")
 
     def _passes_lint(self, work: Work) -> None:
-        """The coder cannot mend a frozen file, so what would block in it is refused now."""
+        """The coder cannot fix a frozen file, so what would block in it is refused now."""
         with self.run.gate.change(work.tree, work.frozen) as change:
             checks = change.project.toolchain.checks(quick=False)
             for check in (checks[name] for name in ("lint", "format", "integrity") if name in checks):

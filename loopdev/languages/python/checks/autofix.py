@@ -57,7 +57,7 @@ class Autofix:
     root: Path
     project: Project
 
-    def mended(self, before: Source, after: Source) -> bytes:
+    def fixed(self, before: Source, after: Source) -> bytes:
         after.to_bytes()  # raises, if the file's encoding cannot hold it
         with suppress(ToolError, Rejected):  # the checks will report it
             after = self._with_imports(before, after)

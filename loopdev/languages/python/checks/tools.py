@@ -23,8 +23,8 @@ def run(name: str, args: list[str], folder: Path, project: Project | None = None
         [*program, *args], folder, timeout=TOOL_TIMEOUT, env={"NO_COLOR": "1", "LANG": "C.UTF-8"}, stdin=stdin
     )
     if done.code not in (0, 1) or (done.code and not done.stdout):
-        advice = "\nIf the project uses another version, install that in its environment." * bool(
-            project and not theirs
+        advice = (
+            "\nIf the project uses another version, install that in its environment." if project and not theirs else ""
         )
         raise ToolError(f"{name}: {done.tail}{advice}")
     return done.stdout

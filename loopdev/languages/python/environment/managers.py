@@ -40,6 +40,6 @@ def install_command(home: Path, python: str | None) -> str:
     if file := next((name for name in CONDA_FILES if (home / name).is_file()), None):
         return f"conda env update --file {file}"
     lists = [word for file in sorted(home.glob("*requirements*.txt")) for word in ("-r", file.name)]
-    package = ["-e", "."] * any((home / name).is_file() for name in ("pyproject.toml", "setup.py"))
+    package = ["-e", "."] if any((home / name).is_file() for name in ("pyproject.toml", "setup.py")) else []
     pip = shlex.join([python or str(posix.python_of(Path(".venv"))), "-m", "pip", "install", *package, *lists])
     return ("" if python else "python3 -m venv .venv && ") + pip + ("" if package or lists else " PACKAGE")

@@ -63,7 +63,7 @@ class Snippet:
     def moved(self, node: ast.stmt, numbers: range, indent: str, step: str) -> list[str]:
         """`render`, for the lines of a whole statement, which must still mean the same."""
         lines = self.render(numbers, indent, step)
-        text = "".join(["if 1:\n"] * bool(indent) + lines)
+        text = "".join((["if 1:\n"] if indent else []) + lines)
         meant = ast.If(ast.Constant(1), [node], []) if indent else node
         if len({outline.without_docstrings(ast.unparse(each)) for each in (meant, outline.parse_or_empty(text))}) > 1:
             raise Rejected("its indentation is uneven. Indent each level by four spaces")

@@ -1,4 +1,4 @@
-"""Third-party modules that the base needs and its environment lacks. No change to the code would mend those."""
+"""Third-party modules that the base needs and its environment lacks. No change to the code would fix those."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
