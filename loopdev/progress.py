@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 
-from loopdev.money import dollars
+from loopdev.currency import dollars
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from loopdev import text_files
+from loopdev.currency import MAX_USD
 from loopdev.errors import BadInput, unknown
-from loopdev.money import MAX_USD
 
 MAX_BYTES = 1_000_000
 

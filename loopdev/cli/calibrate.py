@@ -8,7 +8,7 @@ from typer import Option
 from loopdev import settings
 from loopdev.cli import options
 from loopdev.cli.display import output
-from loopdev.money import ZERO, dollars
+from loopdev.currency import ZERO, dollars
 from loopdev.scorer.stop import Outcome
 
 

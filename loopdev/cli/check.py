@@ -9,7 +9,7 @@ from typer import Option
 
 from loopdev.cli import options
 from loopdev.cli.display import output
-from loopdev.money import dollars
+from loopdev.currency import dollars
 from loopdev.scorer.saved import to_json
 
 

@@ -15,8 +15,8 @@ from typer import Option
 import loopdev
 from loopdev import settings
 from loopdev.cli import options
+from loopdev.currency import ZERO
 from loopdev.errors import BadInput
-from loopdev.money import ZERO
 from loopdev.settings import Settings
 
 log = logging.getLogger(__name__)

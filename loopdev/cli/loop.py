@@ -10,8 +10,8 @@ from typer import Argument, Context, Option
 from loopdev import settings
 from loopdev.cli import options
 from loopdev.cli.display import output
+from loopdev.currency import dollars
 from loopdev.errors import BadInput
-from loopdev.money import dollars
 
 if TYPE_CHECKING:
     from loopdev.jobs.workflow.definition import Definition

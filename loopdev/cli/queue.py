@@ -12,8 +12,8 @@ from loopdev import leaks, settings
 from loopdev.cli import options, worker
 from loopdev.cli.display import ending, live, output, questions, queue_table
 from loopdev.cli.options.feature import FeatureFlags, spread
+from loopdev.currency import dollars
 from loopdev.errors import BadInput
-from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
 
 if TYPE_CHECKING:

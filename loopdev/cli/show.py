@@ -13,8 +13,8 @@ from typer import Option
 from loopdev.cli import options
 from loopdev.cli.display import ending, live, output
 from loopdev.cli.display.output import say
+from loopdev.currency import ZERO, dollars
 from loopdev.errors import LoopdevError
-from loopdev.money import ZERO, dollars
 from loopdev.scorer.stop import Outcome
 
 if TYPE_CHECKING:

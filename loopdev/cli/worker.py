@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 from loopdev import settings
 from loopdev.cli.display import live, queue_table
 from loopdev.cli.options.feature import FeatureFlags
-from loopdev.money import dollars
+from loopdev.currency import dollars
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
 from loopdev.wording import counted

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from loopdev import leaks, posix, progress
+from loopdev.currency import dollars
 from loopdev.errors import LoopdevError, NeedsInput, NotVerified, OutOfBudget
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.ledger import Ledger
-from loopdev.money import dollars
 from loopdev.router.consult import Asker
 from loopdev.router.router import Router
 from loopdev.scorer.stop import Outcome

@@ -8,9 +8,9 @@ from decimal import Decimal
 from pathlib import Path
 
 from loopdev import leaks
+from loopdev.currency import dollars
 from loopdev.errors import BadInput
 from loopdev.languages import registry
-from loopdev.money import dollars
 from loopdev.router import learned, prices
 from loopdev.router.backends import backends
 from loopdev.router.backends.interface import Backend

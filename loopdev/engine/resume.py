@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from loopdev import leaks
+from loopdev.currency import dollars
 from loopdev.engine.person import NOBODY, Decided, Person
 from loopdev.engine.preflight import check_note
 from loopdev.engine.scoring import limits_of
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Resumed
 from loopdev.ledger.ledger import CannotRecord, Ledger
-from loopdev.money import dollars
 from loopdev.scorer.report import Report, State
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings

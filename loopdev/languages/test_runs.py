@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from loopdev import leaks
-from loopdev.languages import obstacles
+from loopdev.languages import not_run_causes
 from loopdev.workspace.process import Finished
 
 MAX_REPORT_BYTES = 200_000_000
@@ -77,7 +77,7 @@ class Results:
     def case(self, result: Result, detail: str = "", output: str = "", *, dialled: bool = False) -> Case:
         if result == "passed":
             return Case(result)
-        return Case(result, self.cleaned(detail), obstacles.of(result, f"{detail}\n{output}", dialled=dialled))
+        return Case(result, self.cleaned(detail), not_run_causes.of(result, f"{detail}\n{output}", dialled=dialled))
 
     def add(self, name: str, case: Case) -> None:
         """A test that reports twice, as for its call and its teardown, has the worse result."""

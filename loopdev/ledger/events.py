@@ -12,10 +12,10 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationError
 
+from loopdev.currency import ZERO
 from loopdev.errors import BadInput
 from loopdev.ledger.documents import Mark, Record, TestChange
 from loopdev.ledger.steps import Taken
-from loopdev.money import ZERO
 from loopdev.scorer.progress import Standing
 from loopdev.scorer.report import Report
 from loopdev.scorer.score import Score

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from loopdev.errors import BadInput, unknown
-from loopdev.ledger import views, words
+from loopdev.ledger import views, word_diff
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import CannotRecord, Ledger
 from loopdev.ledger.store import FileStore, Store
@@ -132,7 +132,7 @@ class RunFolder:
                 report = json.dumps(to_json(iteration.report), indent=2)
                 (self.path / f"report-{iteration.number}.json").write_text(report + "\n", encoding="utf-8")
             if run.started.job == "write" and run.best:
-                hunks = words.of_iteration(self.ledger, run.best.number)
+                hunks = word_diff.of_iteration(self.ledger, run.best.number)
                 (self.path / WORDS).write_text("\n".join(map(str, hunks)), encoding="utf-8")
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from loopdev.currency import ZERO, dollars
 from loopdev.errors import BadInput, NotVerified, OutOfBudget
 from loopdev.ledger.events import (
     FORMAT,
@@ -26,7 +27,6 @@ from loopdev.ledger.events import (
     damaged,
 )
 from loopdev.ledger.store import Store
-from loopdev.money import ZERO, dollars
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -9,10 +9,10 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
 from loopdev import leaks
-from loopdev.ledger import views, words
+from loopdev.currency import ZERO, dollars
+from loopdev.ledger import views, word_diff
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.summary import Summary
-from loopdev.money import ZERO, dollars
 from loopdev.scorer.report import Finding
 from loopdev.scorer.rubric import HIGHEST, LOWEST
 
@@ -66,7 +66,7 @@ def page(ledger: Ledger, patch: str | None) -> str:
         "report.html",
         run=run,
         files=None if patch is None else files,
-        hunks=words.of_iteration(ledger, run.best.number) if run.best and run.started.job == "write" else (),
+        hunks=word_diff.of_iteration(ledger, run.best.number) if run.best and run.started.job == "write" else (),
         elsewhere=[finding for finding in findings if id(finding) not in placed],
         requests=[(request, ledger.settled.get(key), ledger.cost(key)) for key, request in ledger.reserved.items()],
         score=_with_verdicts(_chart(scores, low, high, needed, "needs", "{:g}".format), run),

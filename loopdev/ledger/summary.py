@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any
 
+from loopdev.currency import ZERO
 from loopdev.ledger.documents import SELF_REVIEW, Design, Plan, SelfReview, TopModel
 from loopdev.ledger.events import Ended, Iterated, Reserved, Settled, Started
 from loopdev.ledger.ledger import Ledger
-from loopdev.money import ZERO
 from loopdev.scorer.progress import Standing
 from loopdev.scorer.score import Score
 

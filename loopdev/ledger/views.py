@@ -4,7 +4,7 @@ import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from loopdev.money import dollars
+from loopdev.currency import dollars
 from loopdev.wording import counted
 
 

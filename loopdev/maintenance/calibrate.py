@@ -11,13 +11,13 @@ from importlib import resources
 from pathlib import Path
 
 from loopdev import progress
+from loopdev.currency import ZERO, dollars
 from loopdev.engine import lifecycle
 from loopdev.errors import BadInput
 from loopdev.jobs.feature.kind import FeatureKind
 from loopdev.jobs.feature.request import FeatureRequest
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import new_id
-from loopdev.money import ZERO, dollars
 from loopdev.router import history
 from loopdev.router.backends import backends
 from loopdev.router.evidence import Episode, Turn

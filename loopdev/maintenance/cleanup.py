@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from loopdev.errors import BadInput
-from loopdev.jobs.workflow.checkout import Handover
+from loopdev.jobs.workflow.handover import Handover
 from loopdev.jobs.workflow.kind import LoopOptions
 from loopdev.ledger import folder as folders
 from loopdev.ledger.folder import RunFolder

@@ -15,7 +15,7 @@ from loopdev.engine import preflight
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.forge.client import Forge, ForgeError, Remote
 from loopdev.jobs.feature.pipeline import Pipeline
-from loopdev.languages.obstacles import OBSTACLES
+from loopdev.languages.not_run_causes import OBSTACLES
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks.dependencies import advisories
 from loopdev.languages.python.environment import discovery
@@ -156,13 +156,13 @@ def _tests(gate: Gate, project: Project) -> Diagnosis:
     if not_run := gate.not_run:
         cause, fix = evidence.explained(not_run)
         hopeless = not run.passed and any(OBSTACLES[case.obstacle].lasting for case in not_run.values())
-        detail = f"{len(run.passed)} pass in the sandbox, and {len(not_run)} cannot run: {cause}. {fix}"
+        detail = f"{len(run.passed)} passed in the sandbox, and {len(not_run)} cannot run: {cause}. {fix}"
         return Diagnosis("tests", "problem" if hopeless else "warning", detail, see)
     if red := sum(case.red for case in run.cases.values()):
         return Diagnosis(
-            "tests", "warning", f"{len(run.passed)} pass in the sandbox, and {red} fail and will not count", see
+            "tests", "warning", f"{len(run.passed)} passed in the sandbox, and {red} failed and will not count", see
         )
-    return Diagnosis("tests", "ok", f"{len(run.passed)} pass in {run.seconds:.0f} s" if run.cases else "none yet")
+    return Diagnosis("tests", "ok", f"{len(run.passed)} passed in {run.seconds:.0f} s" if run.cases else "none yet")
 
 
 def _forge(repository: Git) -> Diagnosis:

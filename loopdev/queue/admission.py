@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import sqlalchemy as sa
 
-from loopdev.money import ZERO
+from loopdev.currency import ZERO
 from loopdev.queue import jobs as rows
 from loopdev.queue.jobs import ACTIVE, Money, State
 from loopdev.queue.scopes import Scope, Scopes

@@ -8,8 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from loopdev.currency import ZERO, dollars
 from loopdev.errors import BadInput
-from loopdev.money import ZERO, dollars
 from loopdev.queue.database import Database
 from loopdev.queue.tables import jobs, queue
 from loopdev.scorer.stop import Outcome

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from loopdev.money import ZERO, dollars
+from loopdev.currency import ZERO, dollars
 from loopdev.queue import jobs as rows
 from loopdev.queue.admission import share_of
 from loopdev.queue.database import Database

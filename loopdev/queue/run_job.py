@@ -10,6 +10,7 @@ import psutil
 import sqlalchemy as sa
 
 from loopdev import leaks
+from loopdev.currency import dollars
 from loopdev.engine import lifecycle
 from loopdev.engine.branch import slug
 from loopdev.engine.queue_hooks import QueueHooks
@@ -22,7 +23,6 @@ from loopdev.jobs.feature.request import FeatureRequest, Start
 from loopdev.ledger import folder as folders
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.summary import Summary
-from loopdev.money import dollars
 from loopdev.queue import jobs as rows
 from loopdev.queue import local_runs, store, throttle
 from loopdev.queue.database import Database, persist

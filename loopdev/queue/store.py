@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from loopdev import atomic
+from loopdev.currency import ZERO
 from loopdev.engine.branch import COMMITS
 from loopdev.errors import NotVerified
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import FileStore, MemoryStore, Store
-from loopdev.money import ZERO
 from loopdev.queue.database import Database, Unreachable, persist
 from loopdev.queue.jobs import Job, State
 from loopdev.queue.tables import jobs, lines

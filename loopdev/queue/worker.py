@@ -11,7 +11,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from loopdev import leaks
-from loopdev.money import dollars
+from loopdev.currency import dollars
 from loopdev.queue import admission, trial_results
 from loopdev.queue import jobs as rows
 from loopdev.queue.children import Children

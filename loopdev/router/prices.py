@@ -6,10 +6,10 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from loopdev.currency import ZERO
 from loopdev.errors import BadInput
 from loopdev.ledger.documents import TopModel
 from loopdev.ledger.events import Usage
-from loopdev.money import ZERO
 from loopdev.router.models import FABLE, HAIKU, OPUS, SONNET, Model
 from loopdev.settings import OwnPrice, user_file
 

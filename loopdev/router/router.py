@@ -10,10 +10,10 @@ from decimal import Decimal
 from itertools import count
 
 from loopdev import leaks, progress
+from loopdev.currency import ZERO, dollars
 from loopdev.errors import NotVerified, OutOfBudget
 from loopdev.ledger.events import Ending, Reserved, Settled, Usage
 from loopdev.ledger.ledger import Ledger
-from loopdev.money import ZERO, dollars
 from loopdev.progress import Status
 from loopdev.router import fitting
 from loopdev.router.backends.interface import Backend, Request

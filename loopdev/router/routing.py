@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
+from loopdev.currency import ZERO
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Usage
-from loopdev.money import ZERO
 from loopdev.router.backends.interface import Backend
 from loopdev.router.backends.ollama import PREFERRED_CODERS, PREFERRED_WRITERS, Ollama
 from loopdev.router.models import FABLE, HAIKU, OPUS, SONNET, Ladder, Model, Role, role_of

@@ -10,8 +10,8 @@ from dataclasses import asdict
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeVar
 
+from loopdev.currency import MAX_USD
 from loopdev.errors import BadInput, unknown
-from loopdev.money import MAX_USD
 from loopdev.scorer.report import Axis, Check, Failure, Finding, Rating, Report, Severity, Stage, State, Tests
 from loopdev.scorer.rubric import HIGHEST, LOWEST, MAX_WEIGHT, Rubric, spelled
 

@@ -9,7 +9,7 @@ import pytest
 
 from loopdev.editing import edits
 from loopdev.errors import Rejected
-from loopdev.jobs.workflow import checkout
+from loopdev.jobs.workflow import handover
 from loopdev.workspace.git import Git
 from loopdev.workspace.source import Source
 from loopdev.workspace.transaction import File
@@ -54,22 +54,22 @@ def test_a_snapshot_and_a_hand_over_keep_bytes_and_modes(tmp_path, seed):
     chance = random.Random(seed)
     repo, names = a_checkout(tmp_path / "shop", chance)
     git, before, index = Git(repo.root), files_of(repo.root), repo.git("ls-files", "--stage", "-v")
-    base, _ = checkout.snapshot(git, git.commit_of("HEAD"))
+    base, _ = handover.snapshot(git, git.commit_of("HEAD"))
     assert (files_of(repo.root), in_git(repo, "private words"), in_git(repo, "OUTPUT kept")) == (before, False, False)
 
     *edited, deleted = chance.sample(names, 5)
     with Worktree.open(git, base, "test") as worktree:
         changes = {name: (worktree.root / name).read_bytes().replace(b"line 1", b"LINE 1") for name in edited}
         work = git.commit(worktree.write({**changes, deleted: None}), base, "work")
-    handover = checkout.Handover(git, "run", (base, work))
-    assert handover.bring(work) == sorted([*edited, deleted])
+    delivery = handover.Handover(git, "run", (base, work))
+    assert delivery.bring(work) == sorted([*edited, deleted])
     now = files_of(repo.root)
     assert {name: file.mode for name, file in now.items()} == {n: f.mode for n, f in before.items() if n != deleted}
     for name, file in now.items():
         expected = before[name].data.replace(b"line 1", b"LINE 1") if name in edited else before[name].data
         assert file.data == expected, name
-    assert handover.bring(work) == []
-    handover.bring(base)
+    assert delivery.bring(work) == []
+    delivery.bring(base)
     assert (files_of(repo.root), repo.git("ls-files", "--stage", "-v")) == (before, index)
 
 
@@ -82,10 +82,10 @@ def test_a_link_and_a_folder_can_change_places(repo):
     repo.commit({"thing/b.txt": "b\n"})
     after, work = files_of(repo.root), git.commit_of("HEAD")
     repo.git("reset", "-q", "--hard", "HEAD^")
-    handover = checkout.Handover(git, "run", (git.commit_of("HEAD"), work))
-    handover.bring(work)
+    delivery = handover.Handover(git, "run", (git.commit_of("HEAD"), work))
+    delivery.bring(work)
     assert (files_of(repo.root), after["folder"].mode) == (after, stat.S_IFLNK)
-    handover.bring(git.commit_of("HEAD"))
+    delivery.bring(git.commit_of("HEAD"))
     assert files_of(repo.root) == before
 
 

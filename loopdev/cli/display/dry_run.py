@@ -6,10 +6,10 @@ import typer
 
 from loopdev.cli.display import output
 from loopdev.cli.display.output import say
+from loopdev.currency import dollars
 from loopdev.engine import preflight
 from loopdev.engine.dry_run import Preview
 from loopdev.ledger.summary import RESULT_FORMAT
-from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
 
 

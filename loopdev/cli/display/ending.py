@@ -10,7 +10,7 @@ import typer
 
 from loopdev.cli.display import output
 from loopdev.cli.display.output import say
-from loopdev.money import dollars
+from loopdev.currency import dollars
 
 if TYPE_CHECKING:
     from loopdev.ledger.events import Iterated

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from loopdev.cli.display import output
 from loopdev.cli.display.output import say
-from loopdev.money import dollars
+from loopdev.currency import dollars
 from loopdev.scorer.score import with_verdict
 from loopdev.scorer.stop import Outcome
 

@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from loopdev import settings as settings_module
+from loopdev.currency import ZERO
 from loopdev.editing.repomap import RepoMap
 from loopdev.engine import lifecycle, preflight
 from loopdev.engine.kind import JobKind
@@ -22,7 +23,6 @@ from loopdev.languages.test_ids import function_of, matches
 from loopdev.ledger.events import Ended, Iterated
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.ledger import CannotRecord
-from loopdev.money import ZERO
 from loopdev.reviewers import panel
 from loopdev.reviewers.gate import Gate
 from loopdev.reviewers.tests import given

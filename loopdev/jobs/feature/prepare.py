@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from loopdev import leaks
+from loopdev.currency import ZERO
 from loopdev.editing.repomap import RepoMap
 from loopdev.engine import documents
 from loopdev.engine.journal import Journal
@@ -20,10 +21,10 @@ from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.pipeline import Pipeline, Stage
 from loopdev.jobs.feature.request import Start
 from loopdev.jobs.feature.stages import design, plan
-from loopdev.languages import obstacles, registry
+from loopdev.languages import not_run_causes, registry
 from loopdev.languages.change import Frozen
 from loopdev.languages.interface import Missing
-from loopdev.languages.obstacles import OBSTACLES
+from loopdev.languages.not_run_causes import OBSTACLES
 from loopdev.languages.project import Project
 from loopdev.languages.test_ids import matches
 from loopdev.languages.test_runs import RUNNER, Case, TestRun
@@ -31,7 +32,6 @@ from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
 from loopdev.memory.vault import Vault
-from loopdev.money import ZERO
 from loopdev.reviewers import panel
 from loopdev.reviewers import secrets as secret_scan
 from loopdev.reviewers.gate import Gate
@@ -206,7 +206,7 @@ def _check_runnable(gate: Gate, tests: Sequence[str], given_run: TestRun) -> Non
         raise BadInput(f"the test runner fails on the base. Mend that first. {base.broken[RUNNER]}")
     given = {name: case for name, case in given_run.cases.items() if matches(name, tests)}
     for file in given_run.broken.keys() & {*tests}:
-        given[file] = Case("errored", given_run.broken[file], obstacles.of("errored", given_run.broken[file]))
+        given[file] = Case("errored", given_run.broken[file], not_run_causes.of("errored", given_run.broken[file]))
     needed = given if tests else {} if base.passed else not_run
     if hopeless := {name: case for name, case in needed.items() if case.obstacle and OBSTACLES[case.obstacle].lasting}:
         cause, fix = evidence.explained(hopeless)

@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from loopdev.agent import permissions
+from loopdev.currency import MAX_USD
 from loopdev.errors import BadInput, unknown
-from loopdev.money import MAX_USD
 from loopdev.router.models import Model, Role
 from loopdev.settings import Strict
 

@@ -8,7 +8,7 @@ from loopdev.engine import ending
 from loopdev.engine.branch import Branch
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.jobs.recorded import Recorded
-from loopdev.jobs.workflow import checkout, memory
+from loopdev.jobs.workflow import handover, memory
 from loopdev.jobs.workflow.job import LoopJob
 from loopdev.languages.project import Project
 from loopdev.ledger.events import DiffSize, Ended
@@ -46,7 +46,7 @@ def ended(job: LoopJob, recorded: Recorded, outcome: Outcome, reason: str) -> En
         if not job.loop.worktree and _handover(folder, recorded, commit).bring(commit):
             undo = shlex.join(["loopdev", "loop", "restore", folder.name])
             notes.append(f"It edited your checkout: {diff}. To undo that, type: {undo}")
-    except checkout.InTheWay as files:
+    except handover.InTheWay as files:
         notes.append(f"Your checkout was left alone. To see the work, type: git diff {base[:10]} {commit[:10]}")
         if outcome is Outcome.READY:
             outcome, reason = (
@@ -80,15 +80,15 @@ def restore(folder: RunFolder, recorded: Recorded) -> list[str]:
         return _handover(folder, recorded).bring(base)
     except OSError as error:
         raise BadInput(f"nothing was restored: {error}.") from None
-    except checkout.InTheWay as files:
+    except handover.InTheWay as files:
         raise BadInput(
             f"nothing was restored, since you too have changed {files}. Put your changes aside, and try again."
         ) from None
 
 
-def _handover(folder: RunFolder, recorded: Recorded, *more: str) -> checkout.Handover:
+def _handover(folder: RunFolder, recorded: Recorded, *more: str) -> handover.Handover:
     commits = (recorded.start.base, *_commits(folder), *more)
-    return checkout.Handover(recorded.repository, folder.ledger.started.run, commits)
+    return handover.Handover(recorded.repository, folder.ledger.started.run, commits)
 
 
 def _commits(folder: RunFolder) -> list[str]:

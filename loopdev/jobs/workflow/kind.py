@@ -22,7 +22,7 @@ from loopdev.jobs import recorded_audit
 from loopdev.jobs.feature import prepare
 from loopdev.jobs.feature.request import Start, check_scope
 from loopdev.jobs.recorded import Recorded, edits_while_stopped
-from loopdev.jobs.workflow import checkout, finish, memory
+from loopdev.jobs.workflow import finish, handover, memory
 from loopdev.jobs.workflow.definition import Definition
 from loopdev.jobs.workflow.job import PASS, LoopJob, Site
 from loopdev.languages.project import Project
@@ -86,7 +86,7 @@ class LoopKind(JobKind):
         if loop.worktree and (dirty := sum(not p.startswith(".loopflow/") for p in Snapshot.of(repository).paths)):
             changes = counted(dirty, "uncommitted change")
             notes.append(f"With `worktree: true` it starts from HEAD, without your {changes}.")
-        base, withheld = (head, []) if loop.worktree else checkout.snapshot(repository, head)
+        base, withheld = (head, []) if loop.worktree else handover.snapshot(repository, head)
         if withheld:
             notes.append(leaks.redact(f"The loop works without the secrets in {', '.join(withheld)}."))
         stored = LoopOptions(loop=loop, memory=memory.recalled(repository.root, loop), head=head)

@@ -23,7 +23,7 @@ from loopdev.jobs.write import result
 from loopdev.jobs.write.job import COMPILES, WritingJob
 from loopdev.jobs.write.request import DraftFiles, WriteRequest
 from loopdev.jobs.write.result import Written
-from loopdev.ledger import words
+from loopdev.ledger import word_diff
 from loopdev.ledger.draft import TEXT, WritingOptions
 from loopdev.ledger.events import Ended, Iterated, reading_start
 from loopdev.ledger.folder import LEDGER, RunFolder
@@ -123,7 +123,7 @@ class WriteKind(JobKind):
         facts = {
             "best": best.number if best else None,
             "output": leaks.redact(str(written.path)) if written else None,
-            "diff": words.size(words.of_iteration(folder.ledger, best.number)) if best and texts else None,
+            "diff": word_diff.size(word_diff.of_iteration(folder.ledger, best.number)) if best and texts else None,
         }
         return ending.ended(folder, self.router, outcome, reason, _notes(self.job, best, written), take, **facts)
 

@@ -11,7 +11,7 @@ from loopdev.editing.repomap import section
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Record, Upper, Words
 from loopdev.ledger.draft import Piece
-from loopdev.reviewers.prose.claims import words
+from loopdev.reviewers.prose.extraction import words
 from loopdev.router.consult import Asker
 from loopdev.router.models import Role
 from loopdev.router.prompt import Prompt

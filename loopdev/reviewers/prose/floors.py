@@ -10,7 +10,7 @@ from loopdev import leaks
 from loopdev.ledger.draft import Draft, Source
 from loopdev.prose.drafts import scan
 from loopdev.prose.scan import Scan, Thing
-from loopdev.reviewers.prose.claims import Claims, bare_link, words
+from loopdev.reviewers.prose.extraction import Claims, bare_link, words
 from loopdev.scorer.report import Axis, Finding, Severity
 
 NAME = "floors"

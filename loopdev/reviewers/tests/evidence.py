@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from loopdev.languages import obstacles, registry
+from loopdev.languages import not_run_causes, registry
 from loopdev.languages.change import Change
-from loopdev.languages.obstacles import OBSTACLES
+from loopdev.languages.not_run_causes import OBSTACLES
 from loopdev.languages.registry import language_of
 from loopdev.languages.test_ids import file_of, function_of
 from loopdev.languages.test_runs import Case, Place, Selection, TestRun
@@ -23,7 +23,7 @@ def explained(not_run: Mapping[str, Case]) -> tuple[str, str]:
     """The commonest cause, with an example, and its fix."""
     key = Counter(case.obstacle for case in not_run.values()).most_common(1)[0][0]
     name, case = next(each for each in not_run.items() if each[1].obstacle == key)
-    return f"{OBSTACLES[key].cause} ({name}: {obstacles.last_words(case.detail)})", OBSTACLES[key].fix
+    return f"{OBSTACLES[key].cause} ({name}: {not_run_causes.last_words(case.detail)})", OBSTACLES[key].fix
 
 
 def skipped_tests_of(change: Change, run: TestRun) -> dict[str, Case]:

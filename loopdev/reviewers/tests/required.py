@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from loopdev.languages import obstacles, registry
+from loopdev.languages import not_run_causes, registry
 from loopdev.languages.change import Change, Side
 from loopdev.languages.test_ids import file_of, function_of, matches
 from loopdev.languages.test_runs import Case, TestRun
@@ -100,7 +100,7 @@ def uncollected(side: Side, file: str, detail: str) -> dict[str, Case]:
     inside = [str(each.relative_to(side.root)) for each in sorted((side.root / file).rglob("*"))] or [file]
     modules = (each for each in inside if registry.is_test_module(each))
     names = [name for each in modules for name in identity.tests_in(side, each)] or [file or "the test suite"]
-    return dict.fromkeys(names, Case("errored", detail, obstacles.of("errored", detail)))
+    return dict.fromkeys(names, Case("errored", detail, not_run_causes.of("errored", detail)))
 
 
 def _lost_cases(change: Change, before: dict[str, Case], after: dict[str, Case]) -> Iterator[str]:

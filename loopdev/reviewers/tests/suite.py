@@ -9,7 +9,7 @@ from loopdev.languages import registry
 from loopdev.languages.change import Change, Found, ToolError
 from loopdev.languages.test_ids import file_of, function_of
 from loopdev.languages.test_runs import RUNNER, Case, Place, Selection, TestRun
-from loopdev.reviewers.tests import control, coverage, evidence, required
+from loopdev.reviewers.tests import control_run, coverage, evidence, required
 from loopdev.reviewers.tests.required import Tally
 from loopdev.reviewers.tests.runner import Runner
 from loopdev.scorer.report import Axis, Failure, Finding, Severity, Tests
@@ -47,7 +47,7 @@ class Suite:
         tally.not_run |= {} if tally.red else evidence.skipped_tests_of(change, run)
         flaky = self._flaky(change, run, tally)
         if not tally.red:
-            for name, case in control.exposed(change, self.base, tally, self.runner, self.timeout()):
+            for name, case in control_run.exposed(change, self.base, tally, self.runner, self.timeout()):
                 tally.count(name, case)
         for file in () if tally.red else self._left_out(change, run):
             tally.count(file, Case("errored", "The runner failed, and its report has no test of this new file."))

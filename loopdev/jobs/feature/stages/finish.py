@@ -7,6 +7,7 @@ from dataclasses import replace
 from textwrap import fill
 
 from loopdev import leaks
+from loopdev.currency import dollars
 from loopdev.engine import ending
 from loopdev.engine.scoring import Attempt
 from loopdev.errors import LoopdevError
@@ -20,7 +21,6 @@ from loopdev.jobs.feature.stages.publish import Destination
 from loopdev.ledger.events import DiffSize, Ended
 from loopdev.ledger.folder import PLAN
 from loopdev.ledger.summary import Summary
-from loopdev.money import dollars
 from loopdev.scorer.stop import Outcome
 
 log = logging.getLogger(__name__)

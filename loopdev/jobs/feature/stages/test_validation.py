@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
-from loopdev.languages.obstacles import OBSTACLES
+from loopdev.languages.not_run_causes import OBSTACLES
 from loopdev.languages.registry import language_of
 from loopdev.languages.test_ids import matches
 from loopdev.languages.test_runs import Case, TestRun

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 
 from loopdev.errors import Rejected
 from loopdev.languages.intent import UNSTATED, Intent
-from loopdev.languages.python.syntax import imports, outline, twins
+from loopdev.languages.python.syntax import imports, outline, statement_matching
 from loopdev.languages.python.syntax.outline import (
     Function,
     Scope,
@@ -62,7 +62,7 @@ class _Merge(Splice):
         indent = indent_of(self.lines[span(old[0]).start - 1]) if old else ""
         anchor: ast.stmt | None = None
         waiting: list[ast.stmt] = []
-        versions = twins.unnamed(old, new)
+        versions = statement_matching.unnamed(old, new)
         imports.drop_shadowed(self, old, new)
         for node in new:
             if is_filler(node) or (outline.is_overload(node) and node is not _same_name(new, node)[0]):

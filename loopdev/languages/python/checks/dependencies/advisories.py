@@ -49,9 +49,9 @@ def _pip_audit(pins: list[Pin], url: str) -> Iterator[tuple[Pin, list[dict[str, 
     try:
         audited = {each["name"]: each for each in json.loads(done.stdout)["dependencies"]}
     except (ValueError, KeyError):
-        raise ToolError(
-            f"pip-audit got no answer from the advisory service: {shorten(done.tail.splitlines()[-1], 120)}"
-        ) from None
+        last = (done.tail.splitlines() or ["it printed nothing"])[-1]
+        cause = "it cannot be reached" if "ConnectionError" in last else shorten(last, 120)
+        raise ToolError(f"pip-audit got no answer from the advisory service: {cause}") from None
     for name, version in pins:
         # It exits 0 and says that nothing was found when it could audit nothing.
         if "vulns" not in audited.get(name, {}):
