@@ -67,9 +67,7 @@ class JobKind(ABC):
     @classmethod
     def from_ledger(cls, folder: RunFolder, here: Path, *, foreign: bool = False) -> Self:
         """The reverse of `options`. A kind that leaves it out can be neither resumed nor replayed."""
-        raise BadInput(
-            f"run {folder.ledger.started.run} was no feature run. To see it, type: loopdev show {folder.name}"
-        )
+        raise BadInput(f"a {cls.name} run cannot be resumed or replayed. To see it, type: loopdev show {folder.name}")
 
     def options(self) -> dict[str, JsonValue]:
         """What the ledger's first line keeps. It is called once the kind is open."""

@@ -16,6 +16,11 @@ def may_have_trial_user(ledger: Ledger) -> bool:
     return Role.TRIAL in routes if routes else ledger.started.format >= 3
 
 
+def keeps_unresolved_findings(ledger: Ledger) -> bool:
+    """Before format 3, a finding was resolved whenever the next review did not repeat it."""
+    return ledger.started.format >= 3
+
+
 def routes_from_requests(ledger: Ledger) -> Routes:
     """Format 1 has no table of ladders, but each request names its rung."""
     rungs: dict[Role, dict[int, Model]] = {role: {} for role in Role if role is not Role.TRIAL}

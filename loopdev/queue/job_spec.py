@@ -27,7 +27,7 @@ class JobSpec(Record):
             c.execute(sa.select(orders.c.terms).where(orders.c.id == job.order_id)).scalar_one()
         )
 
-    def travel(self, repository: Git, database: Database) -> GitTransfer:
+    def transfer(self, repository: Git, database: Database) -> GitTransfer:
         return GitTransfer.of(repository, self.start.target, self.start.remote, shared=database.shared)
 
     def settings_for(self, job: Job, database: Database) -> Settings:

@@ -31,9 +31,9 @@ def fetch(database: Database, repository: Git, numbers: Sequence[int]) -> list[i
             terms, stored = JobSpec.of(c, job), store.lines_of(c, job.id)
         if not (job.run and stored):
             raise BadInput(f"job {job.id} has no run yet.")
-        travel, path = terms.travel(repository, database), repository.root / folders.RUNS / job.run
-        travel.bring(STARTS, terms.start.base)
-        travel.bring(job.run, job.commit)
+        transfer, path = terms.transfer(repository, database), repository.root / folders.RUNS / job.run
+        transfer.bring(STARTS, terms.start.base)
+        transfer.bring(job.run, job.commit)
         if job.branch and job.commit and not job.workflow:
             repository.moved(f"refs/heads/{job.branch}", job.commit, None)
         if not (path.exists() and folders.is_running(path)):

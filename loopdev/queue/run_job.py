@@ -82,31 +82,31 @@ class _LeasedJob:
         ledger, path = store.ledger_of(self.stored), repository.root / folders.RUNS / job.run
         if ledger.ended and ledger.ended.outcome is not Outcome.INTERRUPTED and len(self.stored) > job.retried:
             return ledger  # its last worker died before it could say so
-        settings, travel = self.terms.settings_for(job, database), self.terms.travel(repository, database)
-        start, here, hooks = self._start(travel), repository.root / self.terms.here, self._hooks(settings, travel)
+        settings, transfer = self.terms.settings_for(job, database), self.terms.transfer(repository, database)
+        start, here, hooks = self._start(transfer), repository.root / self.terms.here, self._hooks(settings, transfer)
         self._end_the_replaced(path)
         if not self.stored:
             request = FeatureRequest(job.task, job.held, settings, start.model_flags, here=here)
             return lifecycle.start(FeatureKind.of(request, repository, start), path, hooks).ledger
-        travel.bring(job.run)
+        transfer.bring(job.run)
         local_runs.folder_at(path, self.stored)
         return lifecycle.resume(kind_named, path, self._changes(ledger, settings), here, hooks).ledger
 
-    def _start(self, travel: GitTransfer) -> Start:
+    def _start(self, transfer: GitTransfer) -> Start:
         job, start, first = self.lease.job, self.terms.start, self.first
-        travel.bring(STARTS, start.base, start.tests_from)
+        transfer.bring(STARTS, start.base, start.tests_from)
         own = {"job": job.id, "branch": start.branch or f"feat/{slug(job.task)}-job{job.id}"}
         if first and first.run:
-            travel.bring(first.run, first.commit)
+            transfer.bring(first.run, first.commit)
             onto = first.pushed and first.pushed.partition("/")[2]
             note = f"It builds on job {first.id}, {first.branch}."
             own |= {"base": first.commit, "fork": None, "onto": onto, "notes": (note,)}
         return start.model_copy(update=own)
 
-    def _hooks(self, settings: Settings, travel: GitTransfer) -> QueueHooks:
+    def _hooks(self, settings: Settings, transfer: GitTransfer) -> QueueHooks:
         def send(commit: str) -> None:
             self.lease.confirm()
-            travel.try_to_send(str(self.lease.job.run), commit)
+            transfer.try_to_send(str(self.lease.job.run), commit)
 
         turns = SharedThrottle(
             self.lease, lambda: throttle.place_of(*Ollama(settings).address), settings.ollama_requests

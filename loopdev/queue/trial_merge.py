@@ -45,8 +45,8 @@ def try_out(database: Database, repository: Git) -> None:
 def _merged(database: Database, git: Git, target: str | None, some: Sequence[tuple[Job, JobSpec]]) -> Trial | None:
     """None where there is nothing to combine."""
     for job, terms in some:
-        (travel := terms.travel(git, database)).bring(STARTS, terms.start.base)
-        travel.bring(str(job.run), job.commit)
+        (transfer := terms.transfer(git, database)).bring(STARTS, terms.start.base)
+        transfer.bring(str(job.run), job.commit)
     # This clone's branch, unless the jobs were added where it was further on.
     base, tip = some[-1][1].start.base, git.tip(target) if target else None
     before = tip if tip and (git.contains(tip, base) or not git.contains(base, tip)) else base
@@ -60,7 +60,7 @@ def _merged(database: Database, git: Git, target: str | None, some: Sequence[tup
         commit: (ledgers[commit], Recorded(git, terms.start, terms.settings_for(job, database)))
         for commit, (job, terms) in waiting.items()
     }
-    tried = merge.together(git, before, runs, git.root / some[0][1].here)
+    tried = merge.trial_merge(git, before, runs, git.root / some[0][1].here)
     merged = {commit: job.id for commit, (job, _) in waiting.items() if commit not in tried.conflicts}
     changed = {n: {*git.fields("diff", "--name-only", "-z", f"{before}...{commit}")} for commit, n in merged.items()}
     conflicts = tuple(

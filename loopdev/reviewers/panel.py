@@ -111,6 +111,7 @@ def review(
     lenses: Sequence[str],
     earlier: Sequence[Finding] = (),
     since: str | None = None,
+    keep_unresolved: bool = True,
     brought: bool = False,
     test_changes: Sequence[TestChange] = (),
 ) -> Report:
@@ -141,8 +142,7 @@ def review(
     wanted = [r for r in reply.findings if r.lens in lenses or _AXES.get(r.lens) not in _OPT_IN]
     located = [finding for remark in wanted if (finding := _located(repo, added, remark, earlier))]
     found = list({finding.rule: finding for finding in sorted(located, key=lambda f: f.severity.penalty)}.values())
-    # Silence resolves nothing, unless the file has changed. A run from before that rule is replayed without it.
-    if since and models.router.ledger.started.format > 2:
+    if since and keep_unresolved:  # silence resolves nothing, unless the file has changed
         touched = repo.worktree.git.fields("diff", "--name-only", "--no-renames", "-z", since, tree)
         settled = {*(reply.resolved if since != tree else ()), *(finding.rule for finding in found)}
         found += (f for f in earlier if f.severity.blocks and f.rule not in settled and f.path not in touched)

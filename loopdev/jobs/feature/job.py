@@ -165,6 +165,7 @@ class FeatureJob(ScoredJob[Work]):
             lenses=self.run.settings.lenses,
             earlier=self.remarks,
             since=self.reviewed,
+            keep_unresolved=older_formats.keeps_unresolved_findings(self.folder.ledger),
             brought=self.run.since != self.run.base,
             test_changes=work.test_changes,
         )

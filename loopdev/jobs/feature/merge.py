@@ -70,7 +70,7 @@ def planned(folder: RunFolder, recorded: Recorded, into: str | None) -> Merge:
     if merge.after == before or (tip == ended.commit and repository.contains(tip, before)):
         return merge
     progress.stage(f"{target if tip == ended.commit else ended.branch} has moved, so the merge is checked again")
-    tried = together(repository, before, {tip: (folder.ledger, recorded)})
+    tried = trial_merge(repository, before, {tip: (folder.ledger, recorded)})
     if tried.conflicts:
         raise Conflict(
             f"{ended.branch} conflicts with {target}: {', '.join(tried.conflicts[tip])}. Nothing was merged. "
@@ -89,7 +89,7 @@ class TrialMerge:
     scored: Scored | None
 
 
-def together(
+def trial_merge(
     repository: Git, before: str, runs: Mapping[str, tuple[Ledger, Recorded]], here: Path | None = None
 ) -> TrialMerge:
     """Each run's commit merged onto `before` in turn, apart from the checkout, and the gate on the result."""

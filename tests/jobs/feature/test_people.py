@@ -232,6 +232,8 @@ def test_understanding_asks_and_keeps_the_answer_though_the_provider_then_fails(
     (prompt,) = script.prompts["understand"]
     assert (ran.code, "Answer: From 150" in prompt, "def shipping" in prompt) == (0, True, True)
     assert "It starts at 150" in Path(ran.json["output"]).read_text()
+    asked, replayed = len(server.requests), loopdev("replay", "--json").json
+    assert (replayed["reproduced"], len(replayed["replayed"]), len(server.requests)) == (True, 2, asked)
 
 
 @pytest.mark.slow
