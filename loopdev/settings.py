@@ -162,7 +162,7 @@ def _repository(checkout: Path) -> dict[str, Any]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        data = text_files.read_bytes(path, MAX_BYTES) if path.exists() else b""
+        data = text_files.read_bytes(path, MAX_BYTES, "a settings file") if path.exists() else b""
         return tomllib.loads(text_files.with_plain_line_ends(text_files.structured(data)))
     except RecursionError:
         raise BadInput(f"{path} is nested too deep for a settings file: the limit is about 300.") from None

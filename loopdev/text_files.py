@@ -15,12 +15,12 @@ _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "
 _LEGACY = ["cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path, limit: int, kind: str = "such a file") -> bytes:
     try:
         if path.exists() and not path.is_file():
             raise BadInput(f"{path} is not a file.")
         if path.stat().st_size > limit:
-            raise BadInput(f"{path} is larger than {limit:,} bytes, the limit for such a file.")
+            raise BadInput(f"{path} is larger than {limit:,} bytes, the limit for {kind}.")
         return path.read_bytes()
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}.") from None

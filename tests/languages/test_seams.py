@@ -9,10 +9,9 @@ from loopdev.agent.write_policy import WritePolicy
 from loopdev.editing import edits
 from loopdev.editing.repomap import RepoMap
 from loopdev.errors import Rejected
-from loopdev.languages import registry
+from loopdev.languages import registry, test_runs
 from loopdev.languages.change import Found
 from loopdev.languages.interface import Language, Toolchain
-from loopdev.languages.test_runs import Results, TestRun
 from loopdev.reviewers import gate
 from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.workspace.git import Git
@@ -38,11 +37,11 @@ class ShellToolchain(Toolchain):
     install_command = "true"
 
     def run_tests(self, project, copy, files, scratch, selection, timeout):
-        results = Results(copy)
+        results = test_runs.Results(copy)
         for file in (each for each in files if each.endswith(".bats")):
             done = project.run(["sh", file], copy, scratch, timeout=timeout)
             results.add(f"{file}::all", results.case("failed" if done.code else "passed", done.tail))
-        return TestRun(results.cases)
+        return test_runs.TestRun(results.cases)
 
     def test_command(self, files, *, here=False):
         return f"sh {' '.join(files)}"
