@@ -95,6 +95,7 @@ def _in_files(repository: Git) -> Iterator[tuple[str, str]]:
     real = (path for path in listed if paths.is_env(path) and paths.is_credential(path))
     for path in sorted((each for each in real if os.path.isfile(repository.root / each)), key=len)[:MAX_FILES]:  # noqa: PTH113
         with suppress(OSError, Rejected):
+            # PowerShell's >> appends UTF-16 to a UTF-8 file. No decoder reads that, yet its secrets must be hidden.
             text = Source.read(repository.root / path).text.replace("\0", "")
             for binding in parse_stream(io.StringIO(text)):
                 if binding.key and binding.value:
