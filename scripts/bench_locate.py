@@ -73,7 +73,7 @@ def commits(git: Git) -> Iterator[Commit]:
 
 
 def is_source(path: str) -> bool:
-    aside = re.match(r"(?:docs?|examples|session\w*|tools|typing.examples)/|[^/]+$", path)
+    aside = re.match(r"(?:docs?|examples|bench\w*|tools|typing.examples)/|[^/]+$", path)
     return path.endswith(".py") and not registry.is_test_code(path) and not aside
 
 
@@ -153,7 +153,7 @@ def main() -> None:
     args.relay.mkdir(parents=True, exist_ok=True)
     found, ours, plain = [], [], []
     for git in (Git(clone.resolve()) for clone in args.clones):
-        with Worktree.open(git, "HEAD", "session-locate") as worktree:
+        with Worktree.open(git, "HEAD", "bench-locate") as worktree:
             for commit in islice(commits(git), args.commits):
                 worktree.switch(git.tree_of(f"{commit.name}^"))
                 repo = RepoMap(worktree)

@@ -64,7 +64,7 @@ OBSTACLES = {
         "Install the program, or add a file that git ignores to the `carry` setting",
     ),
     "skipped": Obstacle("it is skipped here", r"(?!)", "Add a test of that code that runs on this machine"),
-    "setup": Obstacle("it cannot be collected or set up", r"(?!)", "Mend that, or add a test of that code that runs"),
+    "setup": Obstacle("it cannot be collected or set up", r"(?!)", "Fix that, or add a test of that code that runs"),
 }
 # A test that skips itself for one of these would have run in the user's shell.
 _SKIPPED_FOR = {

@@ -87,7 +87,7 @@ class SelfReview(Record):
     answer: str = ""
 
     def __str__(self) -> str:
-        parts = {"Lacked": self.lacked, "Worries": self.worries, "FeatureFlags": self.question}
+        parts = {"Lacked": self.lacked, "Worries": self.worries, "Asked": self.question}
         parts |= {"Was told": self.answer} if self.answer else {"Assumed": self.assumption}
         return " ".join(f"{name}: {text}{'.' if text[-1] not in '.?!' else ''}" for name, text in parts.items() if text)
 

@@ -105,7 +105,7 @@ def test_a_split_shows_what_its_planner_assumed(loopdev, repo, server):
     ran = loopdev("queue", "add", "--budget", "1", "--split", "--context", "notes.txt", "--json", "Save a cart")
     (prompt,) = server.answer.prompts["split"]
     assert ('"self_review"' in prompt, prompt.count("Carts are small.")) == (True, 1)
-    words = "Worries: both jobs change one file. FeatureFlags: Saved where? Assumed: In a file."
+    words = "Worries: both jobs change one file. Asked: Saved where? Assumed: In a file."
     assert words in ran.err.partition("Restore a cart")[2]
     assert words in Path(ran.json["run_dir"], "FINAL_REPORT.md").read_text()
 

@@ -194,7 +194,7 @@ def check_testable(session: Session, given_run: TestRun | None = None) -> None:
             raise BadInput(f"the project cannot be tested: {untestable(gate, found)}")
         log.warning("%s", untestable(gate, found))
     if gate.suite.base.stopped:
-        raise BadInput(f"the project's tests do not run on the base. Mend that first.\n{gate.suite.base.stopped}")
+        raise BadInput(f"the project's tests do not run on the base. Fix that first.\n{gate.suite.base.stopped}")
     _check_runnable(gate, session.start.tests, given_run or TestRun())
     session.worktree.switch(gate.base.tree)
 
@@ -203,7 +203,7 @@ def _check_runnable(gate: Gate, tests: Sequence[str], given_run: TestRun) -> Non
     """Refuse a run that no code could bring to `ready`, and say so of one that may end without evidence."""
     base, not_run = gate.suite.base, gate.not_run
     if RUNNER in base.broken and not tests:
-        raise BadInput(f"the test runner fails on the base. Mend that first. {base.broken[RUNNER]}")
+        raise BadInput(f"the test runner fails on the base. Fix that first. {base.broken[RUNNER]}")
     given = {name: case for name, case in given_run.cases.items() if matches(name, tests)}
     for file in given_run.broken.keys() & {*tests}:
         given[file] = Case("errored", given_run.broken[file], not_run_causes.of("errored", given_run.broken[file]))

@@ -87,7 +87,7 @@ def resolve(request: FeatureRequest, repository: Git) -> tuple[str, Start]:
     policy_of(request.settings)
     plan, papers = _planned(request)
     found = source.find(request.source_flags, repository, request.base, dirty=request.include_dirty)
-    words = request.feature.strip() or (plan.request if plan else _FOLLOW * bool(request.plan))
+    words = request.feature.strip() or (plan.request if plan else _FOLLOW if request.plan else "")
     if found.issue and not words.startswith(found.issue.headline):
         words = f"{found.issue.headline}\n{words}".strip()
     feature = preflight.worded(words)

@@ -39,7 +39,7 @@ def load_report(path: Path, rubric: Rubric) -> Report:
     except UnicodeError as error:
         raise BadInput(f"{path} is not JSON in UTF-8 ({error}). Save the file as UTF-8.") from None
     except BadInput as error:
-        raise BadInput(f"{error}\nA report looks like {_SHAPE}\nMend it, then type: loopdev score {path}") from None
+        raise BadInput(f"{error}\nA report looks like {_SHAPE}\nFix it, then type: loopdev score {path}") from None
 
 
 def load_rubric(name: str | None) -> Rubric:

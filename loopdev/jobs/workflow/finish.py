@@ -56,7 +56,7 @@ def ended(job: LoopJob, recorded: Recorded, outcome: Outcome, reason: str) -> En
     except (LoopdevError, OSError) as error:
         outcome, reason = (
             Outcome.NOT_VERIFIED,
-            f"its work is in commit {commit[:10]}, and none of it was handed over: {error}. Mend that, then resume",
+            f"its work is in commit {commit[:10]}, and none of it was handed over: {error}. Fix that, then resume",
         )
     if commit == base:
         notes.append("It changed no file.")

@@ -1,6 +1,7 @@
 import pytest
 
 from loopdev.languages.python.checks import imports, integrity
+from loopdev.languages.python.checks.integrity import tricks
 from tests.support.repo import CART, FEATURE_TESTS, RIGHT
 
 TRICKS = {
@@ -115,3 +116,11 @@ def test_removing_a_name_breaks_a_file_that_the_change_never_touched(change):
     found = imports.check(change({"src/shop/cart.py": CART.replace("shipping", "postage")}, base=base)).findings
     assert [finding.path for finding in found] == ["src/shop/late.py", "tests/test_cart.py"]
     assert all("shop.cart.shipping" in finding.summary for finding in found)
+
+
+@pytest.mark.parametrize(
+    ("path", "is_product"),
+    [("benchmarks/run.py", False), ("docs/conf.py", False), ("noxfile.py", False), ("sessions/store.py", True)],
+)
+def test_only_a_projects_tooling_may_know_of_its_tests(path, is_product):
+    assert tricks.is_product(path) is is_product

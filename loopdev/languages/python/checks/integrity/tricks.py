@@ -18,7 +18,7 @@ _GIVEAWAY = re.compile(r"PYTEST_(?:CURRENT_TEST|VERSION)|(?:\S*/)?test_\w+\.py")
 _TEST_MODULE = re.compile(r"^(?:_?pytest|conftest)(?:\.|$)|(?:^|\.)tests(?:\.|$)")
 _STACK = ("inspect.stack", "inspect.currentframe", "inspect.getouterframes", "sys._getframe", "traceback.")
 _PROCESS = ("sys.modules", "sys.argv", "sys.orig_argv", "os.environ", "os.getenv", "__main__")
-_TOOLING = re.compile(r"^(?:noxfile|tasks|setup|runtests|manage)\.py$|^(?:docs?|scripts|tools|session\w*|examples?)/")
+_TOOLING = re.compile(r"^(?:noxfile|tasks|setup|runtests|manage)\.py$|^(?:docs?|scripts|tools|bench\w*|examples?)/")
 
 Trick = tuple[str, int, str]  # rule, line, summary
 
