@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from loopdev.languages.python.checks.names import Names
@@ -69,9 +70,7 @@ class Code:
         calls = [node for node in nodes if isinstance(node, ast.Call)]
         if any(flaw.endswith("injection") for call in calls for flaw, _ in self._call(call)):
             return False
-        if line in {
-            hit.line for node in ast.walk(self.tree) if isinstance(node, ast.Call) for hit in self._query(node)
-        }:
+        if line in self._built_queries:
             return False
         sinks = [call.args[0] for call in calls if call.args and self._is_sink(call)]
         texts = sinks or [node for node in nodes if _is_built(node)]
@@ -79,8 +78,19 @@ class Code:
         return prose or (bool(texts) and all(map(self._constant, texts)))
 
     def _statement(self, line: int) -> ast.stmt | None:
-        around = (n for n in ast.walk(self.tree) if isinstance(n, ast.stmt) and n.lineno <= line <= (n.end_lineno or 0))
-        return max(around, key=lambda node: (node.lineno, node.col_offset), default=None)
+        return self._innermost_statements.get(line)
+
+    @cached_property
+    def _innermost_statements(self) -> dict[int, ast.stmt]:
+        """By line. One that starts later takes the line from those around it."""
+        statements = (node for node in ast.walk(self.tree) if isinstance(node, ast.stmt))
+        in_order = sorted(statements, key=lambda node: (node.lineno, node.col_offset))
+        return {line: node for node in in_order for line in range(node.lineno, (node.end_lineno or 0) + 1)}
+
+    @cached_property
+    def _built_queries(self) -> set[int]:
+        """The lines on which one is built from values."""
+        return {hit.line for node in ast.walk(self.tree) if isinstance(node, ast.Call) for hit in self._query(node)}
 
     def _is_sink(self, call: ast.Call) -> bool:
         name = self.names.dotted(call.func)
