@@ -102,6 +102,7 @@ def run(
     max_iters: int | None = None,
     patience: int | None = None,
     include_dirty: bool = False,
+    allow_edit: Sequence[str] = (),
     pull_request: bool | None = None,
     run_dir: AnyPath | None = None,
     vault: AnyPath | None = None,
@@ -122,7 +123,10 @@ def run(
     chosen = settings.load(repository.root, {**flags, "pull_request": pull_request, **_memory(vault, memory)})
     assert chosen.budget is not None
     places = _under(here, tests), _under(here, files)
-    request = FeatureRequest(feature, chosen.budget, chosen, _as_flags(models), *places, base, include_dirty, here)
+    patterns = (allow_edit,) if isinstance(allow_edit, str) else tuple(allow_edit)
+    request = FeatureRequest(
+        feature, chosen.budget, chosen, _as_flags(models), *places, base, include_dirty, here, allow_edit=patterns
+    )
     ended, common = _run(FeatureKind.of(request, repository), run_dir)
     return RunResult(branch=ended.branch, commit=ended.commit, pull_request=ended.pull_request, **common)
 

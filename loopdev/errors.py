@@ -28,6 +28,10 @@ class Rejected(LoopdevError):
     """A model's reply cannot be used. The message goes back to the model, so it says what to change."""
 
 
+class NeedsPermission(Rejected):
+    """The file is one that --allow-edit can open to a run."""
+
+
 def unknown(kind: str, word: str, known: Iterable[str]) -> str:
     """A sentence that refuses `word` and names the nearest known one, or all of them."""
     names = sorted(known)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopdev import leaks
-from loopdev.errors import Rejected
+from loopdev.errors import NeedsPermission, Rejected
 from loopdev.languages import registry
 from loopdev.workspace import paths
 from loopdev.workspace.worktree import Worktree
@@ -39,8 +39,10 @@ class WritePolicy:
             raise Rejected(f"{path} belongs to the submodule {inner[0]}, which is another repository")
         target = paths.inside(worktree.root, path)
         worktree.check_unprotected(path, trusted=self.trusted, for_tests=self.new_tests)
-        if self.spares_the_checks and registry.is_tool_setting(path):
-            raise Rejected(f"{path} is protected: the coder may not change the settings of the tools that check it")
+        if self.spares_the_checks and registry.is_tool_setting(path) and not worktree.is_allowed(path):
+            raise NeedsPermission(
+                f"{path} is protected: the coder may not change the settings of the tools that check it"
+            )
         if self.spares_the_checks and (path in self.frozen or registry.is_test_code(path)):
             raise Rejected(f"{path} belongs to the tests, which the coder may not write")
         return target
@@ -61,3 +63,10 @@ def check_content(path: str, before: str, after: str) -> None:
         raise Rejected(f"{leaks.MARKER} hides a secret, and must not be written to {path}. Edit around its line")
     if any(after[leak.start : leak.end] not in before for leak in leaks.find(after)):
         raise Rejected(f"{path} would hold what looks like a secret")
+
+
+def allowed_edits(worktree: Worktree, base: str, commit: str) -> list[str]:
+    """The changed files that only --allow-edit let a model write."""
+    changed = worktree.git.fields("diff", "--name-only", "--no-renames", "-z", base, commit)
+    allowed = filter(worktree.is_allowed, changed)
+    return [path for path in allowed if paths.is_protected(path, worktree.protected) or registry.is_tool_setting(path)]

@@ -36,7 +36,9 @@ class Recorded(NamedTuple):
             if leaks.MARKER in repr([started.options.get(key) for key in ("checks", "test_command")]):
                 raise BadInput("a command of that run held a secret, and was not stored. Start a new run without it.")
             values = {key: value for key, value in started.options.items() if key in Settings.model_fields}
-            if foreign or came_with_a_clone(repository, folder):
+            if cloned := came_with_a_clone(repository, folder):  # so it was somebody else who allowed it
+                start = start.model_copy(update={"allow_edit": ()})
+            if foreign or cloned:
                 values |= dict.fromkeys(PLACES)
             return cls(repository, start, with_todays({**older_formats.MISSING_SETTINGS, **values}))
 

@@ -31,7 +31,7 @@ class Design(Record):
 
 
 class Unit(Record):
-    """One request to the coder. No `definition` means the file as a whole."""
+    """One request to the coder, or the deletion or move of a file. No `definition` means the file as a whole."""
 
     file: Words
     definition: str = ""
@@ -40,11 +40,17 @@ class Unit(Record):
     after: str = ""
     uses: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
+    delete: bool = False
+    move_to: str = ""
     given: SkipJsonSchema[bool] = False  # one of the user's --files, which nobody has planned
 
     @property
     def label(self) -> str:
         return f"{self.file}::{self.definition}" if self.definition else self.file
+
+    @property
+    def is_file_operation(self) -> bool:
+        return self.delete or bool(self.move_to)
 
 
 class TestChange(Record):

@@ -11,6 +11,9 @@ from loopdev.ledger.documents import Design, Plan, Record
 from loopdev.ledger.views import as_written
 
 _SECTIONS = ("request", "approach", "criteria", "units", "tests", "dependencies")
+_FACT = re.compile(
+    r"[-*+] +(?:(?P<key>Signature|After|Uses|Removes|(?i:Move to)): *(?P<value>.*)|(?i:Delete)\.?[ \t]*(?=\n|$))\n*"
+)
 _Line = tuple[int, str]
 
 
@@ -105,8 +108,13 @@ def _items(lines: list[_Line], pattern: str, file: str, example: str) -> list[di
 
 def _unit(label: str, lines: list[_Line], place: str) -> dict[str, Any]:
     facts, text = dict[str, str](), _text(lines)
-    while fact := re.match(r"[-*+] +(Signature|After|Uses|Removes): *(.*)\n*", text):
-        facts[fact[1]], text = fact[2].strip(), text[fact.end() :]
+    while fact := _FACT.match(text):
+        facts[(fact["key"] or "Delete").capitalize()], text = (fact["value"] or "").strip(), text[fact.end() :]
+    delete, move_to = "Delete" in facts, facts.get("Move to", "").strip("`")
+    if "Move to" in facts and not move_to:
+        raise BadInput(f"{place}: a move needs the file's new path, as in: - Move to: src/basket.py")
+    if delete or move_to:
+        text = text or ("Delete the file." if delete else f"Move the file to {move_to}.")
     if not (text.strip() and label):
         raise BadInput(f"{place}: a unit needs a file in its heading, and words that say what to write.")
     file, _, definition = label.strip("`").partition("::")
@@ -114,4 +122,4 @@ def _unit(label: str, lines: list[_Line], place: str) -> dict[str, Any]:
         [name.strip() for name in facts.get(key, "").split(",") if name.strip()] for key in ("Uses", "Removes")
     )
     more = {"signature": facts.get("Signature", ""), "after": facts.get("After", ""), "uses": uses, "remove": remove}
-    return {"file": file, "definition": definition, "behaviour": text, **more}
+    return {"file": file, "definition": definition, "behaviour": text, "delete": delete, "move_to": move_to, **more}

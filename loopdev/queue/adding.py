@@ -175,7 +175,8 @@ class Adder:
                 prepare.given_tests(session)
         if not (start.tests or start.files or settings.test_command):
             return start
-        with Worktree.open(repository, start.base, new_id(), settings.protected, settings.scope) as worktree:
+        limits = settings.protected, settings.scope, start.allow_edit
+        with Worktree.open(repository, start.base, new_id(), *limits) as worktree:
             prepare.check_files(worktree, start)
             tree = prepare.with_tests(worktree, start, settings, repository.root)
         if not start.tests:

@@ -93,19 +93,24 @@ def is_protected(path: str, own: Sequence[str] = (), *, trusted: bool = False) -
     return any(_matches(part, anywhere) for part in parts) or any(_matches(place, rooted) for place in places)
 
 
-def is_within(path: str, scope: Sequence[str]) -> bool:
+def is_always_protected(path: str) -> bool:
+    """Whatever a step is trusted with, or --allow-edit says."""
+    return is_protected(path, trusted=True)
+
+
+def is_within(path: str, scope: Sequence[str], flag: str = "--scope") -> bool:
     """No `scope` is the whole repository. Raises BadInput for one that is no pattern."""
-    return not scope or _matcher(tuple(scope))(path)
+    return not scope or _matcher(tuple(scope), flag)(path)
 
 
 @lru_cache(1024)
-def _matcher(scope: tuple[str, ...]) -> Callable[[str], bool]:
+def _matcher(scope: tuple[str, ...], flag: str) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     try:
         return GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each) for each in scope).match_file
     except ValueError as error:
-        raise BadInput(f"--scope: {error}. Write patterns as in .gitignore.") from None
+        raise BadInput(f"{flag}: {error}. Write patterns as in .gitignore.") from None
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:

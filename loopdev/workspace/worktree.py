@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-from loopdev.errors import BadInput, Rejected
+from loopdev.errors import BadInput, NeedsPermission, Rejected
 from loopdev.workspace import paths
 from loopdev.workspace.filters import Filters
 from loopdev.workspace.git import WHOLE_TREE, Git, GitError
@@ -37,11 +37,18 @@ class Worktree:
     protected: tuple[str, ...] = ()  # the user's own patterns, and what protected links point to
     scope: tuple[str, ...] = ()
     encrypted: frozenset[str] = frozenset()
+    allow_edit: tuple[str, ...] = ()  # patterns of the protected files and tool settings that this run may write
 
     @classmethod
     @contextmanager
     def open(
-        cls, repository: Git, commit: str, name: str, protected: Sequence[str] = (), scope: Sequence[str] = ()
+        cls,
+        repository: Git,
+        commit: str,
+        name: str,
+        protected: Sequence[str] = (),
+        scope: Sequence[str] = (),
+        allow_edit: Sequence[str] = (),
     ) -> Iterator["Worktree"]:
         """A detached worktree for the length of the block. Whatever matters is in commits by then."""
         folder = home() / f"{name}-{hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:6]}"
@@ -66,7 +73,8 @@ class Worktree:
             worktree = cls._at(root, filters)
             worktree._note(repository.tree_of(commit))
             protected = (*protected, *worktree._linked(protected))
-            yield cls(root, worktree.git, filters, protected, tuple(scope), frozenset(filters.encrypted(commit)))
+            encrypted = frozenset(filters.encrypted(commit))
+            yield cls(root, worktree.git, filters, protected, tuple(scope), encrypted, tuple(allow_edit))
         finally:
             _remove(root, repository)
             lock.release()
@@ -111,10 +119,16 @@ class Worktree:
         """A commit of it as it stands."""
         return self.git.commit(Snapshot.of(self.git).tree(), "HEAD", message)
 
+    def is_allowed(self, path: str) -> bool:
+        """Whether --allow-edit covers it."""
+        return bool(self.allow_edit) and paths.is_within(path, self.allow_edit)
+
     def check_unprotected(self, path: str, *, trusted: bool = False, for_tests: bool = False) -> None:
         """`for_tests` lets a new module of tests lie outside the scope, since the work needs its evidence."""
-        if paths.is_protected(path, self.protected, trusted=trusted):
-            raise Rejected(
+        if paths.is_always_protected(path):
+            raise Rejected(f"{path} is protected: no model may ever change loopdev's own files or a .env file")
+        if paths.is_protected(path, self.protected, trusted=trusted) and not self.is_allowed(path):
+            raise NeedsPermission(
                 f"{path} is protected: no model may change settings, CI, agents' instructions or `protected` files"
             )
         if path in self.encrypted:
@@ -137,6 +151,13 @@ class Worktree:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(data)
         return self.take(files)
+
+    def move(self, path: str, new_path: str) -> str:
+        """The tree with a file under another name, and with its bytes and its mode as they were."""
+        target = paths.inside(self.root, new_path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        paths.inside(self.root, path).rename(target)
+        return self.take([path, new_path])
 
     def take(self, changed: Collection[str]) -> str:
         """The tree with only these paths as they now are. Whatever else is lying here was left by a test."""

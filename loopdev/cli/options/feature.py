@@ -45,6 +45,10 @@ class FeatureFlags:
     plan: Annotated[Path | None, Option(metavar="FILE", help="Carry out this plan.")] = None
     no_questions: options.NoQuestions = False
     scope: options.Scope = None
+    allow_edit: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="Let this run write these protected files or tool settings. Repeatable."),
+    ] = None
     branch: Annotated[str | None, Option(metavar="NAME", help="The new branch, or with --continue the old one.")] = None
     issue: Annotated[int | None, Option(metavar="N", min=1, help="Claim this issue, and resolve it.")] = None
     gitlab_issue: Annotated[int | None, Option(metavar="N", min=1, help="The same, on GitLab.")] = None
@@ -120,6 +124,7 @@ class FeatureFlags:
             understanding=(self.understanding,) if self.understanding else (),
             context=tuple(self.documents or ()),
             plan=self.plan,
+            allow_edit=tuple(self.allow_edit or ()),
             source_flags=SourceFlags(self.branch, issue=self.issue or self.gitlab_issue, gitlab=self.gitlab),
         )
 

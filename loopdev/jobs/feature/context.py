@@ -35,6 +35,10 @@ class Work:
     evidence: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # test ids by criterion
     test_changes: tuple[TestChange, ...] = ()
     undone: tuple[Unit, ...] = ()
+    moved: Mapping[str, str] = field(default_factory=dict)  # each moved file's path on the base, by its new path
+
+    def path_on_base(self, path: str) -> str:
+        return self.moved.get(path, path)
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,8 @@ class Run:
         return Stage.REVIEW in self.pipeline
 
     def prompt(self, name: str, context: tuple[str, ...] = (), /, **values: object) -> Prompt:
-        return Prompt.render("loopdev.jobs.feature.stages", name, context, feature=self.feature, **values)
+        values |= {"feature": self.feature, "allow_edit": self.worktree.allow_edit}
+        return Prompt.render("loopdev.jobs.feature.stages", name, context, **values)
 
     def report(self, tree: str, frozen: Frozen, *, quick: bool = False) -> Report:
         """The free checks, run once for each tree."""

@@ -16,7 +16,7 @@ from loopdev.engine.journal import Journal
 from loopdev.engine.person import NOBODY, Person
 from loopdev.engine.scoring import policy_of
 from loopdev.engine.self_review import SelfReviewing
-from loopdev.errors import BadInput, NotVerified, Rejected
+from loopdev.errors import BadInput, NeedsPermission, NotVerified, Rejected
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.pipeline import Pipeline, Stage
 from loopdev.jobs.feature.request import Start
@@ -86,7 +86,7 @@ def opened(
     log.info("The tests run on %s.", project.toolchain.description)
     for note in (*project.notices, *start.notes):
         log.warning("%s", note)
-    with Worktree.open(repository, start.base, name, settings.protected, settings.scope) as worktree:
+    with Worktree.open(repository, start.base, name, settings.protected, settings.scope, start.allow_edit) as worktree:
         check_files(worktree, start)
         with Gate.open(worktree, start.base, project, settings, feature) as gate:
             check_plan(session := Session(feature, start, settings, repository, gate, pipeline))
@@ -223,5 +223,7 @@ def _check_runnable(gate: Gate, tests: Sequence[str], given_run: TestRun) -> Non
 def _refusing(flag: str) -> Iterator[None]:
     try:
         yield
+    except NeedsPermission as error:
+        raise BadInput(f"{flag}: {error}. To let this run write it, name it with --allow-edit.") from None
     except Rejected as error:
         raise BadInput(f"{flag}: {error}.") from None

@@ -49,6 +49,7 @@ class FeatureRequest:
     approvals: bool = False
     source_flags: SourceFlags = field(default_factory=SourceFlags)
     person: Person = NOBODY
+    allow_edit: tuple[str, ...] = ()
 
 
 class Start(Record):
@@ -74,6 +75,7 @@ class Start(Record):
     job: int | None = None  # its number in a queue
     tests_from: str | None = None  # the commit that holds `tests`, where they are not the checkout's
     onto: str | None = None  # a remote's branch that `base` is on, and that its pull request is stacked on
+    allow_edit: tuple[str, ...] = ()  # no setting, so that a repository cannot choose it
 
     @property
     def since(self) -> str:
@@ -94,6 +96,7 @@ def resolve(request: FeatureRequest, repository: Git) -> tuple[str, Start]:
     papers += (*documents.read(request.understanding, request.context), *found.documents)
     base, notes = repository.commit_of(found.base), list(documents.notices(papers))
     check_scope(repository, base, request.settings.scope)
+    paths.is_within("any", request.allow_edit, "--allow-edit")  # which refuses a bad pattern
     tests = preflight.test_files(repository.root, request.tests)
     files = preflight.in_repository(repository.root, request.files, "--files")
     snapshot = Snapshot.of(repository)
@@ -129,6 +132,7 @@ def resolve(request: FeatureRequest, repository: Git) -> tuple[str, Start]:
         plan=plan,
         plan_only=request.plan_only,
         approvals=request.approvals,
+        allow_edit=request.allow_edit,
     )
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from loopdev import progress
 from loopdev.jobs.feature.context import Run, Work
-from loopdev.jobs.feature.stages import plan
+from loopdev.jobs.feature.stages import file_operations, plan
 from loopdev.jobs.feature.stages.code_request import CodeRequest, PushedBack, short_name
 from loopdev.jobs.feature.stages.units import for_findings, is_words, with_docstrings
 from loopdev.languages.registry import language_of
@@ -116,8 +116,9 @@ class Coder:
         self.tree, self.undone = self.work.tree, self.work.undone if fixing else tuple(pending)
         self._later = tuple(filter(self._can_wait, pending))
         self._draft(pending, [unit for unit in pending if unit not in self._later], everything, fixing)
+        editable = self._repairable(everything)
         # A correction's unit describes a fix, which is not enough to write the code afresh from.
-        settled = self._repair(everything, sampling=len(_code(everything)) == 1 and not (fixing and units))
+        settled = self._repair(editable, sampling=len(_code(editable)) == 1 and not (fixing and units))
         self._draft(pending, self._later, everything, fixing)
         return settled
 
@@ -125,10 +126,24 @@ class Coder:
         work = self.work if self.undone is None else replace(self.work, undone=self.undone)
         return self.run.commit(work, self.tree or work.tree, message)
 
+    def _repairable(self, units: list[Unit]) -> list[Unit]:
+        """Those whose file was not deleted or moved. The work that is left on any other is dropped too."""
+        assert self.tree
+        had = self.run.worktree.git.files(self.work.tree)
+        has = self.run.worktree.git.files(self.tree)
+        gone = {unit.file for unit in units if unit.file in had or self.run.gate.base.has(unit.file)} - has.keys()
+        self.undone = tuple(unit for unit in self.undone or () if unit.file not in gone)
+        self._later = tuple(unit for unit in self._later if unit.file not in gone)
+        return [unit for unit in units if not (unit.is_file_operation or unit.file in gone)]
+
     def _can_wait(self, unit: Unit) -> bool:
         """Words come after the repairs, so that a local coder and a local writer are each loaded once."""
         router = self.run.models.router
-        if not (self.run.has_review and is_words(unit)) or "doctest" in unit.behaviour.lower():
+        if (
+            unit.is_file_operation
+            or not (self.run.has_review and is_words(unit))
+            or "doctest" in unit.behaviour.lower()
+        ):
             return False
         tested = any(unit.file.rpartition("/")[2] in self.run.repo.text(file) for file in self.work.frozen.files)
         coder, writer = (router.model(role, 0) for role in (Role.CODE, Role.WRITER))
@@ -163,6 +178,13 @@ class Coder:
         self, key: str, unit: Unit, everything: list[Unit], fixing: Report | None, *, may_refuse: bool
     ) -> None:
         assert self.tree
+        if unit.is_file_operation:
+            self._written(unit, file_operations.applied(self.run.worktree, self.tree, unit))
+            if unit.move_to:
+                self.work = replace(
+                    self.work, moved={**self.work.moved, unit.move_to: self.work.path_on_base(unit.file)}
+                )
+            return
         rungs = [(Role.CODE, rung) for rung in range(len(self.run.models.router.routing.routes[Role.CODE].ladder))]
         if self.run.has_review and is_words(unit):
             rungs.insert(0, (Role.WRITER, 0))
@@ -172,8 +194,11 @@ class Coder:
                 self._ask, name, self.tree, unit, everything, fixing, role=role, rung=rung, may_refuse=may_refuse
             )
             if tree := ask() if role is Role.CODE else self.run.models.optional(name, ask):
-                self.tree, self.undone = tree, tuple(each for each in self.undone or () if each != unit)
+                self._written(unit, tree)
                 return
+
+    def _written(self, unit: Unit, tree: str) -> None:
+        self.tree, self.undone = tree, tuple(each for each in self.undone or () if each != unit)
 
     def _repair(self, units: list[Unit], *, sampling: bool) -> bool:
         """Rounds up the ladder, until the checks are content. Says whether they are."""
@@ -238,18 +263,17 @@ class Coder:
         def gist(path: str, text: str) -> str:
             if not (language := language_of(path)).has_outlines:
                 return text
-            dropped = (each for each in language.comments(self.run.gate.base.text(path)) if each not in text)
+            original = self.run.gate.base.text(self.work.path_on_base(path))
+            dropped = (each for each in language.comments(original) if each not in text)
             return language.meaning(text) + repr(sorted(dropped))
 
         return tuple(gist(path, text) for path, text in texts.items())
 
     def _unwritten(self, unit: Unit, current: _Candidate) -> str:
         """The candidate with the unit's file as the base has it."""
-        base = self.run.gate.base
+        base, old = self.run.gate.base, self.work.path_on_base(unit.file)
         self.run.worktree.switch(current.tree)
-        return self.run.worktree.write(
-            {unit.file: (base.root / unit.file).read_bytes() if base.has(unit.file) else None}
-        )
+        return self.run.worktree.write({unit.file: (base.root / old).read_bytes() if base.has(old) else None})
 
     def _rounds(self, local: Sequence[str]) -> Iterator[tuple[int, bool]]:
         """The rung of each, and whether it starts afresh. A dear model gets one try where a cheap one gets several."""

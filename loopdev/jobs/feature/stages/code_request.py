@@ -72,7 +72,11 @@ class CodeRequest:
             (self.notes,) if is_words(unit) else (*self._tests(), self.notes, *self._used(), *self._helpers()),
             unit=unit,
             design=self.design,
-            others=[other for other in self.units if other.label != unit.label and not is_words(other)],
+            others=[
+                other
+                for other in self.units
+                if other.label != unit.label and not (is_words(other) or other.is_file_operation)
+            ],
             code=code if replacing else view.without_placeholder(code),
             planned=not unit.given,
             language=view.language,
@@ -111,7 +115,7 @@ class CodeRequest:
         definition, folding = unit.definition or self._view.unwritten, self._view.folded_but
         request = f"{self.run.feature}\n\n{unit.behaviour}"
         must_change = not (self._optional or self.may_be_right)
-        intent = Intent(request, self._view.wrong, self.run.gate.base.text(unit.file), must_change)
+        intent = Intent(request, self._view.wrong, self._view.original, must_change)
         apply = partial(
             edits.apply,
             before,
@@ -210,7 +214,7 @@ class CodeRequest:
         """What the unit mentions of its own file, and the class around it."""
         if self._view.whole or not self._view.language.has_outlines:
             return
-        unit, base = self.unit, self.run.gate.base.text(self.unit.file)
+        unit, base = self.unit, self._view.original
         owner = unit.definition.rpartition(".")[0]
         listed = {*self._view.targets, owner, *(reference.partition("::")[2] for reference in unit.uses)}
         code = "\n".join(self._view.language.show(base, name) for name in self._view.targets)

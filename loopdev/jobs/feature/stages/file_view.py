@@ -40,13 +40,18 @@ class FileView:
         return language_of(self.unit.file)
 
     @cached_property
+    def original(self) -> str:
+        """The file's text on the base, where it may have had another name."""
+        return self.run.gate.base.text(self.work.path_on_base(self.unit.file))
+
+    @cached_property
     def wrong(self) -> str:
         return failures.problems(self.report, self.unit.file) if self.report else ""
 
     @cached_property
     def unwritten(self) -> str:
         """The function that the unit is to fill in, where the base has it as a placeholder."""
-        text = self.run.gate.base.text(self.unit.file) if self.language.has_bodies(self.unit.file) else ""
+        text = self.original if self.language.has_bodies(self.unit.file) else ""
         words = set(re.findall(r"\w+", self.unit.behaviour))
         if self.unit.definition:
             meant = self.language.find(text, self.unit.definition)

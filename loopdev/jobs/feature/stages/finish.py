@@ -50,6 +50,7 @@ def planned(job: FeatureJob, session: Session) -> Ended:
         command += ["--effort", session.settings.effort]
     command += (word for test in start.tests for word in ("--tests", str(session.repository.root / test)))
     command += (word for pattern in session.settings.scope for word in ("--scope", pattern))
+    command += (word for pattern in start.allow_edit for word in ("--allow-edit", pattern))
     command += ["--gitlab-issue" if start.remote else "--issue", str(start.issue.number)] if start.issue else []
     if start.follows:
         command.append("--continue")

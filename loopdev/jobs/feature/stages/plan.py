@@ -12,7 +12,7 @@ from loopdev.agent.write_policy import WritePolicy
 from loopdev.engine.branch import slug
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run
-from loopdev.jobs.feature.stages import dependencies
+from loopdev.jobs.feature.stages import dependencies, file_operations
 from loopdev.jobs.feature.stages import design as design_stage
 from loopdev.languages import registry
 from loopdev.languages.test_ids import file_of, function_of, matches, name_of
@@ -68,7 +68,7 @@ def checked(run: Run, design: Design, plan: Plan) -> Plan:
     if not plan.units and (new or not plan.test_file):
         raise Rejected("it has no units")
     units = checked_units(run, plan.units, run.given_tests)
-    test_file = plan.test_file or (default_test_file(run, [unit.file for unit in units]) if new else "")
+    test_file = plan.test_file or (default_test_file(run, [unit.move_to or unit.file for unit in units]) if new else "")
     if test_file:
         WritePolicy(run.worktree, new_tests=True).check_editable(test_file)
         if not registry.is_test_module(test_file):
@@ -98,11 +98,13 @@ def pushed_back(
     progress.stage(f"Plan: the coder pushes back on {unit.label}")
 
     def accept(reply: _Replanned) -> _Replanned:
+        if any(each.is_file_operation for each in reply.units):
+            raise Rejected("no file can be deleted or moved here, since the other units rely on the files' names")
         return reply.model_copy(update={"units": checked_units(run, reply.units, frozen)})
 
     shown = (run.repo.definition(name) or "" for name in (unit.label, *unit.uses))
     context = (*shown, run.repo.overview(unit.file), *(run.repo.overview(file) for file in frozen))
-    prompt = run.prompt("replan", context, design=design, unit=unit, others=others, why=why)
+    prompt = run.prompt("replan", context, design=design, unit=unit, others=others, why=why, edits_only=True)
     reply = run.models.record(f"replan/{key}", Role.PLAN, prompt, _Replanned, accept)
     worry = f"It pushed back on {unit.label}: {why} The planner: {reply.ruling}"
     run.models.note(f"pushed-back/{key}", SelfReview(role=Role.CODE, worries=worry))
@@ -124,11 +126,14 @@ def checked_units(run: Run, units: Sequence[Unit], frozen: Sequence[str] = ()) -
 
     checked = []
     for unit in units:
-        check_writable(run.worktree, unit.file, frozen)
+        if unit.is_file_operation:
+            file_operations.check(run.worktree, unit, frozen)
+        else:
+            check_writable(run.worktree, unit.file, frozen)
         definition = bare(unit.definition) if registry.has_outline(unit.file) else ""
         names = {"definition": definition, "after": bare(unit.after), "remove": tuple(map(bare, unit.remove))}
         checked.append(unit.model_copy(update={**names, "given": False}))
-    return tuple(checked)
+    return file_operations.ordered(checked)
 
 
 def checked_test_changes(run: Run, changes: Sequence[TestChange], new: Sequence[str] = ()) -> tuple[TestChange, ...]:

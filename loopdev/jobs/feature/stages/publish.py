@@ -2,12 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from loopdev import leaks, progress
+from loopdev.agent.write_policy import allowed_edits
 from loopdev.errors import BadInput
 from loopdev.forge import issues
 from loopdev.forge.client import MAX_BODY, Forge, ForgeError, Remote
@@ -76,7 +77,8 @@ def publish(to: Destination, session: Session, folder: RunFolder, run: Summary) 
     """Whatever fails here, the run is still ready, and the notes say how to go on by hand."""
     assert run.ended and run.ended.branch and run.ended.commit and run.design
     branch, commit, title, ledger = run.ended.branch, run.ended.commit, run.design.title, folder.ledger
-    body = leaks.redact(_body(run, to.forge.template(session.start.base) if to.forge else ""))
+    allowed = allowed_edits(session.worktree, session.start.base, commit)
+    body = leaks.redact(_body(run, to.forge.template(session.start.base) if to.forge else "", allowed))
     if issue := session.start.issue:
         title, body = issues.disarmed(title), f"Closes #{issue.number}\n\n{issues.disarmed(body)}"
     (folder.path / BODY).write_text(body, encoding="utf-8")
@@ -164,9 +166,12 @@ def compared(git: Git, remote: str, base: str) -> tuple[dict[str, str], int]:
     return heads, len(unpublished)
 
 
-def _body(run: Summary, template: str) -> str:
+def _body(run: Summary, template: str, allowed: Sequence[str]) -> str:
     """The repository's template with its summary and testing sections filled in, and no box ticked for anyone."""
-    parts = {part: views.render("pull-request.md", run=run, part=part) for part in ("about", "testing", "record")}
+    parts = {
+        part: views.render("pull-request.md", run=run, part=part, allowed=allowed)
+        for part in ("about", "testing", "record")
+    }
     text = template.replace("\r\n", "\n")[: MAX_BODY // 3].strip() + "\n"
     for part, heading in (("testing", _TESTING), ("about", _ABOUT)):
         # Blanked, so that a heading inside a comment is passed over.

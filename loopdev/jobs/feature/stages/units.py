@@ -44,6 +44,7 @@ def has_docstring_unit(unit: Unit, units: Sequence[Unit]) -> bool:
 def for_findings(run: Run, findings: Sequence[Finding], planned: Sequence[Unit]) -> list[Unit]:
     """A unit for each place that a finding points to and the coder may write: the planned one where there is one."""
     units: dict[str, Unit] = {}
+    planned = [unit for unit in planned if not unit.is_file_operation]
     for finding in findings:
         try:
             check_writable(run.worktree, finding.path)
