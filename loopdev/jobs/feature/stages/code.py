@@ -152,7 +152,8 @@ class Coder:
     def _draft(self, pending: list[Unit], units: Sequence[Unit], everything: list[Unit], fixing: Report | None) -> None:
         for unit in units:
             number = pending.index(unit) + 1
-            progress.stage(f"Code: {unit.label} ({number} of {len(pending)})")
+            action = "Delete" if unit.delete else "Move" if unit.move_to else "Code"
+            progress.stage(f"{action}: {unit.label} ({number} of {len(pending)})")
             key = f"{self.key}/{number}"
             try:
                 self._first_draft(key, unit, everything, fixing, may_refuse=self._may_refuse(unit))
