@@ -162,6 +162,7 @@ def test_every_command_has_examples(loopdev, command):
     assert (ran.code, "Examples:\n    loopdev " in ran.out) == (0, True)
 
 
+@pytest.mark.slow
 def test_the_shell_completes_commands_and_flags(monkeypatch):
     def completed(words):
         env = {
@@ -176,6 +177,7 @@ def test_the_shell_completes_commands_and_flags(monkeypatch):
     assert completed("loopdev run --bu") == completed("loopdev --bu") == ["--budget"]
 
 
+@pytest.mark.slow
 def test_the_schemas_fit_what_is_written_and_refuse_what_is_not(loopdev, quick_run):
     reports, keys = (jsonschema.Draft202012Validator(loopdev("schema", kind).json) for kind in ("report", "settings"))
     ours = json.loads(Path(quick_run().json["run_dir"], "report-1.json").read_text())

@@ -107,6 +107,7 @@ def test_a_missing_import_costs_no_request_and_the_same_mistake_no_second_test_r
     assert branch_file(repo, ran).startswith("import math\n")
 
 
+@pytest.mark.slow
 def test_a_placeholder_is_continued_and_its_docstring_is_the_task(quick_run, repo, server):
     head = 'def discounted(total):\n    """Ten percent off. ' + "Really. " * 100 + '"""\n'
     repo.commit({FILE: f"{head}    raise NotImplementedError\n"})
@@ -116,6 +117,7 @@ def test_a_placeholder_is_continued_and_its_docstring_is_the_task(quick_run, rep
     assert "Really. Really." in server.requests[0].body["messages"][1]["content"]
 
 
+@pytest.mark.slow
 def test_a_model_that_repeats_itself_is_stopped_and_told(quick_run):
     script = Script(code=[Reply("```python\n" + "    total = total + 1\n" * 100, fault="stall"), fenced(RIGHT)])
     ran = quick_run(script=script)
@@ -158,6 +160,7 @@ def test_the_history_has_who_solved_what(quick_run, server, isolated):
     )
 
 
+@pytest.mark.slow
 def test_a_repair_hears_what_became_of_the_last_reply(quick_run):
     shown = f"{WRONG}\n\nprint(discounted(5))\n"
     script = Script(code=[fenced(shown), fenced("def discounted(total)\n"), fenced(RIGHT)])

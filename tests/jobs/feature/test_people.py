@@ -107,6 +107,7 @@ def test_a_wrong_plan_is_refused_before_any_spend(go, repo, server, old, new, sa
     assert (ran.code, said in ran.err, server.requests) == (2, True, []), ran.err
 
 
+@pytest.mark.slow
 def test_a_plan_in_a_persons_own_words_goes_to_the_planner(go, repo):
     repo.write({"mine.md": "First a new module, then its export."})
     assert go("--plan", "mine.md", "--plan-only", "--effort", "minimal").code == 0
@@ -199,6 +200,7 @@ def test_an_approval_that_lists_an_open_issue_is_none_until_a_review_resolves_it
     assert (ran.code, ["not documented" in str(each["findings"]) for each in reports]) == (0, [True, True, False])
 
 
+@pytest.mark.slow
 def test_the_scope_is_held_to_but_for_a_new_module_of_tests(go, loopdev, repo):
     outside = {**PLAN, **DESIGN, "units": [{**UNIT, "file": "src/shop/cart.py"}]}
     plans = [outside, {**PLAN, **DESIGN, "test_file": "tests/test_cart.py"}, {**PLAN, **DESIGN}]

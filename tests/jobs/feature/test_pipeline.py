@@ -91,6 +91,7 @@ def test_a_coder_that_is_never_right_ends_plateau_with_its_best_attempt(go, repo
     assert not script.asked.keys() & {"review", "judge"}
 
 
+@pytest.mark.slow
 def test_minimal_effort_plans_and_tests_and_asks_nobody_else(go):
     script = Script()
     assert (go(script, *MINIMAL).code, script.asked) == (0, {"plan": 1, "tests": 1, "code": 1})
@@ -105,6 +106,7 @@ def test_the_coder_climbs_its_ladder(go, server):
     assert "assert 1 == 9999" in server.requests[-1].text
 
 
+@pytest.mark.slow
 def test_insecure_code_is_repaired_and_a_leak_is_never_stored(go, repo):
     token = made_up("ghp_", 36)
     repaired = INSECURE.replace("eval(rule)", "int(rule)")
@@ -215,6 +217,7 @@ def test_the_plan_can_rule_that_an_old_test_changes(go, repo):
     assert name in Path(ran.json["run_dir"], "FINAL_REPORT.md").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "outcome"),
     [(fenced(CART.replace("0 if total >= 5000 else 499", "499 * (total < 5000)")), "ready"), ("Done!", "plateau")],

@@ -55,6 +55,7 @@ def test_anything_less_is_only_a_red_test(quick_run, repo, files):
     assert quick_run().json["outcome"] == "ready"
 
 
+@pytest.mark.slow
 def test_a_new_top_level_module_is_not_taken_for_a_third_party(loopdev, repo, server):
     repo.commit({"tests/test_cart.py": FEATURE_TESTS.replace("shop.discount", "pricing")})
     server.answer = Script()

@@ -59,6 +59,7 @@ def test_with_an_env_file_and_a_test_that_prints_everything(loopdev, repo, serve
     assert [secret for secret in SECRETS if secret in everything] == []
 
 
+@pytest.mark.slow
 def test_a_review_is_not_shown_an_env_file_of_the_change(loopdev, repo, server):
     repo.write(
         {".env": "GREETING=private words\n", "src/shop/discount.py": RIGHT, "tests/test_discount.py": FEATURE_TESTS}

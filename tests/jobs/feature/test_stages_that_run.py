@@ -29,6 +29,7 @@ def test_the_roles_follow_from_the_stages(effort, given, roles):
     assert sorted(Pipeline.of(effort, Start(base="", **given)).roles) == roles.split()
 
 
+@pytest.mark.slow
 def test_a_run_records_its_pipeline(quick_run):
     first = Path(quick_run().json["run_dir"], "ledger.jsonl").read_text().partition("\n")[0]
     assert json.loads(first)["options"]["pipeline"] == {"stages": ["code"]}

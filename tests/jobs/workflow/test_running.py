@@ -142,6 +142,7 @@ def test_the_cap_holds_against_a_step_that_goes_on_for_ever(looping, server, cap
     assert (ran.json["outcome"], 0 < server.bill <= ran.json["spent_usd"] + 1e-9 <= cap + 1e-9) == ("budget", True)
 
 
+@pytest.mark.slow
 def test_a_report_that_git_ignores_is_seen_and_replaced_by_the_next_run(looping, repo):
     repo.commit({".gitignore": ".loopflow/\n"})
     for text in ("first\n", "second\n"):
@@ -173,6 +174,7 @@ def test_a_dry_run_shows_each_prompt_and_does_nothing(looping, repo, server):
     assert not any(Path(name).exists() for name in ("a", MEMORY, ".loopdev"))
 
 
+@pytest.mark.slow
 def test_a_loops_file_cannot_raise_the_users_cap(loopdev, repo, server, user_settings):
     repo.write({".loopflow/loops/mend.yaml": LOOP})
     for own, flags, cap in ((0.5, (), 0.5), (5, (), 2), (0.5, ("-b", 3), 3)):
@@ -180,6 +182,7 @@ def test_a_loops_file_cannot_raise_the_users_cap(loopdev, repo, server, user_set
         assert loopdev("loop", "run", "mend", "--dry-run", "--json", *flags).json["budget_usd"] == cap
 
 
+@pytest.mark.slow
 def test_a_flag_wins_over_the_file_and_the_file_over_the_settings(looping, user_settings):
     user_settings('[models]\nall = "claude/haiku"')
 
@@ -207,6 +210,7 @@ def test_the_api_loads_and_runs_a_loop(repo, server, monkeypatch, tmp_path):
     assert (repo.root / CODE).read_text() == CART
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", [f"run: {TESTS}", "check: true"])
 def test_a_check_is_taken_again_if_a_later_step_changed_the_code(looping, repo, check):
     repo.commit({CODE: CART})
