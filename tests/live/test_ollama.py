@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from loopdev.errors import BadInput
+from loopdev.jobs import KINDS, kind_named
 from loopdev.ledger.documents import Design, Plan, Record
 from loopdev.ledger.events import Ending
 from loopdev.router import local_model, local_server
@@ -64,7 +65,8 @@ def test_a_schema_constrains_the_reply(tag, ollama):
 
 
 def test_ollama_can_follow_the_schema_of_every_record(tag, ollama):
-    import loopdev.driver.resume  # noqa: F401 - defines every job's records
+    for name in KINDS:
+        kind_named(name)  # defines that job's records
 
     records = [Record]
     for each in records:
