@@ -67,6 +67,8 @@ def check_content(path: str, before: str, after: str) -> None:
 
 def allowed_edits(worktree: Worktree, base: str, commit: str) -> list[str]:
     """The changed files that only --allow-edit let a model write."""
+    if not worktree.allow_edit:
+        return []
     changed = worktree.git.fields("diff", "--name-only", "--no-renames", "-z", base, commit)
     allowed = filter(worktree.is_allowed, changed)
     return [path for path in allowed if paths.is_protected(path, worktree.protected) or registry.is_tool_setting(path)]
