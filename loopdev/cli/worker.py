@@ -68,7 +68,7 @@ def work(
         address = {"database": database.address if database.shared else None}
         variables = _as_variables(chosen.model_copy(update=address))
         try:
-            worker.work(worker.WorkerOptions(database, repository, slots, chosen.lease, variables, stays))
+            worker.work(database, repository, slots, chosen.lease, variables, stays)
         except KeyboardInterrupt:
             interrupted = True
         except Unreachable as error:

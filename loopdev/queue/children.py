@@ -1,15 +1,18 @@
 """A worker's processes: one for each job, so that no job's fault or memory stays with the worker."""
 
 import logging
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from loopdev.workspace import process
 
@@ -24,7 +27,7 @@ class Children:
 
     root: Path
     variables: Mapping[str, str]
-    _deadlines: dict[str, float | None] = field(default_factory=dict)  # by name; None while it is to go on
+    _stops: dict[str, threading.Event] = field(default_factory=dict)  # of those that run, by name
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _closed: bool = False
 
@@ -33,53 +36,47 @@ class Children:
         with self._lock:
             if self._closed:
                 return None
-            self._deadlines[name] = None
+            stop = self._stops[name] = threading.Event()
         command = [sys.executable, "-P", "-m", "loopdev", *map(str, args)]
+        env, last = {**os.environ, **self.variables}, ""
         try:
             with (
                 tempfile.NamedTemporaryFile() as out,
                 Path(out.name).open("rb") as printed,
-                process.started(
-                    command, self.root, {**os.environ, **self.variables}, None, out.file, out.file
-                ) as child,
+                process.started(command, self.root, env, None, out.file, out.file) as child,
             ):
-                last, rest = "", b""
-                while True:
-                    over = self._is_over(name, child)
-                    *whole, rest = (rest + printed.read()).split(b"\n")
-                    for last in (line.decode(errors="replace") for line in whole):
-                        log.info("%s: %s", name, last)
-                    if over:
-                        told = self._deadlines[name] is not None
-                        return (
-                            None if told or not child.returncode else f"exit {child.returncode}, after: {last[-300:]}"
-                        )
+                for last in _follow(child, printed, stop):
+                    log.info("%s: %s", name, last)
+                crashed = child.returncode and not stop.is_set()
+                return f"exit {child.returncode}, after: {last[-300:]}" if crashed else None
         except OSError as error:
             return str(error)
         finally:
             with self._lock:
-                del self._deadlines[name]
+                del self._stops[name]
 
     def stop(self, name: str) -> None:
-        with self._lock:
-            if self._deadlines.get(name, 0) is None:
-                self._deadlines[name] = 0
+        if stop := self._stops.get(name):
+            stop.set()
 
     def close(self) -> None:
         """Stop them all, start no other, and wait."""
         with self._lock:
-            self._closed, names = True, list(self._deadlines)
-        for name in names:
-            self.stop(name)
-        while self._deadlines:
+            self._closed = True
+            for stop in self._stops.values():
+                stop.set()
+        while self._stops:
             time.sleep(0.05)
 
-    def _is_over(self, name: str, child: subprocess.Popen[bytes]) -> bool:
-        if self._deadlines[name] == 0:
-            self._deadlines[name] = time.monotonic() + GRACE
+
+def _follow(child: subprocess.Popen[bytes], printed: IO[bytes], stop: threading.Event) -> Iterator[str]:
+    """Its lines as they come, until it ends. Once `stop` is set it is terminated, and has GRACE to end."""
+    deadline, rest = math.inf, b""
+    while child.returncode is None and time.monotonic() < deadline:
+        if stop.is_set() and deadline == math.inf:
+            deadline = time.monotonic() + GRACE
             child.terminate()
-        try:
+        with suppress(subprocess.TimeoutExpired):
             child.wait(0.1)
-        except subprocess.TimeoutExpired:
-            return (self._deadlines[name] or float("inf")) < time.monotonic()
-        return True
+        *whole, rest = (rest + printed.read()).split(b"\n")
+        yield from (line.decode(errors="replace") for line in whole)

@@ -35,35 +35,27 @@ class _Replaced(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class WorkerOptions:
-    """`variables` are for its jobs' processes. `stays` is asked whenever no job can run, and may add one."""
+def work(
+    database: Database, repository: Git, slots: int, lease: int, env: Mapping[str, str], on_idle: Callable[[], bool]
+) -> None:
+    """Until no job runs or can, on any worker. Raises Unreachable if the database stays away.
 
-    database: Database
-    repository: Git
-    slots: int
-    lease: int
-    variables: Mapping[str, str]
-    stays: Callable[[], bool]
-
-
-def work(shift: WorkerOptions) -> None:
-    """Until no job runs or can, on any worker. Raises Unreachable if the database stays away."""
-    scopes = Scopes(shift.repository.files("HEAD"))
+    `env` is for its jobs' processes. `on_idle` is called when no job can run. It may add one, and says whether to stay.
+    """
+    scopes = Scopes(repository.files("HEAD"))
     while True:
-        member = Member(shift.database, shift.slots, shift.lease)
         try:
-            return _Worker(shift, member, Children(shift.repository.root, shift.variables), scopes).work()
+            return _Worker(Member(database, slots, lease), Children(repository.root, env), scopes, on_idle).work()
         except _Replaced:
             log.warning("This worker was silent for too long, and its jobs went to others. It starts afresh.")
 
 
 @dataclass
 class _Worker:
-    shift: WorkerOptions
     member: Member
     children: Children
     scopes: Scopes
+    on_idle: Callable[[], bool]
     _wake: threading.Event = field(default_factory=threading.Event)
     _taken: set[str] = field(default_factory=set)  # the names of its jobs' processes
     _seen: int | None = None  # the turn of the queue at the last look
@@ -77,7 +69,7 @@ class _Worker:
         try:
             with Dispatch.open(self.member, self._take) as dispatch:
                 try:
-                    while persist(self.shift.lease, partial(self._tick, dispatch)):
+                    while persist(self.member.lease, partial(self._tick, dispatch)):
                         if self._wake.wait(TICK):
                             self._wake.clear()
                             self._seen = None
@@ -89,22 +81,19 @@ class _Worker:
 
     def _tick(self, dispatch: Dispatch) -> bool:
         """Whether to go on."""
-        database = self.shift.database
         self._beat(dispatch)
-        with database.begin() as c:
+        with self.member.database.begin() as c:
             turn = c.scalar(sa.select(queue.c.turn))
         if turn != self._seen:
             self._look(dispatch)
             self._seen = turn
         if not self._idle:
             return True
-        if self.shift.stays():
-            self._see_to_the_trial()
-            return True
-        return self._see_to_the_trial()
+        stays = self.on_idle()
+        return self._see_to_the_trial() or stays
 
     def _beat(self, dispatch: Dispatch) -> None:
-        now, lease = time.monotonic(), self.shift.lease
+        now, lease = time.monotonic(), self.member.lease
         if now < self._beaten + lease / BEATS:
             return
         if not self.member.beat():
@@ -115,17 +104,17 @@ class _Worker:
         self._beaten = now
         if now > self._steady_since + lease / 2 and (dead := self.member.reap()):
             log.warning("%s fell silent. What was running there is taken up again.", ", ".join(dead))
-            with self.shift.database.errors():
+            with self.member.database.errors():
                 dispatch.recover(dead)
 
     def _look(self, dispatch: Dispatch) -> None:
         """With every slot in use it leaves the queue's lock to others, so that busy workers do not wait in line."""
-        database = self.shift.database
+        database = self.member.database
         with database.begin() as c:
             for job in rows.listed(c, ACTIVE, jobs.c.worker == self.member.id, jobs.c.state == State.CANCELLED):
                 self.children.stop(f"job {job.id}")
         self._idle = False
-        if len(self._taken) >= self.shift.slots:
+        if len(self._taken) >= self.member.slots:
             return
         with database.locked(news=False) as c:
             self.member.admit(c, self.scopes, dispatch.enqueue)
@@ -134,7 +123,7 @@ class _Worker:
             self._tried = self._idle and Trials.current(c) is not None
 
     def _take(self, number: int, workflow: str) -> None:
-        lease, name = self.shift.lease, f"job {number}"
+        lease, name = self.member.lease, f"job {number}"
         with suppress(Unreachable):  # the main thread says so
             if (job := persist(lease, partial(self.member.take, number, workflow))) is None:
                 return
@@ -154,7 +143,7 @@ class _Worker:
         """Whether it is still to come. One worker makes it, and the others wait for that."""
         if self._tried:
             return False
-        with self.shift.database.locked(news=False) as c:
+        with self.member.database.locked(news=False) as c:
             if Trials.current(c) or c.scalar(sa.select(sa.exists().where(workers.c.checking))):
                 return True
             c.execute(workers.update().where(workers.c.id == self.member.id).values(checking=True))
@@ -166,12 +155,12 @@ class _Worker:
         crash = self.children.run("together", "queue-try-out")
 
         def done() -> None:
-            with self.shift.database.locked() as c:
+            with self.member.database.locked() as c:
                 c.execute(workers.update().where(workers.c.id == self.member.id).values(checking=False))
                 if crash:
                     failed = Trial(target=None, outcome=Outcome.NOT_VERIFIED, reason=leaks.redact(crash))
                     Trials(of=numbers, trials=(failed,)).keep(c)
 
         with suppress(Unreachable):
-            persist(self.shift.lease, done)
+            persist(self.member.lease, done)
         self._wake.set()
