@@ -43,12 +43,11 @@ _BULLET = re.compile(r"^(?:[-*+•]|\d{1,5}[.)])\s+(?:\[\s?]\s*)?")
 
 @dataclass(frozen=True)
 class Draft:
-    """A job to be. `follows` is the index of an earlier draft, and `after` the number of a job."""
+    """A job to be. `follows` is the index of an earlier draft, which it builds on."""
 
     task: str
     terms: JobSpec
     scope: Sequence[str]
-    after: int | None = None
     follows: int | None = None
     source: str | None = None
 
@@ -97,7 +96,7 @@ class Adder:
         self._keep(start)
         here = request.here.resolve().relative_to(repository.root).as_posix()
         terms = JobSpec(start=start.model_copy(update={"checkout": ""}), settings=values, here=here)
-        return Draft(task, terms, request.settings.scope, self.after, source=start.issue.url if start.issue else None)
+        return Draft(task, terms, request.settings.scope, source=start.issue.url if start.issue else None)
 
     def drafts_of(self, tasks: Sequence[str]) -> list[Draft]:
         first = replace(self, request=replace(self.request, feature=tasks[0])).draft()
@@ -120,9 +119,8 @@ class Adder:
             except (ForgeError, BadInput) as error:
                 log.warning("Issue %s is left out: %s", number, leaks.redact(str(error)))
             else:
-                yield replace(
-                    self, request=replace(request, source_flags=replace(request.source_flags, issue=number))
-                ).draft()
+                flags = replace(request.source_flags, issue=number)
+                yield replace(self, request=replace(request, source_flags=flags)).draft()
 
     def split(self) -> tuple[RunFolder, list[int]]:
         """The planner's run, and the jobs that it proposes. They close no issue, since each is only a part of it."""
@@ -131,7 +129,7 @@ class Adder:
         folder = lifecycle.start(SplitKind(whole.task, *common, repository, start))
         terms = whole.terms.model_copy(update={"start": start.model_copy(update={"issue": None, "branch": None})})
         drafts = [
-            Draft(piece.task, terms, piece.scope, self.after, piece.after - 1 if piece.after else None)
+            Draft(piece.task, terms, piece.scope, piece.after - 1 if piece.after else None)
             for piece in pieces_of(folder)
         ]
         return folder, self.store(drafts, State.PROPOSED)
@@ -152,7 +150,7 @@ class Adder:
                 if id(draft.terms) not in stored:
                     insert = orders.insert().values(terms=draft.terms.model_dump_json()).returning(orders.c.id)
                     stored[id(draft.terms)] = c.execute(insert).scalar_one()
-                after = draft.after if draft.follows is None else first + draft.follows
+                after = self.after if draft.follows is None else first + draft.follows
                 given = {"task": draft.task, "scope": list(draft.scope), "after": after, "source": draft.source}
                 new.append({"id": number, "order_id": stored[id(draft.terms)], **given})
             c.execute(jobs.insert().values(state=state, budget=rows.storable(self.request.budget)), new)

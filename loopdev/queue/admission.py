@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from loopdev.currency import ZERO
 from loopdev.queue import jobs as rows
-from loopdev.queue.jobs import ACTIVE, Money, State
+from loopdev.queue.jobs import ACTIVE, Job, Money, State
 from loopdev.queue.scopes import Scope, Scopes
 from loopdev.queue.tables import jobs
 from loopdev.scorer.stop import Outcome
@@ -27,7 +27,7 @@ def admissible(c: sa.Connection, scopes: Scopes) -> Iterator[tuple[int, Decimal]
     waiting = sa.select(jobs.c.id, jobs.c.budget, jobs.c.spent, jobs.c.scope).order_by(jobs.c.id)
     for number, budget, spent, patterns in c.execute(waiting.where(jobs.c.state == State.QUEUED, free_to_go)).all():
         need, scope = max(ZERO, budget - spent), Scope(patterns)
-        share = share_of(budget, spent, left)
+        share = _share(budget, spent, left)
         if share is None and not may_come_back:
             continue
         if any(scopes.overlap(scope, other) for other in claimed):
@@ -40,7 +40,12 @@ def admissible(c: sa.Connection, scopes: Scopes) -> Iterator[tuple[int, Decimal]
         claimed.add(scope)
 
 
-def share_of(budget: Decimal, spent: Decimal, left: Decimal) -> Decimal | None:
+def fits(job: Job, money: Money) -> bool:
+    """Whether it could start, if the running jobs gave back all that they hold."""
+    return _share(job.budget, job.spent, money.left + money.reserved) is not None
+
+
+def _share(budget: Decimal, spent: Decimal, left: Decimal) -> Decimal | None:
     """What a job would get of `left`, or None if that is too little to go on with."""
     need = max(ZERO, budget - spent)
     return min(need, left) if left >= min(need, budget * LEAST_SHARE) else None

@@ -67,11 +67,9 @@ class Database:
 
     def __str__(self) -> str:
         url = self.engine.url
-        return (
-            (url.database or "none yet")
-            if self.is_sqlite
-            else f"postgresql://{url.host or ''}:{url.port or 5432}/{url.database}"
-        )
+        if self.is_sqlite:
+            return url.database or "none yet"
+        return f"postgresql://{url.host or ''}:{url.port or 5432}/{url.database}"
 
     @property
     def address(self) -> str:
@@ -109,11 +107,13 @@ class Database:
             yield connection
 
     def _prepare(self) -> None:
-        sqlite = self.is_sqlite
         with self.begin() as c:
             if not sa.inspect(c).has_table(queue.name):
-                c.exec_driver_sql("PRAGMA journal_mode=WAL" if sqlite else f"SELECT pg_advisory_xact_lock({_CREATING})")
-                c.exec_driver_sql("BEGIN IMMEDIATE" if sqlite else "SELECT 1")
+                if self.is_sqlite:
+                    c.exec_driver_sql("PRAGMA journal_mode=WAL")
+                    c.exec_driver_sql("BEGIN IMMEDIATE")
+                else:
+                    c.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_CREATING})")
                 tables.schema.create_all(c)
                 if c.scalar(sa.select(queue.c.format)) is None:
                     c.execute(queue.insert().values(format=FORMAT))

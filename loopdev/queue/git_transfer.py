@@ -1,13 +1,10 @@
 """Commits on their way between machines. Each has a ref of its own name on the remote, so none is overwritten."""
 
-import logging
 from dataclasses import dataclass
 
 from loopdev import leaks
 from loopdev.forge.client import Remote
 from loopdev.workspace.git import Git, GitError
-
-log = logging.getLogger(__name__)
 
 REFS = "refs/loopdev/queue"
 STARTS = "start"  # in the place of a run's id, for what jobs start from
@@ -31,13 +28,6 @@ class GitTransfer:
             parent = None if run == STARTS else self.repository.resolve(f"{commit}^")
             specs = [f"{commit}:{REFS}/{run}/{commit}", *([f":{REFS}/{run}/{parent}"] if parent else [])]
             self.repository("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", self.remote, *specs)
-
-    def try_to_send(self, run: str, commit: str) -> None:
-        """Whoever takes the job over can make the commit again from the ledger."""
-        try:
-            self.send(run, commit)
-        except GitError as error:
-            log.warning("%s did not take a commit: %s", self.remote, leaks.redact(str(error)))
 
     def bring(self, run: str, *wanted: str | None) -> None:
         """What `run` has sent, unless all that is `wanted` is here. Raises GitError if something is still missing."""

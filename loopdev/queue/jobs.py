@@ -77,6 +77,11 @@ def one(c: sa.Connection, number: int) -> Job:
     return found[0]
 
 
+def exists(c: sa.Connection, *where: sa.ColumnElement[bool]) -> bool:
+    """Whether any row matches, in whichever table `where` names."""
+    return bool(c.scalar(sa.select(sa.exists().where(*where))))
+
+
 def change(c: sa.Connection, number: int, **values: Any) -> None:
     c.execute(jobs.update().where(jobs.c.id == number).values(values))
 
@@ -100,9 +105,8 @@ class Money:
     @classmethod
     def of(cls, c: sa.Connection) -> "Money":
         most = sa.case((jobs.c.held > jobs.c.spent, jobs.c.held), else_=jobs.c.spent)
-        spent, taken = (
-            each or ZERO for each in c.execute(sa.select(*map(sa.func.sum, (jobs.c.spent, most))).where(CURRENT)).one()
-        )
+        sums = c.execute(sa.select(sa.func.sum(jobs.c.spent), sa.func.sum(most)).where(CURRENT)).one()
+        spent, taken = (each or ZERO for each in sums)
         return cls(c.scalar(sa.select(queue.c.total)), spent, taken - spent)
 
     @property

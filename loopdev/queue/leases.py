@@ -46,9 +46,7 @@ class Member:
     def beat(self) -> bool:
         """False once it has been replaced."""
         with self.database.begin() as c:
-            return bool(
-                c.execute(workers.update().where(workers.c.id == self.id).values(expires=self._expiry)).rowcount
-            )
+            return c.execute(workers.update().where(workers.c.id == self.id).values(expires=self._expiry)).rowcount > 0
 
     def leave(self) -> None:
         with self.database.locked() as c:
@@ -60,7 +58,7 @@ class Member:
         """The workers that have fallen silent. Their jobs keep their money, for DBOS to hand them out again."""
         silent = workers.c.expires < self.database.now
         with self.database.begin() as c:
-            if not c.scalar(sa.select(sa.exists().where(silent) | sa.exists().where(self._untaken))):
+            if not (rows.exists(c, silent) or rows.exists(c, self._untaken)):
                 return []
         with self.database.locked() as c:
             dead = list(c.scalars(workers.delete().where(silent).returning(workers.c.id)))
@@ -81,7 +79,7 @@ class Member:
         """With a new lease. None for a workflow that the queue has given up on."""
         ours = (jobs.c.id == number, jobs.c.workflow == workflow)
         with self.database.locked() as c:
-            if not c.scalar(sa.select(sa.exists().where(workers.c.id == self.id))):
+            if not rows.exists(c, workers.c.id == self.id):
                 rows.release(c, *ours, jobs.c.worker.is_(None))
                 return None
             c.execute(jobs.update().where(*ours).values(worker=self.id, lease=jobs.c.lease + 1, place=None))
@@ -98,8 +96,8 @@ class Member:
             return rows.one(c, job.id)
 
     def _reserve(self, c: sa.Connection, job: Job, cap: Decimal) -> str:
-        run, workflow = job.run, f"job-{job.id}-{secrets.token_hex(8)}"
-        while not run or (not job.run and rows.listed(c, jobs.c.run == run)):
+        run, workflow = job.run or new_id(), f"job-{job.id}-{secrets.token_hex(8)}"
+        while rows.exists(c, jobs.c.run == run, jobs.c.id != job.id):
             run = new_id()
         place = {"workflow": workflow, "lane": self.lane, "expires": self._expiry}
         rows.change(c, job.id, state=State.RUNNING, held=cap, run=run, **place)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from loopdev.currency import ZERO, dollars
 from loopdev.queue import jobs as rows
-from loopdev.queue.admission import share_of
+from loopdev.queue.admission import fits
 from loopdev.queue.database import Database
 from loopdev.queue.jobs import CURRENT, OPEN, SHORT_CHANGED, Job, Money, State
 from loopdev.queue.tables import jobs, pauses, workers
@@ -128,5 +128,4 @@ class Overview:
         return any(job.state == State.QUEUED and self._lacks_money(job) for job in self.jobs)
 
     def _lacks_money(self, job: Job) -> bool:
-        money = self.money
-        return money.total is not None and share_of(job.budget, job.spent, money.left + money.reserved) is None
+        return self.money.total is not None and not fits(job, self.money)

@@ -24,19 +24,19 @@ from loopdev.ledger import folder as folders
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.summary import Summary
 from loopdev.queue import jobs as rows
-from loopdev.queue import local_runs, store, throttle
+from loopdev.queue import local_runs, store
 from loopdev.queue.database import Database, persist
 from loopdev.queue.git_transfer import STARTS, GitTransfer
 from loopdev.queue.job_spec import JobSpec
 from loopdev.queue.jobs import SHORT_CHANGED, Job, State
 from loopdev.queue.store import Dropped, Lease, SharedStore
 from loopdev.queue.tables import jobs, queue
-from loopdev.queue.throttle import SharedThrottle
+from loopdev.queue.throttle import SharedThrottle, place_of
 from loopdev.router.backends.ollama import Ollama
 from loopdev.scorer.stop import Outcome
 from loopdev.settings import Settings
 from loopdev.workspace import known_secrets
-from loopdev.workspace.git import Git
+from loopdev.workspace.git import Git, GitError
 
 log = logging.getLogger(__name__)
 
@@ -106,14 +106,14 @@ class _LeasedJob:
     def _hooks(self, settings: Settings, transfer: GitTransfer) -> QueueHooks:
         def send(commit: str) -> None:
             self.lease.confirm()
-            transfer.try_to_send(str(self.lease.job.run), commit)
+            try:
+                transfer.send(str(self.lease.job.run), commit)
+            except GitError as error:  # whoever takes the job over can make the commit again from the ledger
+                log.warning("%s did not take a commit: %s", transfer.remote, leaks.redact(str(error)))
 
-        turns = SharedThrottle(
-            self.lease, lambda: throttle.place_of(*Ollama(settings).address), settings.ollama_requests
-        )
-        return QueueHooks(
-            partial(SharedStore, self.lease, self.stored, send), turns, foreign=self.lease.database.shared
-        )
+        lease = self.lease
+        turns = SharedThrottle(lease, lambda: place_of(*Ollama(settings).address), settings.ollama_requests)
+        return QueueHooks(partial(SharedStore, lease, self.stored, send), turns, foreign=lease.database.shared)
 
     def _changes(self, ledger: Ledger, settings: Settings) -> Changes:
         """A job that was stuck and is retried gets as many more iterations as its patience."""

@@ -26,9 +26,8 @@ class Scopes:
             return False
         patterns = product(*([each for each in scope if not each.startswith("!")] for scope in (ours, theirs)))
         new = (path for a, b in patterns for path in (*_likely(a, b), *_likely(b, a)))
-        return any(is_within(path, ours) and is_within(path, theirs) for path in new) or not self._within(
-            ours
-        ).isdisjoint(self._within(theirs))
+        share_a_new_file = any(is_within(path, ours) and is_within(path, theirs) for path in new)
+        return share_a_new_file or not self._within(ours).isdisjoint(self._within(theirs))
 
 
 def _likely(place: str, name: str) -> Iterator[str]:

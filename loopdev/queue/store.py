@@ -17,7 +17,7 @@ from loopdev.errors import NotVerified
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import FileStore, MemoryStore, Store
 from loopdev.queue.database import Database, Unreachable, persist
-from loopdev.queue.jobs import Job, State
+from loopdev.queue.jobs import Job, State, exists
 from loopdev.queue.tables import jobs, lines
 from loopdev.scorer.progress import Standing
 
@@ -49,7 +49,7 @@ class Lease:
             raise Dropped(str(error)) from None
 
     def confirm(self) -> None:
-        if not self.do(lambda c: c.scalar(sa.select(sa.exists().where(self.held)))):
+        if not self.do(lambda c: exists(c, self.held)):
             raise Dropped("another worker has taken it over")
 
 

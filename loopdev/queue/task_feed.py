@@ -10,7 +10,7 @@ from loopdev import atomic, text_files
 from loopdev.errors import BadInput
 from loopdev.queue import jobs as rows
 from loopdev.queue.adding import MAX_BYTES, Adder, task_in
-from loopdev.queue.admission import share_of
+from loopdev.queue.admission import fits
 from loopdev.queue.jobs import OPEN, Job, State
 from loopdev.queue.tables import jobs
 from loopdev.scorer.stop import Outcome
@@ -44,23 +44,19 @@ class Feed:
         if last and last[-1].state in OPEN:
             if line and last[-1].source == source and not last[-1].run:  # we died before the line was taken out
                 self._take_out(line)
-            return self._fits(last[-1])
+            with self.adder.database.begin() as c:
+                return last[-1].state == State.RUNNING or fits(last[-1], rows.Money.of(c))
         if not line:
             self._say(f"Waiting for a task in {self.path}. Ctrl-C ends it.")
             return True
         request = replace(self.adder.request, feature=task_in(line))
-        adder = replace(self.adder, request=request, after=self._built_on(last))
-        if adder.after:
-            adder = replace(adder, request=replace(request, base="HEAD", include_dirty=False))
+        if after := self._built_on(last):
+            request = replace(request, base="HEAD", include_dirty=False)
+        adder = replace(self.adder, request=request, after=after)
         adder.store([replace(adder.draft(), source=source)])
         self._take_out(line)
         self._said = ""
         return True
-
-    def _fits(self, job: Job) -> bool:
-        with self.adder.database.begin() as c:
-            money = rows.Money.of(c)
-        return share_of(job.budget, job.spent, money.left + money.reserved) is not None or job.state == State.RUNNING
 
     def _built_on(self, fed: list[Job]) -> int | None:
         repository = self.adder.repository
@@ -73,10 +69,11 @@ class Feed:
     def _take_out(self, line: str) -> None:
         """From the file as it is now, since somebody may have added to it."""
         text, encoding = self._read()
-        if found := next((each for each in _lines(text) if task_in(each) == task_in(line)), None):
-            (kept := _lines(text)).remove(found)
+        lines = _lines(text)
+        if found := next((each for each in lines if task_in(each) == task_in(line)), None):
+            lines.remove(found)
             mark = "\ufeff" if found.startswith("\ufeff") else ""
-            atomic.write(self.path.resolve(), (mark + "".join(kept)).encode(encoding))
+            atomic.write(self.path.resolve(), (mark + "".join(lines)).encode(encoding))
 
     def _say(self, text: str) -> None:
         if text != self._said:

@@ -10,7 +10,7 @@ from functools import cached_property
 import sqlalchemy as sa
 
 from loopdev import progress
-from loopdev.queue.jobs import ACTIVE
+from loopdev.queue.jobs import ACTIVE, exists
 from loopdev.queue.store import Lease
 from loopdev.queue.tables import jobs, pauses
 from loopdev.router.models import Model
@@ -54,7 +54,7 @@ class SharedThrottle(Throttle):
 
         def pause(c: sa.Connection) -> None:
             c.execute(pauses.delete().where(pauses.c.account == account, pauses.c.until < end))
-            if not c.scalar(sa.select(sa.exists().where(pauses.c.account == account))):
+            if not exists(c, pauses.c.account == account):
                 c.execute(pauses.insert().values(account=account, until=end))
 
         self.lease.do(pause, locked=True)

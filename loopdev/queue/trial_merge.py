@@ -33,7 +33,8 @@ def try_out(database: Database, repository: Git) -> None:
     made: list[Trial] = []
     for target, some in by_target.items():
         try:
-            made += filter(None, [_merged(database, repository, target, some)])
+            if trial := _merged(database, repository, target, some):
+                made.append(trial)
         except LoopdevError as error:
             made.append(Trial(target=target, outcome=Outcome.NOT_VERIFIED, reason=leaks.redact(str(error))))
     if any(each.conflicts or each.outcome is not Outcome.READY for each in made):
@@ -54,12 +55,11 @@ def _merged(database: Database, git: Git, target: str | None, some: Sequence[tup
     if len(waiting) < 2:
         return None
     progress.stage(f"Merging {len(waiting)} branches into {target or base[:10]}, on trial")
-    with database.begin() as c:
-        ledgers = {commit: store.ledger_of(store.lines_of(c, job.id)) for commit, (job, _) in waiting.items()}
-    runs = {
-        commit: (ledgers[commit], Recorded(git, terms.start, terms.settings_for(job, database)))
-        for commit, (job, terms) in waiting.items()
-    }
+    runs = {}
+    for commit, (job, terms) in waiting.items():
+        with database.begin() as c:
+            stored = store.lines_of(c, job.id)
+        runs[commit] = store.ledger_of(stored), Recorded(git, terms.start, terms.settings_for(job, database))
     tried = merge.trial_merge(git, before, runs, git.root / some[0][1].here)
     merged = {commit: job.id for commit, (job, _) in waiting.items() if commit not in tried.conflicts}
     changed = {n: {*git.fields("diff", "--name-only", "-z", f"{before}...{commit}")} for commit, n in merged.items()}

@@ -118,7 +118,7 @@ class _Worker:
             return
         with database.locked(news=False) as c:
             self.member.admit(c, self.scopes, dispatch.enqueue)
-            busy = self._taken or c.scalar(sa.select(sa.exists().where(ACTIVE)))
+            busy = self._taken or rows.exists(c, ACTIVE)
             self._idle = not (busy or any(admission.admissible(c, self.scopes)))
             self._tried = self._idle and Trials.current(c) is not None
 
@@ -144,7 +144,7 @@ class _Worker:
         if self._tried:
             return False
         with self.member.database.locked(news=False) as c:
-            if Trials.current(c) or c.scalar(sa.select(sa.exists().where(workers.c.checking))):
+            if Trials.current(c) or rows.exists(c, workers.c.checking):
                 return True
             c.execute(workers.update().where(workers.c.id == self.member.id).values(checking=True))
             numbers = trial_results.ready(c)
