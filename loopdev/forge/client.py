@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -80,7 +80,8 @@ class Forge:
     def of(cls, repository: Git, remote: Remote, *, gitlab: bool = False) -> "Forge":
         """Raises ForgeError, with what to type, unless an installed tool serves `remote`."""
         # A fork's request belongs upstream, which the tool works out.
-        alone, tools = gitlab or len(repository.text("remote").split()) == 1, (GH, GLAB)[gitlab:]
+        alone = gitlab or len(repository.text("remote").split()) == 1
+        tools = (GLAB,) if gitlab else (GH, GLAB)
         for tool in tools if remote.host else ():
             chosen = re.sub(r"^https?://|/$", "", os.environ.get(tool.host_variable, ""))
             if remote.host == chosen or tool.brand in remote.host or (gitlab and GH.brand not in remote.host):
@@ -106,56 +107,43 @@ class Forge:
         """The repository's default one, as `commit` has it. Of several with none the default, none is taken."""
         found = sorted(filter(self.tool.templates.fullmatch, self.repository.files(commit)))
         usual = [path for path in found if re.search(r"(?i)(?:_template|/default)(?:\.\w+)?$", path)]
-        chosen = usual or found[: len(found) == 1]
-        return (
-            self.repository("cat-file", "blob", f"{commit}:{chosen[0]}").decode("utf-8-sig", "replace")
-            if chosen
-            else ""
-        )
-
-    def _command(self, head: str, target: str | None) -> list[str]:
-        """All but the title and the body."""
-        remote = self.remote
-        if self.tool is GH:
-            owner = "" if self.by_address or not remote.host else f"{remote.path.partition('/')[0]}:"
-            words = ["pr", "create", "--head", owner + head, *(["--base", target] if target else [])]
-            address = f"{remote.host}/{remote.path}"
-        else:
-            words = [
-                "mr",
-                "create",
-                "--yes",
-                "--source-branch",
-                head,
-                *(["--target-branch", target] if target else []),
-            ]
-            address = f"{remote.scheme}://{remote.host}/{remote.path}"
-        return [*words, *(["--repo", address] if self.by_address else [])]
+        if not usual and len(found) != 1:
+            return ""
+        return self.repository("cat-file", "blob", f"{commit}:{(usual or found)[0]}").decode("utf-8-sig", "replace")
 
     def open_request(self, head: str, target: str | None, title: str, body: str) -> str:
         """Its address, also where it was opened before."""
-        text: Sequence[str] = ["--body-file", "-"] if self.tool is GH else ["--description", body]
-        done = self._run(*self._command(head, target), "--title", title, *text, stdin=body.encode())
+        remote = self.remote
+        if self.tool is GH:
+            owner = "" if self.by_address or not remote.host else f"{remote.path.partition('/')[0]}:"
+            args = ["pr", "create", "--head", owner + head, "--body-file", "-"]
+            target_flag, project = "--base", f"{remote.host}/{remote.path}"
+        else:
+            args = ["mr", "create", "--yes", "--source-branch", head, "--description", body]
+            target_flag, project = "--target-branch", f"{remote.scheme}://{remote.host}/{remote.path}"
+        if target:
+            args += [target_flag, target]
+        if self.by_address:
+            args += ["--repo", project]
+        done = self._run(*args, "--title", title, stdin=body.encode())
         printed = (done.stdout + done.stderr).decode(errors="replace")
         addresses: list[str] = re.findall(r"https?://\S+/(?:pull|merge_requests)/\d+", printed)
         if old := re.search(r"already\s+exists[^!]*!(\d+)", printed):  # GitLab gives only its number
-            addresses.append(f"{self.remote.scheme}://{self.remote.host}/{self.remote.path}/-/merge_requests/{old[1]}")
+            addresses.append(f"{remote.scheme}://{remote.host}/{remote.path}/-/merge_requests/{old[1]}")
         if done.code != 0 and not (addresses and re.search(r"already\s+exists", printed)):
             raise ForgeError(f"{self.tool.name}: {done.tail[-400:]}")
         return addresses[-1] if addresses else printed.strip().rpartition("\n")[2]
 
     def api(self, path: str, body: object = None, method: str = "POST") -> Any:
         """The JSON of a reply. Without a `body` it is a GET."""
-        sending = (
-            [] if body is None else ["--method", method, "--header", "Content-Type: application/json", "--input", "-"]
-        )
+        sending = ["--method", method, "--header", "Content-Type: application/json", "--input", "-"]
         # Both tools refuse a port after --hostname, and take one from their variable.
         host = (
             {self.tool.host_variable: self.remote.host}
             if self.by_address and self.remote.host not in os.environ.get(self.tool.host_variable, "")
             else {}
         )
-        done = self._run("api", path, *sending, stdin=json.dumps(body).encode(), more=host)
+        done = self._run("api", path, *(() if body is None else sending), stdin=json.dumps(body).encode(), more=host)
         with suppress(ValueError):
             if done.code == 0:
                 return json.loads(done.stdout)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from loopdev import leaks
@@ -53,6 +53,8 @@ class Tracker(ABC):
     """Every method raises ForgeError."""
 
     forge: Forge
+    OPEN: ClassVar[str]  # the state of an open issue
+    COMMENTS: ClassVar[str]  # where its comments are, under its path
 
     def fetch(self, number: int) -> Issue:
         """One that is open, and that nobody else has."""
@@ -73,7 +75,9 @@ class Tracker(ABC):
         found: list[int] = []
         with self._reading():
             for page in range(1, MAX_LISTED // 100 + 1):
-                listed = self.forge.api(f"{self._issues}?labels={quote(label)}&{self._open}&per_page=100&page={page}")
+                listed = self.forge.api(
+                    f"{self._issues}?labels={quote(label)}&state={self.OPEN}&per_page=100&page={page}"
+                )
                 found += (each.get("iid") or each["number"] for each in listed if "pull_request" not in each)
                 if len(listed) < 100:
                     return sorted(found)
@@ -92,8 +96,8 @@ class Tracker(ABC):
                     return False
                 raise
 
-    @abstractmethod
-    def comment(self, issue: Issue, text: str) -> None: ...
+    def comment(self, issue: Issue, text: str) -> None:
+        self.forge.api(f"{self._issues}/{issue.number}/{self.COMMENTS}", {"body": text})
 
     @abstractmethod
     def move(self, issue: Issue, board: str, column: str, leaving: str) -> None: ...
@@ -105,10 +109,6 @@ class Tracker(ABC):
     @property
     @abstractmethod
     def _issues(self) -> str: ...
-
-    @property
-    def _open(self) -> str:
-        return "state=open" if self.forge.tool is GH else "state=opened"
 
     @cached_property
     def _user(self) -> Any:
@@ -134,23 +134,22 @@ class Tracker(ABC):
 
 
 class _GitHub(Tracker):
+    OPEN, COMMENTS = "open", "comments"
+
     @property
     def _issues(self) -> str:
         return f"repos/{self.forge.remote.path if self.forge.by_address else '{owner}/{repo}'}/issues"
-
-    def comment(self, issue: Issue, text: str) -> None:
-        self.forge.api(f"{self._issues}/{issue.number}/comments", {"body": text})
 
     def move(self, issue: Issue, board: str, column: str, leaving: str) -> None:
         if not (named := re.fullmatch(r"([\w.-]+)/(\d{1,9})", board)):
             raise ForgeError(f"on GitHub, `board` is a project's OWNER/NUMBER, and not {board!r}")
         with self._reading():
-            project = self._ask(_STATUS, owner=named[1], number=int(named[2]))["repositoryOwner"]["projectV2"]
+            project = self._graphql(_STATUS, owner=named[1], number=int(named[2]))["repositoryOwner"]["projectV2"]
             options = {each["name"].lower(): each["id"] for each in project["field"]["options"]}
             if not (option := options.get(column.lower()) or options.get(f"in {column.lower()}")):
                 raise ForgeError(f"it has no column {column!r}. Name its columns in `board_columns`")
-            item = self._ask(_ADD, project=project["id"], issue=issue.node)["addProjectV2ItemById"]["item"]["id"]
-            self._ask(_SET, project=project["id"], item=item, field=project["field"]["id"], option=option)
+            item = self._graphql(_ADD, project=project["id"], issue=issue.node)["addProjectV2ItemById"]["item"]["id"]
+            self._graphql(_SET, project=project["id"], item=item, field=project["field"]["id"], option=option)
 
     def _assign(self, issue: Issue) -> list[str]:
         path, me = f"{self._issues}/{issue.number}/assignees", {"assignees": [self._me]}
@@ -160,26 +159,24 @@ class _GitHub(Tracker):
             self._check_free(others)
         return holders
 
-    def _ask(self, query: str, **variables: object) -> Any:
+    def _graphql(self, query: str, **variables: object) -> Any:
         return self.forge.api("graphql", {"query": query, "variables": variables})["data"]
 
 
 class _GitLab(Tracker):
+    OPEN, COMMENTS = "opened", "notes"
+
     @property
     def _issues(self) -> str:
         return f"projects/{quote(self.forge.remote.path, safe='') if self.forge.by_address else ':fullpath'}/issues"
-
-    def comment(self, issue: Issue, text: str) -> None:
-        self.forge.api(f"{self._issues}/{issue.number}/notes", {"body": text})
 
     def move(self, issue: Issue, board: str, column: str, leaving: str) -> None:
         """A column of its boards is a label."""
         self.forge.api(f"{self._issues}/{issue.number}", {"add_labels": column, "remove_labels": leaving}, "PUT")
 
     def _assign(self, issue: Issue) -> list[str]:
-        return self._holders(
-            self.forge.api(f"{self._issues}/{issue.number}", {"assignee_ids": [self._user["id"]]}, "PUT")
-        )
+        me = {"assignee_ids": [self._user["id"]]}
+        return self._holders(self.forge.api(f"{self._issues}/{issue.number}", me, "PUT"))
 
 
 def tracker_of(forge: Forge) -> Tracker:
