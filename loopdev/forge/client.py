@@ -138,12 +138,10 @@ class Forge:
         """The JSON of a reply. Without a `body` it is a GET."""
         sending = ["--method", method, "--header", "Content-Type: application/json", "--input", "-"]
         # Both tools refuse a port after --hostname, and take one from their variable.
-        host = (
-            {self.tool.host_variable: self.remote.host}
-            if self.by_address and self.remote.host not in os.environ.get(self.tool.host_variable, "")
-            else {}
-        )
-        done = self._run("api", path, *(() if body is None else sending), stdin=json.dumps(body).encode(), more=host)
+        variable, host = self.tool.host_variable, self.remote.host
+        already_set = re.match(rf"(https?://)?{re.escape(host)}([:/]|$)", os.environ.get(variable, ""))
+        more = {variable: host} if self.by_address and not already_set else {}
+        done = self._run("api", path, *(() if body is None else sending), stdin=json.dumps(body).encode(), more=more)
         with suppress(ValueError):
             if done.code == 0:
                 return json.loads(done.stdout)
