@@ -23,10 +23,10 @@ def start_run(args: Sequence[str], home: Path, run_dir: Path | None, *, as_json:
     path = run_dir.absolute() if run_dir else home / folders.RUNS / folders.new_id()
     new = not path.exists()
     folders.make(path)
-    at = args.index("--detach")
-    start(
-        [*(args[:at]), *(() if run_dir else ("--run-dir", str(path))), *args[at:]], path, as_json=as_json, discard=new
-    )
+    if not run_dir:
+        at = args.index("--detach")
+        args = [*args[:at], "--run-dir", str(path), *args[at:]]
+    start(args, path, as_json=as_json, discard=new)
 
 
 def start(args: Sequence[str], path: Path, *, as_json: bool, discard: bool = False) -> NoReturn:

@@ -38,14 +38,13 @@ def calibrate(
     models = calibration.models(named or ())
     try:
         calibration.run(models)
-        outcome = max(
-            (e.outcome for e in calibration.stopped.values()), key=lambda o: o.exit_code, default=Outcome.READY
-        )
+        outcomes = [ended.outcome for ended in calibration.stopped.values()]
+        outcome = max(outcomes, key=lambda each: each.exit_code, default=Outcome.READY)
     except KeyboardInterrupt:
         outcome = Outcome.INTERRUPTED
     results, rows = [], [["model", "solved", "seconds each", "cost"]]
     for model in models:
-        turns, ended = list(calibration.of(model)), calibration.stopped.get(str(model))
+        turns, ended = list(calibration.turns_of(model)), calibration.stopped.get(str(model))
         solved, seconds, usd = (sum(getattr(turn, name) for turn in turns) for name in ("right", "seconds", "usd"))
         figures = {"units": len(turns), "solved": solved, "seconds": round(seconds, 1), "cost_usd": round(usd, 6)}
         results.append({"model": str(model), **figures, "stopped": ended and ended.reason})

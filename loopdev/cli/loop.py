@@ -57,10 +57,8 @@ def run(
     from loopdev.jobs.workflow import files
 
     home = options.project_root()
-    loop, limits = (
-        files.load(files.find(home, name)),
-        settings.of({"budget": budget, "max_iters": iterations}, "--{flag}"),
-    )
+    loop = files.load(files.find(home, name))
+    limits = settings.of({"budget": budget, "max_iters": iterations}, "--{flag}")
     flags = {"scope": scope, "env_file": env_file, "python": python, "on_finish": on_finish, "wait": wait or None}
 
     from loopdev.cli import background
@@ -137,9 +135,9 @@ def restore(run: options.Run = None, as_json: options.Json = False) -> None:
     if as_json:
         output.print_json({"format": 1, "run": folder.ledger.started.run, "restored": restored})
     elif restored:
-        output.say(
-            "".join(f"restored {path}\n" for path in restored) + f"The work is kept as {finish.ref(folder, 'work')}"
-        )
+        for path in restored:
+            output.say(f"restored {path}")
+        output.say(f"The work is kept as {finish.ref(folder, 'work')}")
     else:
         output.say("Your checkout holds none of that run's edits.")
 

@@ -55,17 +55,12 @@ def merge(
             if not as_json:
                 output.list_problems(plan.again.report, details=True)
             reasons = "; ".join(plan.again.score.reasons)
-            end(
-                verdict(plan.again.score),
-                f"together with {plan.target} it does not pass: {reasons}. Nothing was merged",
-            )
+            why = f"together with {plan.target} it does not pass: {reasons}. Nothing was merged"
+            end(verdict(plan.again.score), why)
         if plan.after != plan.before:
             if not (yes or _agreed(plan, folder.ledger.started.task)):
-                end(
-                    Outcome.NEEDS_INPUT,
-                    "nobody agreed, so nothing was merged",
-                    shlex.join(["loopdev", "merge", folder.name]),
-                )
+                again = shlex.join(["loopdev", "merge", folder.name])
+                end(Outcome.NEEDS_INPUT, "nobody agreed, so nothing was merged", again)
             plan.land()
         folder.ledger.step("merged", lambda: plan.target, str)
     remote = plan.repository.config(f"branch.{plan.target}.remote")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 from typer import Argument, Option
@@ -231,8 +231,7 @@ def _done(verb: str, database: "Database", numbers: Sequence[int], *, as_json: b
         output.say(f"{verb} {queue_table.named(numbers)}.\nNext    {seen.next_command}")
 
 
-def _split(adder: "Adder", *, yes: bool, as_json: bool) -> None:
-    from loopdev.ledger.summary import Summary
+def _split(adder: "Adder", *, yes: bool, as_json: bool) -> NoReturn:
     from loopdev.queue import jobs
 
     folder, numbers = adder.split()
@@ -244,7 +243,7 @@ def _split(adder: "Adder", *, yes: bool, as_json: bool) -> None:
     for job in proposed:
         after = f", after job {job.after}" if job.after else ""
         typer.echo(live.harmless(f"\nJob {job.id}{after}, in {' '.join(job.scope)}:\n{job.task}"), err=True)
-    for said in Summary.of(folder.ledger).self_reviews:
+    for said in folder.summary().self_reviews:
         typer.echo(live.harmless(f"\nThe planner, of its own work: {said}"), err=True)
     spent, each = folder.ledger.spent, adder.request.budget
     typer.echo(f"\nThat plan cost {dollars(spent)}. Each of its jobs may spend {dollars(each)}.", err=True)

@@ -93,7 +93,7 @@ class Calibration:
                 history.keep(self.name, [Episode(role=Role.CODE, turns=tuple(each)) for each in self.turns.values()])
                 log.info("  %s, in %.0f s", "solved" if turns[0].right else "not solved", turns[0].seconds)
 
-    def of(self, model: Model) -> Iterator[Turn]:
+    def turns_of(self, model: Model) -> Iterator[Turn]:
         return (turn for turns in self.turns.values() for turn in turns if turn.model == str(model))
 
     def _try(self, model: Model, exercise: Exercise, run_dir: Path) -> tuple[Ended, list[Turn]]:

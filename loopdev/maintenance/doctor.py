@@ -78,14 +78,12 @@ def _models(settings: Settings) -> Iterator[Diagnosis]:
     try:
         roles = Pipeline.of("moderate").roles
         routing, _ = preflight.route(roles, (), settings, Decimal(2) if settings.budget is None else settings.budget)
-        yield Diagnosis(
-            "models", "ok", ", ".join(f"{role} {routing.routes[role].ladder[0]}" for role in (Role.DESIGN, Role.CODE))
-        )
+        chosen = (f"{role} {routing.routes[role].ladder[0]}" for role in (Role.DESIGN, Role.CODE))
+        yield Diagnosis("models", "ok", ", ".join(chosen))
     except BadInput as error:
-        nothing = str(error).startswith("no model is reachable")
-        problem, _, fix = (
-            ("no model is reachable", "", "loopdev setup") if nothing else str(error).partition(". Type: ")
-        )
+        problem, _, fix = str(error).partition(". Type: ")
+        if problem.startswith("no model is reachable"):
+            problem, fix = "no model is reachable", "loopdev setup"
         yield Diagnosis("models", "problem", problem, fix)
 
 
@@ -142,13 +140,9 @@ def _project(repository: Git, settings: Settings, here: Path) -> Iterator[Diagno
 def _tests(gate: Gate, project: Project) -> Diagnosis:
     run = gate.suite.base
     if found := gate.missing_modules():
-        return Diagnosis(
-            "tests",
-            "problem" if found.fatal else "warning",
-            f"{found.where}: {found.error}",
-            project.toolchain.install_command,
-        )
-    see = project.toolchain.test_command([*filter(None, [project.folder])], here=True)
+        detail = f"{found.where}: {found.error}"
+        return Diagnosis("tests", "problem" if found.fatal else "warning", detail, project.toolchain.install_command)
+    see = project.toolchain.test_command([project.folder] if project.folder else [], here=True)
     if run.stopped:
         return Diagnosis("tests", "problem", f"they do not run: {run.stopped[-300:]}", see)
     if RUNNER in run.broken:
