@@ -58,7 +58,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "schema": schema.schema,
 }
 GROUPS = {"loop": (loop.ABOUT, loop.COMMANDS), "queue": (queue.ABOUT, queue.COMMANDS)}
-INTERNAL: dict[str, Callable[..., None]] = {"queue-take": worker.take, "queue-try-out": worker.try_out}
+INTERNAL: dict[str, Callable[..., None]] = {"queue-take": worker.take, "queue-try-out": worker.merge_on_trial}
 
 
 def _application(commands: Mapping[str, Callable[..., None]], about: str | None = None) -> typer.Typer:

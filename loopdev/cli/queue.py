@@ -72,7 +72,7 @@ def add(
         if split:
             _split(adder, yes=yes, as_json=as_json)
         drafts = adder.drafts_of(tasks) if file else [adder.draft()] if label is None else list(adder.labelled(label))
-        for note in drafts[0].terms.start.notes if drafts else ():
+        for note in drafts[0].spec.start.notes if drafts else ():
             typer.echo(live.harmless(note), err=True)
         _done("Added", database, adder.store(drafts), as_json=as_json)
 

@@ -54,21 +54,21 @@ def work(
     with Database.open(repository, chosen.database) as database:
         with database.begin() as c:
             jobs.check_repository(c, repository, database)
-        total, interrupted, stays = jobs.set_total(database, total), False, lambda: stay
+        total, interrupted, on_idle = jobs.set_total(database, total), False, lambda: stay
         if continuous:
             from loopdev.queue.adding import Adder
-            from loopdev.queue.task_feed import Feed
+            from loopdev.queue.task_feed import TaskFeed
 
             own = settings.load(repository.root, {}).budget
             each = chosen.model_copy(update={"budget": min(total, TASK_BUDGET if own is None else own)})
             adder = Adder(database, repository, continuous.asked.to_request(each, continuous.workspace))
-            (feed := Feed(continuous.file or Path("queue.txt"), adder)).offer()
-            stays = feed.stays
+            (feed := TaskFeed(continuous.file or Path("queue.txt"), adder)).add_next()
+            on_idle = feed.on_idle
         log.info("Working on %s at once, under the queue's total of %s.", counted(slots, "job"), dollars(total))
         address = {"database": database.address if database.shared else None}
         variables = _as_variables(chosen.model_copy(update=address))
         try:
-            worker.work(database, repository, slots, chosen.lease, variables, stays)
+            worker.work(database, repository, slots, chosen.lease, variables, on_idle)
         except KeyboardInterrupt:
             interrupted = True
         except Unreachable as error:
@@ -88,12 +88,12 @@ def take(number: int, lease: int) -> None:
         run_job.take(database, repository, number, lease, chosen.lease)
 
 
-def try_out() -> None:
+def merge_on_trial() -> None:
     """Internal: the trial merge."""
     from loopdev.queue import trial_merge
 
     with _as_a_child() as (database, repository, _):
-        trial_merge.try_out(database, repository)
+        trial_merge.run(database, repository)
 
 
 @contextmanager

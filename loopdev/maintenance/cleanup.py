@@ -59,8 +59,8 @@ def _snapshot(repository: Git, run: Summary) -> Iterator[Leftover]:
         return
 
     def remove() -> None:
-        orders = repository("for-each-ref", "--format=delete %(refname)", refs)
-        repository("update-ref", "--stdin", stdin=orders)
+        deletions = repository("for-each-ref", "--format=delete %(refname)", refs)
+        repository("update-ref", "--stdin", stdin=deletions)
         shutil.rmtree(Handover(repository, name, ()).originals, ignore_errors=True)
 
     if run.ended and run.ended.outcome is Outcome.READY:

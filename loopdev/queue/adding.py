@@ -46,7 +46,7 @@ class Draft:
     """A job to be. `follows` is the index of an earlier draft, which it builds on."""
 
     task: str
-    terms: JobSpec
+    spec: JobSpec
     scope: Sequence[str]
     follows: int | None = None
     source: str | None = None
@@ -93,10 +93,10 @@ class Adder:
         if leaks.find(repr([values.get("checks"), values.get("test_command")])):
             raise BadInput("a command of --check or --test-command holds a secret, and none is stored. Use --env.")
         start = self._with_tests(task, start)
-        self._keep(start)
+        self._pin_start(start)
         here = request.here.resolve().relative_to(repository.root).as_posix()
-        terms = JobSpec(start=start.model_copy(update={"checkout": ""}), settings=values, here=here)
-        return Draft(task, terms, request.settings.scope, source=start.issue.url if start.issue else None)
+        spec = JobSpec(start=start.model_copy(update={"checkout": ""}), settings=values, here=here)
+        return Draft(task, spec, request.settings.scope, source=start.issue.url if start.issue else None)
 
     def drafts_of(self, tasks: Sequence[str]) -> list[Draft]:
         first = replace(self, request=replace(self.request, feature=tasks[0])).draft()
@@ -125,11 +125,11 @@ class Adder:
     def split(self) -> tuple[RunFolder, list[int]]:
         """The planner's run, and the jobs that it proposes. They close no issue, since each is only a part of it."""
         whole, request, repository = self.draft(), self.request, self.repository
-        common, start = (request.budget, request.settings, repository.root, request.models), whole.terms.start
+        common, start = (request.budget, request.settings, repository.root, request.models), whole.spec.start
         folder = lifecycle.start(SplitKind(whole.task, *common, repository, start))
-        terms = whole.terms.model_copy(update={"start": start.model_copy(update={"issue": None, "branch": None})})
+        spec = whole.spec.model_copy(update={"start": start.model_copy(update={"issue": None, "branch": None})})
         drafts = [
-            Draft(piece.task, terms, piece.scope, piece.after - 1 if piece.after else None)
+            Draft(piece.task, spec, piece.scope, piece.after - 1 if piece.after else None)
             for piece in pieces_of(folder)
         ]
         return folder, self.store(drafts, State.PROPOSED)
@@ -140,19 +140,19 @@ class Adder:
             return []
         if len(drafts) > 1 and self.request.source_flags.branch:
             raise BadInput("--branch names one job's branch, so it cannot go with several jobs.")
-        root = self.repository.text("rev-list", "--max-parents=0", drafts[0].terms.start.base).split()[-1]
+        root = self.repository.text("rev-list", "--max-parents=0", drafts[0].spec.start.base).split()[-1]
         with self.database.locked() as c:
             c.execute(queue.update().where(queue.c.root.is_(None)).values(root=root))
             first, stored, new = (c.scalar(sa.select(sa.func.max(jobs.c.id))) or 0) + 1, dict[int, int](), []
             for number, draft in enumerate(drafts, first):
-                if draft.terms.start.issue:
-                    _check_new(c, draft.terms.start.issue.url)
-                if id(draft.terms) not in stored:
-                    insert = orders.insert().values(terms=draft.terms.model_dump_json()).returning(orders.c.id)
-                    stored[id(draft.terms)] = c.execute(insert).scalar_one()
+                if draft.spec.start.issue:
+                    _check_new(c, draft.spec.start.issue.url)
+                if id(draft.spec) not in stored:
+                    insert = orders.insert().values(terms=draft.spec.model_dump_json()).returning(orders.c.id)
+                    stored[id(draft.spec)] = c.execute(insert).scalar_one()
                 after = self.after if draft.follows is None else first + draft.follows
                 given = {"task": draft.task, "scope": list(draft.scope), "after": after, "source": draft.source}
-                new.append({"id": number, "order_id": stored[id(draft.terms)], **given})
+                new.append({"id": number, "order_id": stored[id(draft.spec)], **given})
             c.execute(jobs.insert().values(state=state, budget=rows.storable(self.request.budget)), new)
         return list(range(first, first + len(drafts)))
 
@@ -184,16 +184,16 @@ class Adder:
             raise BadInput(f"--tests: {', '.join(start.tests)} seems to hold a secret. Use a placeholder there.")
         return start.model_copy(update={"tests_from": commit})
 
-    def _keep(self, start: Start) -> None:
+    def _pin_start(self, start: Start) -> None:
         """Where git does not collect it, and where every worker finds it."""
         commit = start.tests_from or start.base
-        travel = GitTransfer.of(self.repository, start.target, start.remote, shared=self.database.shared)
-        if self.database.shared and not travel.remote:
+        transfer = GitTransfer.of(self.repository, start.target, start.remote, shared=self.database.shared)
+        if self.database.shared and not transfer.remote:
             log.warning("The repository has no remote, so only workers in this very clone can take the job.")
         try:
-            if travel.remote:
-                publish.compared(self.repository, travel.remote, start.base)
-            travel.send(STARTS, commit)
+            if transfer.remote:
+                publish.compared(self.repository, transfer.remote, start.base)
+            transfer.push(STARTS, commit)
         except (GitError, ForgeError) as error:
             raise BadInput(f"other workers could not get the job's start: {leaks.redact(str(error))}") from None
         with suppress(GitError):  # another `add` is writing the same ref

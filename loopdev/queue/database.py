@@ -49,7 +49,7 @@ class Database:
 
         `wait` is the lease of a worker, for one of its processes.
         """
-        url = _url(address) if address else _own(repository, create=create)
+        url = _url(address) if address else _default_url(repository, create=create)
         if url.get_backend_name() == "sqlite":
             engine = sa.create_engine(url, connect_args={"timeout": 30})
         else:
@@ -58,7 +58,7 @@ class Database:
         database = cls(engine, shared=bool(address))
         try:
             try:
-                persist(wait, database._prepare)
+                with_retries(wait, database._prepare)
             except Unreachable as error:
                 raise BadInput(f"{error} Nothing was spent.") from None
             yield database
@@ -100,10 +100,10 @@ class Database:
             raise Unreachable(f"the queue's database, {self}, cannot be used: {cause.rstrip('.')}.") from None
 
     @contextmanager
-    def locked(self, *, news: bool = True) -> Iterator[sa.Connection]:
-        """One of these at a time, among all workers. With `news`, each of them looks at the queue again."""
+    def locked(self, *, notify: bool = True) -> Iterator[sa.Connection]:
+        """One of these at a time, among all workers. With `notify`, each of them looks at the queue again."""
         with self.begin() as connection:
-            connection.execute(queue.update().values(turn=queue.c.turn + int(news)))
+            connection.execute(queue.update().values(turn=queue.c.turn + int(notify)))
             yield connection
 
     def _prepare(self) -> None:
@@ -123,12 +123,12 @@ class Database:
                 )
 
 
-def persist(lease: float, deed: Callable[[], T]) -> T:
-    """Through a restart of the database. `deed` must be safe to repeat, since a commit's answer can be lost."""
+def with_retries(lease: float, action: Callable[[], T]) -> T:
+    """Through a restart of the database. `action` must be safe to repeat, since a commit's answer can be lost."""
     deadline, warned = time.monotonic() + PATIENCE * lease, False
     while True:
         try:
-            return deed()
+            return action()
         except Unreachable as error:
             if time.monotonic() >= deadline:
                 raise
@@ -138,7 +138,7 @@ def persist(lease: float, deed: Callable[[], T]) -> T:
             time.sleep(0.5)
 
 
-def _own(repository: Git, *, create: bool) -> sa.URL:
+def _default_url(repository: Git, *, create: bool) -> sa.URL:
     """Where `git clean` does not reach, and no clone can bring one."""
     file = repository.folder / "loopdev" / "queue.db"
     if create:

@@ -12,7 +12,7 @@ STARTS = "start"  # in the place of a run's id, for what jobs start from
 
 @dataclass(frozen=True)
 class GitTransfer:
-    """With no `remote`, all workers share one repository, and nothing travels."""
+    """With no `remote`, all workers share one repository, and nothing is pushed or fetched."""
 
     repository: Git
     remote: str | None
@@ -22,15 +22,15 @@ class GitTransfer:
         remote = Remote.of(repository, target, chosen) if shared else None
         return cls(repository, remote.name if remote else None)
 
-    def send(self, run: str, commit: str) -> None:
+    def push(self, run: str, commit: str) -> None:
         """Its parent's ref goes, since its own keeps both. Raises GitError."""
         if self.remote:
             parent = None if run == STARTS else self.repository.resolve(f"{commit}^")
             specs = [f"{commit}:{REFS}/{run}/{commit}", *([f":{REFS}/{run}/{parent}"] if parent else [])]
             self.repository("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", self.remote, *specs)
 
-    def bring(self, run: str, *wanted: str | None) -> None:
-        """What `run` has sent, unless all that is `wanted` is here. Raises GitError if something is still missing."""
+    def fetch(self, run: str, *wanted: str | None) -> None:
+        """What `run` has pushed, unless all that is `wanted` is here. Raises GitError if something is still missing."""
         git, needed, problem = self.repository, [commit for commit in wanted if commit], ""
         if self.remote and not (needed and all(map(git.has, needed))):
             try:

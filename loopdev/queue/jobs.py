@@ -16,7 +16,7 @@ from loopdev.scorer.stop import Outcome
 from loopdev.workspace.git import Git
 
 MAX_ID = 2**31 - 1
-SHORT_CHANGED = "all that the queue had left for it was"  # the reason of a job that got less than its budget
+UNDERFUNDED = "all that the queue had left for it was"  # the reason of a job that got less than its budget
 
 
 class State(StrEnum):

@@ -15,7 +15,7 @@ from loopdev.queue.tables import jobs
 from loopdev.workspace.git import Git
 
 
-def folder_at(path: Path, stored: list[bytes]) -> None:
+def mirror_run(path: Path, stored: list[bytes]) -> None:
     if not path.exists():
         folders.make(path)
     store.mirror(path / LEDGER, stored)
@@ -28,15 +28,15 @@ def fetch(database: Database, repository: Git, numbers: Sequence[int]) -> list[i
         wanted = rows.chosen(c, numbers, jobs.c.lines > 0)
     for job in wanted:
         with database.begin() as c:
-            terms, stored = JobSpec.of(c, job), store.lines_of(c, job.id)
+            spec, stored = JobSpec.of(c, job), store.lines_of(c, job.id)
         if not (job.run and stored):
             raise BadInput(f"job {job.id} has no run yet.")
-        transfer, path = terms.transfer(repository, database), repository.root / folders.RUNS / job.run
-        transfer.bring(STARTS, terms.start.base)
-        transfer.bring(job.run, job.commit)
+        transfer, path = spec.transfer(repository, database), repository.root / folders.RUNS / job.run
+        transfer.fetch(STARTS, spec.start.base)
+        transfer.fetch(job.run, job.commit)
         if job.branch and job.commit and not job.workflow:
             repository.moved(f"refs/heads/{job.branch}", job.commit, None)
         if not (path.exists() and folders.is_running(path)):
-            folder_at(path, stored)
+            mirror_run(path, stored)
             RunFolder.read(path).render()
     return [job.id for job in wanted]

@@ -13,7 +13,7 @@ from loopdev.currency import ZERO, dollars
 from loopdev.queue import jobs as rows
 from loopdev.queue.admission import fits
 from loopdev.queue.database import Database
-from loopdev.queue.jobs import CURRENT, OPEN, SHORT_CHANGED, Job, Money, State
+from loopdev.queue.jobs import CURRENT, OPEN, UNDERFUNDED, Job, Money, State
 from loopdev.queue.tables import jobs, pauses, workers
 from loopdev.queue.trial_results import Trial, Trials
 from loopdev.scorer.stop import Outcome
@@ -91,7 +91,7 @@ class Overview:
             return f"loopdev queue work --budget {need.quantize(Decimal('0.01'), ROUND_UP)}"
         if due:
             return "loopdev queue status" if self.workers else "loopdev queue work"
-        if spent := [j for j in self.jobs if j.state == Outcome.BUDGET and not j.reason.startswith(SHORT_CHANGED)]:
+        if spent := [j for j in self.jobs if j.state == Outcome.BUDGET and not j.reason.startswith(UNDERFUNDED)]:
             return f"loopdev queue retry {spent[0].id} --budget {max(2 * spent[0].budget, Decimal('0.50')):.2f}"
         if self.counts.keys() - {Outcome.READY, State.CANCELLED, State.QUEUED}:
             return "loopdev queue retry"

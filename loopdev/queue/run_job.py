@@ -25,10 +25,10 @@ from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.summary import Summary
 from loopdev.queue import jobs as rows
 from loopdev.queue import local_runs, store
-from loopdev.queue.database import Database, persist
+from loopdev.queue.database import Database, with_retries
 from loopdev.queue.git_transfer import STARTS, GitTransfer
 from loopdev.queue.job_spec import JobSpec
-from loopdev.queue.jobs import SHORT_CHANGED, Job, State
+from loopdev.queue.jobs import UNDERFUNDED, Job, State
 from loopdev.queue.store import Dropped, Lease, SharedStore
 from loopdev.queue.tables import jobs, queue
 from loopdev.queue.throttle import SharedThrottle, place_of
@@ -48,16 +48,16 @@ def take(database: Database, repository: Git, number: int, lease: int, seconds: 
     def read() -> _LeasedJob:
         with database.begin() as c:
             job = replace(rows.one(c, number), lease=lease)
-            first, stored = rows.one(c, job.after) if job.after else None, store.lines_of(c, number)
-            return _LeasedJob(Lease(database, job, seconds), repository, JobSpec.of(c, job), stored, first)
+            parent, stored = rows.one(c, job.after) if job.after else None, store.lines_of(c, number)
+            return _LeasedJob(Lease(database, job, seconds), repository, JobSpec.of(c, job), stored, parent)
 
-    held = (taking := persist(seconds, read)).lease
+    held = (leased := with_retries(seconds, read)).lease
     try:
         try:
             held.confirm()
             if held.job.state == State.CANCELLED:
                 return
-            ledger = taking.run()
+            ledger = leased.run()
         except LoopdevError as error:
             _end(held, state=Outcome.FAILED, reason=leaks.redact(str(error)))
         else:
@@ -68,13 +68,13 @@ def take(database: Database, repository: Git, number: int, lease: int, seconds: 
 
 @dataclass(frozen=True)
 class _LeasedJob:
-    """`first` is the job that it builds on."""
+    """`parent` is the job that it builds on."""
 
     lease: Lease
     repository: Git
-    terms: JobSpec
+    spec: JobSpec
     stored: list[bytes]
-    first: Job | None
+    parent: Job | None
 
     def run(self) -> Ledger:
         job, database, repository = self.lease.job, self.lease.database, self.repository
@@ -82,38 +82,38 @@ class _LeasedJob:
         ledger, path = store.ledger_of(self.stored), repository.root / folders.RUNS / job.run
         if ledger.ended and ledger.ended.outcome is not Outcome.INTERRUPTED and len(self.stored) > job.retried:
             return ledger  # its last worker died before it could say so
-        settings, transfer = self.terms.settings_for(job, database), self.terms.transfer(repository, database)
-        start, here, hooks = self._start(transfer), repository.root / self.terms.here, self._hooks(settings, transfer)
-        self._end_the_replaced(path)
+        settings, transfer = self.spec.settings_for(job, database), self.spec.transfer(repository, database)
+        start, here, hooks = self._start(transfer), repository.root / self.spec.here, self._hooks(settings, transfer)
+        self._kill_replaced_process(path)
         if not self.stored:
             request = FeatureRequest(job.task, job.held, settings, start.model_flags, here=here)
             return lifecycle.start(FeatureKind.of(request, repository, start), path, hooks).ledger
-        transfer.bring(job.run)
-        local_runs.folder_at(path, self.stored)
+        transfer.fetch(job.run)
+        local_runs.mirror_run(path, self.stored)
         return lifecycle.resume(kind_named, path, self._changes(ledger, settings), here, hooks).ledger
 
     def _start(self, transfer: GitTransfer) -> Start:
-        job, start, first = self.lease.job, self.terms.start, self.first
-        transfer.bring(STARTS, start.base, start.tests_from)
+        job, start, parent = self.lease.job, self.spec.start, self.parent
+        transfer.fetch(STARTS, start.base, start.tests_from)
         own = {"job": job.id, "branch": start.branch or f"feat/{slug(job.task)}-job{job.id}"}
-        if first and first.run:
-            transfer.bring(first.run, first.commit)
-            onto = first.pushed and first.pushed.partition("/")[2]
-            note = f"It builds on job {first.id}, {first.branch}."
-            own |= {"base": first.commit, "fork": None, "onto": onto, "notes": (note,)}
+        if parent and parent.run:
+            transfer.fetch(parent.run, parent.commit)
+            onto = parent.pushed and parent.pushed.partition("/")[2]
+            note = f"It builds on job {parent.id}, {parent.branch}."
+            own |= {"base": parent.commit, "fork": None, "onto": onto, "notes": (note,)}
         return start.model_copy(update=own)
 
     def _hooks(self, settings: Settings, transfer: GitTransfer) -> QueueHooks:
-        def send(commit: str) -> None:
+        def push(commit: str) -> None:
             self.lease.confirm()
             try:
-                transfer.send(str(self.lease.job.run), commit)
+                transfer.push(str(self.lease.job.run), commit)
             except GitError as error:  # whoever takes the job over can make the commit again from the ledger
                 log.warning("%s did not take a commit: %s", transfer.remote, leaks.redact(str(error)))
 
         lease = self.lease
         turns = SharedThrottle(lease, lambda: place_of(*Ollama(settings).address), settings.ollama_requests)
-        return QueueHooks(partial(SharedStore, lease, self.stored, send), turns, foreign=lease.database.shared)
+        return QueueHooks(partial(SharedStore, lease, self.stored, push), turns, foreign=lease.database.shared)
 
     def _changes(self, ledger: Ledger, settings: Settings) -> Changes:
         """A job that was stuck and is retried gets as many more iterations as its patience."""
@@ -126,7 +126,7 @@ class _LeasedJob:
             flags={"wait": True},
         )
 
-    def _end_the_replaced(self, path: Path) -> None:
+    def _kill_replaced_process(self, path: Path) -> None:
         """A paused process of an earlier lease, in this same clone, still holds the run's folder and worktree."""
         if not (path.exists() and folders.is_running(path)):
             return
@@ -144,7 +144,7 @@ def _record(lease: Lease, run: Summary) -> None:
     if ended.outcome is Outcome.INTERRUPTED:
         return
     short = ended.outcome is Outcome.BUDGET and run.budget < job.budget
-    reason = f"{SHORT_CHANGED} {dollars(run.budget)}" if short else ended.reason
+    reason = f"{UNDERFUNDED} {dollars(run.budget)}" if short else ended.reason
     reason = ended.unpublished if ended.outcome is Outcome.READY else reason
     facts = ended.model_dump(include={"branch", "commit", "pushed", "pull_request"})
     _end(lease, state=ended.outcome, reason=reason, score=run.score and run.score.aggregate, **facts)
@@ -158,4 +158,4 @@ def _end(lease: Lease, *, state: Outcome, **facts: object) -> None:
         rows.release(c, lease.held, *wanted, state=state, **facts)
         c.execute(queue.update().values(turn=queue.c.turn + 1))
 
-    lease.do(end, locked=True)
+    lease.transact(end, locked=True)

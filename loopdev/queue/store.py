@@ -16,7 +16,7 @@ from loopdev.engine.branch import COMMITS
 from loopdev.errors import NotVerified
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import FileStore, MemoryStore, Store
-from loopdev.queue.database import Database, Unreachable, persist
+from loopdev.queue.database import Database, Unreachable, with_retries
 from loopdev.queue.jobs import Job, State, exists
 from loopdev.queue.tables import jobs, lines
 from loopdev.scorer.progress import Standing
@@ -38,18 +38,18 @@ class Lease:
     def held(self) -> sa.ColumnElement[bool]:
         return (jobs.c.id == self.job.id) & (jobs.c.lease == self.job.lease)
 
-    def do(self, deed: Callable[[sa.Connection], T], *, locked: bool = False) -> T:
+    def transact(self, action: Callable[[sa.Connection], T], *, locked: bool = False) -> T:
         def once() -> T:
-            with self.database.locked(news=False) if locked else self.database.begin() as c:
-                return deed(c)
+            with self.database.locked(notify=False) if locked else self.database.begin() as c:
+                return action(c)
 
         try:
-            return persist(self.seconds, once)
+            return with_retries(self.seconds, once)
         except Unreachable as error:
             raise Dropped(str(error)) from None
 
     def confirm(self) -> None:
-        if not self.do(lambda c: exists(c, self.held)):
+        if not self.transact(lambda c: exists(c, self.held)):
             raise Dropped("another worker has taken it over")
 
 
@@ -73,11 +73,11 @@ def mirror(path: Path, stored: list[bytes]) -> None:
 
 
 class SharedStore(Store):
-    """`send` gets each commit before a line names it."""
+    """`push` gets each commit before a line names it."""
 
-    def __init__(self, lease: Lease, stored: list[bytes], send: Callable[[str], None], path: Path) -> None:
+    def __init__(self, lease: Lease, stored: list[bytes], push: Callable[[str], None], path: Path) -> None:
         mirror(path, stored)
-        self._lease, self._lines, self._send, self._copy = lease, list(stored), send, FileStore(path)
+        self._lease, self._lines, self._push, self._copy = lease, list(stored), push, FileStore(path)
         self._booked: dict[str, Decimal] = {}
         for line in stored:
             self._booked |= _booking(json.loads(line))
@@ -91,7 +91,7 @@ class SharedStore(Store):
     def append(self, line: bytes) -> None:
         event, number, lease = json.loads(line), len(self._lines) + 1, self._lease
         if event["event"] == "stepped" and event["key"].startswith(COMMITS):
-            self._send(event["value"])
+            self._push(event["value"])
         booked = self._booked | _booking(event)
         spent = sum(booked.values(), ZERO)
         update = jobs.update().where(lease.held)
@@ -105,7 +105,7 @@ class SharedStore(Store):
             c.execute(lines.insert().values(job=lease.job.id, number=number, line=line))
             return True
 
-        if not lease.do(write):
+        if not lease.transact(write):
             lease.confirm()
             raise NotVerified("the job is cancelled, or the queue holds no money for its next request")
         self._booked = booked

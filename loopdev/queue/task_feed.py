@@ -21,40 +21,40 @@ _FED = "file:"  # how the `source` of its jobs starts
 
 
 @dataclass
-class Feed:
+class TaskFeed:
     path: Path
     adder: Adder
     _said: str = field(default="", init=False)
 
-    def stays(self) -> bool:
+    def on_idle(self) -> bool:
         """For a worker with nothing to do. False once a task cannot start, which is for want of money."""
         try:
-            return self.offer()
+            return self.add_next()
         except BadInput as error:  # the person can still fix the file
-            self._say(f"{self.path}: {error}")
+            self._warn_once(f"{self.path}: {error}")
             return True
 
-    def offer(self) -> bool:
+    def add_next(self) -> bool:
         """Raises BadInput."""
         with self.adder.database.begin() as c:
-            last = rows.listed(c, jobs.c.source.startswith(_FED))
+            fed = rows.listed(c, jobs.c.source.startswith(_FED))
         text, _ = self._read()
         line = next((line for line in _lines(text) if task_in(line)), "")
         source = _FED + hashlib.sha256(text.encode()).hexdigest()
-        if last and last[-1].state in OPEN:
-            if line and last[-1].source == source and not last[-1].run:  # we died before the line was taken out
-                self._take_out(line)
+        if fed and fed[-1].state in OPEN:
+            if line and fed[-1].source == source and not fed[-1].run:  # we died before the line was taken out
+                self._remove_line(line)
             with self.adder.database.begin() as c:
-                return last[-1].state == State.RUNNING or fits(last[-1], rows.Money.of(c))
+                return fed[-1].state == State.RUNNING or fits(fed[-1], rows.Money.of(c))
         if not line:
-            self._say(f"Waiting for a task in {self.path}. Ctrl-C ends it.")
+            self._warn_once(f"Waiting for a task in {self.path}. Ctrl-C ends it.")
             return True
         request = replace(self.adder.request, feature=task_in(line))
-        if after := self._built_on(last):
+        if after := self._built_on(fed):
             request = replace(request, base="HEAD", include_dirty=False)
         adder = replace(self.adder, request=request, after=after)
         adder.store([replace(adder.draft(), source=source)])
-        self._take_out(line)
+        self._remove_line(line)
         self._said = ""
         return True
 
@@ -66,7 +66,7 @@ class Feed:
     def _read(self) -> tuple[str, str]:
         return text_files.read_text(self.path, MAX_BYTES) if self.path.exists() else ("", "utf-8")
 
-    def _take_out(self, line: str) -> None:
+    def _remove_line(self, line: str) -> None:
         """From the file as it is now, since somebody may have added to it."""
         text, encoding = self._read()
         lines = _lines(text)
@@ -75,7 +75,7 @@ class Feed:
             mark = "\ufeff" if found.startswith("\ufeff") else ""
             atomic.write(self.path.resolve(), (mark + "".join(lines)).encode(encoding))
 
-    def _say(self, text: str) -> None:
+    def _warn_once(self, text: str) -> None:
         if text != self._said:
             log.warning("%s", text)
         self._said = text

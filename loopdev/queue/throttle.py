@@ -41,13 +41,13 @@ class SharedThrottle(Throttle):
     def turn(self, model: Model) -> Iterator[None]:
         local = model.backend == "ollama"
         if local:
-            self._line_up()
-        self._sit_out(self._account(model))
+            self._wait_for_slot()
+        self._wait_out_pause(self._account(model))
         try:
             yield
         finally:
             if local:
-                self.lease.do(lambda c: c.execute(jobs.update().where(self.lease.held).values(place=None)))
+                self.lease.transact(lambda c: c.execute(jobs.update().where(self.lease.held).values(place=None)))
 
     def told_to_wait(self, model: Model, until: float) -> None:
         account, end = self._account(model), self.lease.database.now + min(until - time.time(), MAX_PAUSE)
@@ -57,21 +57,21 @@ class SharedThrottle(Throttle):
             if not exists(c, pauses.c.account == account):
                 c.execute(pauses.insert().values(account=account, until=end))
 
-        self.lease.do(pause, locked=True)
+        self.lease.transact(pause, locked=True)
 
     def _account(self, model: Model) -> str:
         return self.ollama if model.backend == "ollama" else model.account
 
-    def _sit_out(self, account: str) -> None:
+    def _wait_out_pause(self, account: str) -> None:
         asked, said = sa.select(pauses.c.until - self.lease.database.now).where(pauses.c.account == account), False
-        while (left := self.lease.do(lambda c: c.scalar(asked)) or 0) > 0:
+        while (left := self.lease.transact(lambda c: c.scalar(asked)) or 0) > 0:
             if not said:
                 progress.stage(f"Waiting: {account} has told the queue to wait, for {left:.0f} s more")
             said = True
             time.sleep(min(left, 2))
             self.lease.confirm()
 
-    def _line_up(self) -> None:
+    def _wait_for_slot(self) -> None:
         """First come, first served. A job's place goes with its lease, so a dead one keeps none."""
         there = ACTIVE & (jobs.c.place == self.ollama)
 
@@ -80,7 +80,7 @@ class SharedThrottle(Throttle):
             c.execute(jobs.update().where(self.lease.held).values(place=self.ollama, ticket=ticket))
             return ticket
 
-        ahead = sa.select(sa.func.count()).where(there, jobs.c.ticket < self.lease.do(draw, locked=True))
-        while (waiting := (self.lease.do(lambda c: c.scalar(ahead)) or 0) - self.at_once) >= 0:
+        ahead = sa.select(sa.func.count()).where(there, jobs.c.ticket < self.lease.transact(draw, locked=True))
+        while (waiting := (self.lease.transact(lambda c: c.scalar(ahead)) or 0) - self.at_once) >= 0:
             time.sleep(min(0.1 * (waiting + 1), 2))
             self.lease.confirm()

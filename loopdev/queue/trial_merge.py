@@ -23,13 +23,13 @@ log = logging.getLogger(__name__)
 MAX_PROBLEMS = 15
 
 
-def try_out(database: Database, repository: Git) -> None:
+def run(database: Database, repository: Git) -> None:
     known_secrets.guard(repository)
     by_target: dict[str | None, list[tuple[Job, JobSpec]]] = {}
     with database.begin() as c:
         numbers = trial_results.ready(c)
         for job in (rows.one(c, number) for number in numbers):
-            by_target.setdefault((terms := JobSpec.of(c, job)).start.target, []).append((job, terms))
+            by_target.setdefault((spec := JobSpec.of(c, job)).start.target, []).append((job, spec))
     made: list[Trial] = []
     for target, some in by_target.items():
         try:
@@ -40,26 +40,26 @@ def try_out(database: Database, repository: Git) -> None:
     if any(each.conflicts or each.outcome is not Outcome.READY for each in made):
         log.warning("The branches do not all go together. To see why, type: loopdev queue status")
     with database.locked() as c:
-        Trials(of=numbers, trials=tuple(made)).keep(c)
+        Trials(of=numbers, trials=tuple(made)).save(c)
 
 
 def _merged(database: Database, git: Git, target: str | None, some: Sequence[tuple[Job, JobSpec]]) -> Trial | None:
     """None where there is nothing to combine."""
-    for job, terms in some:
-        (transfer := terms.transfer(git, database)).bring(STARTS, terms.start.base)
-        transfer.bring(str(job.run), job.commit)
+    for job, spec in some:
+        (transfer := spec.transfer(git, database)).fetch(STARTS, spec.start.base)
+        transfer.fetch(str(job.run), job.commit)
     # This clone's branch, unless the jobs were added where it was further on.
     base, tip = some[-1][1].start.base, git.tip(target) if target else None
     before = tip if tip and (git.contains(tip, base) or not git.contains(base, tip)) else base
-    waiting = {job.commit: (job, terms) for job, terms in some if job.commit and not git.contains(before, job.commit)}
+    waiting = {job.commit: (job, spec) for job, spec in some if job.commit and not git.contains(before, job.commit)}
     if len(waiting) < 2:
         return None
     progress.stage(f"Merging {len(waiting)} branches into {target or base[:10]}, on trial")
     runs = {}
-    for commit, (job, terms) in waiting.items():
+    for commit, (job, spec) in waiting.items():
         with database.begin() as c:
             stored = store.lines_of(c, job.id)
-        runs[commit] = store.ledger_of(stored), Recorded(git, terms.start, terms.settings_for(job, database))
+        runs[commit] = store.ledger_of(stored), Recorded(git, spec.start, spec.settings_for(job, database))
     tried = merge.trial_merge(git, before, runs, git.root / some[0][1].here)
     merged = {commit: job.id for commit, (job, _) in waiting.items() if commit not in tried.conflicts}
     changed = {n: {*git.fields("diff", "--name-only", "-z", f"{before}...{commit}")} for commit, n in merged.items()}

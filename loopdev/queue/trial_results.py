@@ -42,7 +42,7 @@ class Trials(Record):
         stored = cls.model_validate_json(text) if (text := c.scalar(sa.select(queue.c.together))) else None
         return stored if stored and stored.of == numbers else None
 
-    def keep(self, c: sa.Connection) -> None:
+    def save(self, c: sa.Connection) -> None:
         c.execute(queue.update().values(together=self.model_dump_json()))
 
 

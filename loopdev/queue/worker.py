@@ -15,7 +15,7 @@ from loopdev.currency import dollars
 from loopdev.queue import admission, trial_results
 from loopdev.queue import jobs as rows
 from loopdev.queue.children import Children
-from loopdev.queue.database import Database, Unreachable, persist
+from loopdev.queue.database import Database, Unreachable, with_retries
 from loopdev.queue.dispatch import Dispatch
 from loopdev.queue.jobs import ACTIVE, State
 from loopdev.queue.leases import Member
@@ -60,8 +60,8 @@ class _Worker:
     _taken: set[str] = field(default_factory=set)  # the names of its jobs' processes
     _seen: int | None = None  # the turn of the queue at the last look
     _idle: bool = False
-    _tried: bool = False
-    _beaten: float = float("-inf")
+    _trial_done: bool = False
+    _last_beat: float = float("-inf")
     _steady_since: float = 0
 
     def work(self) -> None:
@@ -69,7 +69,7 @@ class _Worker:
         try:
             with Dispatch.open(self.member, self._take) as dispatch:
                 try:
-                    while persist(self.member.lease, partial(self._tick, dispatch)):
+                    while with_retries(self.member.lease, partial(self._tick, dispatch)):
                         if self._wake.wait(TICK):
                             self._wake.clear()
                             self._seen = None
@@ -85,29 +85,29 @@ class _Worker:
         with self.member.database.begin() as c:
             turn = c.scalar(sa.select(queue.c.turn))
         if turn != self._seen:
-            self._look(dispatch)
+            self._schedule(dispatch)
             self._seen = turn
         if not self._idle:
             return True
         stays = self.on_idle()
-        return self._see_to_the_trial() or stays
+        return self._ensure_trial() or stays
 
     def _beat(self, dispatch: Dispatch) -> None:
         now, lease = time.monotonic(), self.member.lease
-        if now < self._beaten + lease / BEATS:
+        if now < self._last_beat + lease / BEATS:
             return
         if not self.member.beat():
             raise _Replaced
         # After a gap of our own, it may be the database that was away. The others get time to come back too.
-        if now > self._beaten + lease / 2:
+        if now > self._last_beat + lease / 2:
             self._steady_since = now
-        self._beaten = now
+        self._last_beat = now
         if now > self._steady_since + lease / 2 and (dead := self.member.reap()):
             log.warning("%s fell silent. What was running there is taken up again.", ", ".join(dead))
             with self.member.database.errors():
                 dispatch.recover(dead)
 
-    def _look(self, dispatch: Dispatch) -> None:
+    def _schedule(self, dispatch: Dispatch) -> None:
         """With every slot in use it leaves the queue's lock to others, so that busy workers do not wait in line."""
         database = self.member.database
         with database.begin() as c:
@@ -116,42 +116,42 @@ class _Worker:
         self._idle = False
         if len(self._taken) >= self.member.slots:
             return
-        with database.locked(news=False) as c:
+        with database.locked(notify=False) as c:
             self.member.admit(c, self.scopes, dispatch.enqueue)
             busy = self._taken or rows.exists(c, ACTIVE)
             self._idle = not (busy or any(admission.admissible(c, self.scopes)))
-            self._tried = self._idle and Trials.current(c) is not None
+            self._trial_done = self._idle and Trials.current(c) is not None
 
     def _take(self, number: int, workflow: str) -> None:
         lease, name = self.member.lease, f"job {number}"
         with suppress(Unreachable):  # the main thread says so
-            if (job := persist(lease, partial(self.member.take, number, workflow))) is None:
+            if (job := with_retries(lease, partial(self.member.take, number, workflow))) is None:
                 return
             self._taken.add(name)
             try:
                 how = "goes on" if job.lines else "starts"
                 log.info("%s %s, with %s: %s", name, how, dollars(job.held), job.task.partition("\n")[0][:80])
                 crash = self.children.run(name, "queue-take", number, job.lease)
-                job = persist(lease, partial(self.member.put_back, job, crash and leaks.redact(crash)))
+                job = with_retries(lease, partial(self.member.put_back, job, crash and leaks.redact(crash)))
                 why = f": {job.reason}" if job.reason else ""
                 log.info("%s: %s, after %s%s", name, job.state, dollars(job.spent), why)
             finally:
                 self._taken.discard(name)
                 self._wake.set()
 
-    def _see_to_the_trial(self) -> bool:
+    def _ensure_trial(self) -> bool:
         """Whether it is still to come. One worker makes it, and the others wait for that."""
-        if self._tried:
+        if self._trial_done:
             return False
-        with self.member.database.locked(news=False) as c:
+        with self.member.database.locked(notify=False) as c:
             if Trials.current(c) or rows.exists(c, workers.c.checking):
                 return True
             c.execute(workers.update().where(workers.c.id == self.member.id).values(checking=True))
             numbers = trial_results.ready(c)
-        threading.Thread(target=self._try_out, args=(numbers,), daemon=True).start()
+        threading.Thread(target=self._run_trial, args=(numbers,), daemon=True).start()
         return True
 
-    def _try_out(self, numbers: tuple[int, ...]) -> None:
+    def _run_trial(self, numbers: tuple[int, ...]) -> None:
         crash = self.children.run("together", "queue-try-out")
 
         def done() -> None:
@@ -159,8 +159,8 @@ class _Worker:
                 c.execute(workers.update().where(workers.c.id == self.member.id).values(checking=False))
                 if crash:
                     failed = Trial(target=None, outcome=Outcome.NOT_VERIFIED, reason=leaks.redact(crash))
-                    Trials(of=numbers, trials=(failed,)).keep(c)
+                    Trials(of=numbers, trials=(failed,)).save(c)
 
         with suppress(Unreachable):
-            persist(self.member.lease, done)
+            with_retries(self.member.lease, done)
         self._wake.set()
