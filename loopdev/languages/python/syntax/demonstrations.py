@@ -4,16 +4,14 @@ import ast
 import re
 
 from loopdev.languages.intent import Intent
-from loopdev.languages.python.files import (
-    is_test_code,
-)
+from loopdev.languages.python.files import is_test_code
 from loopdev.languages.python.syntax import outline
 
 
-def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[ast.stmt]:
-    """Those of a reply's statements that are no part of the file at `path`, which now holds `text`."""
+def without(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[ast.stmt]:
+    """A reply's statements, but for those that are no part of the file at `path`, which now holds `text`."""
     existing, old = {each.name for each in outline.definitions(text)}, outline.parse_or_empty(text).body
-    own_module, headers = path.removesuffix(".py").replace("/", "."), {_header(node) for node in old}
+    own_module, headers = path.removesuffix(".py").replace("/", "."), set(map(outline.first_line, old))
     defined = {outline.bound_name(node) for node in body}
     is_script = intent.wants_a_script or path.endswith("__main__.py") or any(map(_is_print, old))
     keeps_asserts = re.search(r"(?i)\bassert", intent.request) or any(isinstance(node, ast.Assert) for node in old)
@@ -28,7 +26,7 @@ def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[as
                 return f".{own_module}".endswith(f".{module}") and all(a.name in defined | existing for a in node.names)
             case ast.If() | ast.For() | ast.Try() | ast.With():
                 runs_main = outline.is_main_guard(node) and ("main" in defined or is_script)
-                return any(map(demonstrates, node.body)) and _header(node) not in headers and not runs_main
+                return any(map(demonstrates, node.body)) and outline.first_line(node) not in headers and not runs_main
         return _is_print(node) and not is_script
 
     dropped = list(filter(demonstrates, body))
@@ -36,16 +34,13 @@ def among(body: list[ast.stmt], path: str, text: str, intent: Intent) -> list[as
     for node in reversed(kept.copy()):
         name = outline.bound_name(node)
         sample = isinstance(node, ast.Assign) and name and name.islower() and name not in existing
-        if (
-            sample
-            and name in outline.names_in(*dropped)
-            and name not in outline.names_in(*[n for n in kept if n is not node])
-        ):
+        others = (each for each in kept if each is not node)
+        if sample and name in outline.names_in(*dropped) and name not in outline.names_in(*others):
             kept.remove(node)
             dropped.append(node)
     if not is_test_code(path) and "pytest" not in outline.names_in(*kept):
-        dropped += (node for node in kept if ast.unparse(node) == "import pytest")
-    return dropped
+        return [node for node in kept if ast.unparse(node) != "import pytest"]
+    return kept
 
 
 def _is_print(node: ast.stmt) -> bool:
@@ -53,7 +48,3 @@ def _is_print(node: ast.stmt) -> bool:
         case ast.Expr(value=ast.Call(func=ast.Name(id="print"))):
             return True
     return False
-
-
-def _header(node: ast.stmt) -> str:
-    return ast.unparse(node).partition("\n")[0]

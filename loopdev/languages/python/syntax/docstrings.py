@@ -40,9 +40,13 @@ def restored(before: Source, after: Source) -> Source:
         start = outline.span(first).start - 1
         stop = first.end_lineno if outline.docstring(node) else start
         lines[start:stop] = [indent_of(lines[start]) + original[0].lstrip(" \t"), *original[1:]]
-    if "".join(lines).count(MARK) > before.text.count(MARK):
-        raise Rejected(f"`{MARK}` stands for the docstring of other code. Write one of your own, or none")
+    check_no_new_mark(before.text, "".join(lines))
     return after.with_text("".join(lines))
+
+
+def check_no_new_mark(before: str, after: str) -> None:
+    if after.count(MARK) > before.count(MARK):
+        raise Rejected(f"`{MARK}` stands for the docstring of other code. Write one of your own, or none")
 
 
 def long_one(text: str, name: str) -> range | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from loopdev.errors import Rejected
 from loopdev.languages.intent import UNSTATED, Intent
@@ -139,7 +140,7 @@ class _Merge(Splice):
         indent = indent_of(self.lines[span(old).start - 1])
         if isinstance(old, ast.If) and isinstance(new, ast.If) and _adds_imports_to(old, new):
             self.block(old.body, new.body, old)
-        elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and not self._is_bare(old):
+        elif isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef) and not all(map(is_filler, old.body)):
             self._update_header(old, new, indent)
             self.block(old.body, new.body, old)
         elif is_stub(new) and not is_stub(old):
@@ -210,16 +211,13 @@ class _Merge(Splice):
     def _place_constants(self, old: list[ast.stmt], nodes: list[ast.stmt]) -> list[ast.stmt]:
         """Put leading assignments that need no definition above the first one. Returns the other nodes."""
         first = next((node for node in old if isinstance(node, Scope)), None)
-        later = {bound_name(node) for node in old if first and node.lineno >= first.lineno}
-        count = 0
-        for node in nodes:
-            used = outline.names_in(node)
-            if first is None or isinstance(node, Scope) or not bound_name(node) or used & later:
-                break
-            count += 1
-        if first:
-            self.insert_before(first, nodes[:count], "")
-        return nodes[count:]
+        if first is None:
+            return nodes
+        later = {bound_name(node) for node in old if node.lineno >= first.lineno}
+        assignments = takewhile(lambda node: bound_name(node) and not isinstance(node, Scope), nodes)
+        constants = list(takewhile(lambda node: later.isdisjoint(outline.names_in(node)), assignments))
+        self.insert_before(first, constants, "")
+        return nodes[len(constants) :]
 
     def _comments(self, old: ast.stmt, new: ast.stmt) -> bool:
         """Whether the reply's copy of unchanged code brings a comment, or drops one that was meant to go."""
@@ -234,9 +232,6 @@ class _Merge(Splice):
         directive = re.match(r"(?:type: *)?(ignore|noqa|nosec|pragma|pylint)", comment)
         quoted = intent.blames(comment) or bool(directive and directive[1] in intent.failures)
         return quoted or intent.removes(["comment", *re.findall(r"\w{4,}", comment)])
-
-    def _is_bare(self, node: ast.ClassDef) -> bool:
-        return all(map(is_filler, node.body))
 
 
 def _adds_imports_to(old: ast.If, new: ast.If) -> bool:

@@ -4,7 +4,7 @@ import ast
 import keyword
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -167,18 +167,13 @@ def _functions(text: str) -> dict[tuple[str, str], outline.Scope]:
     return found
 
 
-def _flat(body: Sequence[ast.AST], guards: tuple[ast.stmt, ...] = ()) -> Iterator[_Statement]:
+def _flat(body: Iterable[ast.AST], guards: tuple[ast.stmt, ...] = ()) -> Iterator[_Statement]:
     for node in body:
-        if isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
-            continue
-        if isinstance(node, ast.stmt):
+        if isinstance(node, ast.ExceptHandler | ast.match_case):
+            yield from _flat(node.body, guards)
+        elif isinstance(node, ast.stmt) and not outline.is_no_op(node):
             yield _Statement(node, _header(node), guards)
-        blocks = (
-            each
-            for each in ast.iter_child_nodes(node)
-            if isinstance(each, ast.stmt | ast.ExceptHandler | ast.match_case)
-        )
-        yield from _flat(list(blocks), (*guards, node) if isinstance(node, ast.stmt) else guards)
+            yield from _flat(ast.iter_child_nodes(node), (*guards, node))
 
 
 def _header(node: ast.stmt) -> str:

@@ -134,10 +134,6 @@ def find(text: str, name: str) -> list[Definition]:
     return []
 
 
-def enclosing(text: str, line: int) -> Definition | None:
-    return next((d for d in reversed(definitions(text)) if line in d.lines), None)
-
-
 def show(text: str, name: str) -> str:
     """The source of `name`, under the header of its class. A large class is shown as its skeleton."""
     lines, parts = split_lines(text), []
@@ -196,12 +192,21 @@ def names_in(*nodes: ast.AST) -> set[str]:
     return {inner.id for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name)}
 
 
+def first_line(node: ast.stmt) -> str:
+    return ast.unparse(node).partition("\n")[0]
+
+
 def is_main_guard(node: ast.stmt) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
 def is_text(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+
+
+def is_no_op(node: ast.AST) -> bool:
+    """`pass`, `...`, a docstring or any other bare constant."""
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
 def is_filler(node: ast.stmt) -> bool:
@@ -260,7 +265,7 @@ def _skeleton(body: list[ast.stmt], indent: str, brief: bool = False) -> Iterato
             if isinstance(node, ast.ClassDef):
                 yield from _skeleton(node.body, indent + "    ", brief)
         elif bound_name(node):
-            yield indent + ast.unparse(node).partition("\n")[0][: 50 if brief else 100]
+            yield indent + first_line(node)[: 50 if brief else 100]
 
 
 def _header(node: Scope, brief: bool = False) -> str:

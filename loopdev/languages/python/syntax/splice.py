@@ -53,14 +53,12 @@ class Splice:
 
     def append(self, old: list[ast.stmt], anchor: ast.stmt | None, nodes: list[ast.stmt], indent: str) -> None:
         last = anchor or next((node for node in reversed(old) if not is_main_guard(node)), None)
-        if nodes and last is None and old:
+        if last and (name := bound_name(last)):
+            # A property's setter follows its getter, and must not be cut off from it.
+            last = next(node for node in reversed(old) if bound_name(node) == name)
+        if last is None and old:
             self.insert_before(old[0], nodes, indent)
         elif nodes:
-            # A property's setter follows its getter, and must not be cut off from it.
-            last = next(
-                (node for node in reversed(old) if last and bound_name(node) and bound_name(node) == bound_name(last)),
-                last,
-            )
             at = _below_comments(self.lines, last) if last else len(self.lines)
             self.insert(at, nodes, indent, before=_gap(last, nodes[0], indent) if last or self.edits else 0)
 

@@ -30,7 +30,7 @@ def _changed(
     keyed = [other for other in free if _key(other, old) == _key(node, new)]
     if len(keyed) == 1:
         return keyed[0]
-    what = ast.unparse(node).partition("\n")[0][:100]
+    what = outline.first_line(node)[:100]
     if keyed:
         raise Rejected(f"the file has `{what}` {len(keyed)} times. Use SEARCH/REPLACE blocks")
     akin = [
@@ -39,7 +39,7 @@ def _changed(
     if placed := [other for other in akin if _stands_where(other, node, old, new, found)]:
         return max(placed, key=lambda other: _likeness(other, node))
     if akin and not _has_own_subject(node):
-        other = ast.unparse(akin[0]).partition("\n")[0][:100]
+        other = outline.first_line(akin[0])[:100]
         raise Rejected(
             f"`{what}` may replace `{other}`, or be added to it. Repeat both to add it, or use SEARCH/REPLACE"
         )
@@ -56,18 +56,12 @@ def _stands_where(
         copies = (found.get(each) is statement or (name and outline.bound_name(each) == name) for each in new)
         return next((index for index, is_copy in enumerate(copies) if is_copy), None)
 
+    def is_landmark(statement: ast.stmt) -> bool:
+        return not outline.is_import(statement) and (version(statement) is not None or _kind(statement) != _kind(node))
+
     at = old.index(other)
-    before, after = (
-        next(
-            (
-                each
-                for each in side
-                if not outline.is_import(each) and (version(each) is not None or _kind(each) != _kind(node))
-            ),
-            None,
-        )
-        for side in (reversed(old[:at]), old[at + 1 :])
-    )
+    before = next(filter(is_landmark, reversed(old[:at])), None)
+    after = next(filter(is_landmark, old[at + 1 :]), None)
     start, stop = version(before) if before else -1, version(after) if after else len(new)
     # A reply that gives one definition and adds a call below it need not have been shown the file's own calls.
     repeats_all = all(version(each) is not None for each in old if outline.bound_name(each))

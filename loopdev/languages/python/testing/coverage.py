@@ -68,9 +68,8 @@ def _code_of(node: ast.stmt) -> str:
 
 
 def _is_inert(node: ast.stmt) -> bool:
-    constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
     abstract = isinstance(node, ast.Raise) and "NotImplementedError" in ast.unparse(node)
-    return constant or abstract or isinstance(node, ast.Pass | ast.Global | ast.Nonlocal)
+    return outline.is_no_op(node) or abstract or isinstance(node, ast.Global | ast.Nonlocal)
 
 
 def _own_lines(node: ast.stmt) -> set[int]:
