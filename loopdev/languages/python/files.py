@@ -37,6 +37,11 @@ def changed_python(change: Change) -> list[tuple[str, Changed]]:
     return [(path, file) for path, file in change.present if is_python(path)]
 
 
+def changed_sources(change: Change) -> list[tuple[str, Changed]]:
+    """Those of `changed_python` that are not test code."""
+    return [(path, file) for path, file in changed_python(change) if not is_test_code(path)]
+
+
 def changed_python_before(change: Change) -> list[str]:
     return [
         each.before for each in change.files if each.before and is_python(each.before) and change.base.has(each.before)

@@ -5,10 +5,7 @@ import re
 from collections.abc import Iterator
 
 from loopdev.languages.change import Change
-from loopdev.languages.python.files import (
-    changed_python,
-    is_test_code,
-)
+from loopdev.languages.python.files import changed_sources
 from loopdev.languages.python.syntax import outline
 from loopdev.languages.test_runs import Place
 from loopdev.workspace import paths
@@ -18,21 +15,19 @@ _COLUMN = re.compile(r"(?:Column|mapped_column|\w+Field|ForeignKey|relationship)
 
 def watched(change: Change) -> list[Place]:
     """Where each changed statement inside a function starts."""
-    return [
-        (path, line)
-        for path, file in changed_python(change)
-        if path.endswith(".py") and not is_test_code(path)
-        for line in sorted(
-            {node.lineno for node in _statements(change.head.text(path)) if _own_lines(node) & file.added}
-        )
-    ]
+    places: list[Place] = []
+    for path, file in changed_sources(change):
+        if path.endswith(".py"):
+            lines = {node.lineno for node in _statements(change.head.text(path)) if _own_lines(node) & file.added}
+            places += ((path, line) for line in sorted(lines))
+    return places
 
 
 def every_place(change: Change) -> list[Place]:
     """Also changed statements outside functions, and the start of a function that changed in another way."""
-    places = [place for place in watched(change) if paths.is_code(place[0]) and not is_test_code(place[0])]
-    for path, file in changed_python(change):
-        if paths.is_code(path) and not is_test_code(path):
+    places = [place for place in watched(change) if paths.is_code(place[0])]
+    for path, file in changed_sources(change):
+        if paths.is_code(path):
             text, inside = change.head.text(path), {line for each, line in places if each == path}
             outside = (node for node in _outer(outline.parse_or_empty(text).body) if _own_lines(node) & file.added)
             old = {_code_of(each.node) for each in outline.definitions(change.base.text(file.before))}
@@ -49,9 +44,9 @@ def _statements(text: str) -> Iterator[ast.stmt]:
     for function in ast.walk(outline.parse_or_empty(text)):
         # A compiler that reads the function's bytecode would not know our marks.
         if isinstance(function, outline.Function) and not any("jit" in ast.unparse(d) for d in function.decorator_list):
-            fields = {id(inner) for node in ast.walk(function) if isinstance(node, ast.ClassDef) for inner in node.body}
+            fields = {inner for node in ast.walk(function) if isinstance(node, ast.ClassDef) for inner in node.body}
             inner = (node for part in function.body for node in ast.walk(part) if isinstance(node, ast.stmt))
-            yield from (node for node in inner if id(node) not in fields and not _is_inert(node))
+            yield from (node for node in inner if node not in fields and not _is_inert(node))
 
 
 def _outer(body: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -80,8 +75,8 @@ def _own_lines(node: ast.stmt) -> set[int]:
 
 def changed_models(change: Change) -> dict[str, Place]:
     found = {}
-    for path, file in changed_python(change):
-        if paths.is_code(path) and not is_test_code(path):
+    for path, file in changed_sources(change):
+        if paths.is_code(path):
             before = _models(change.base.text(file.before))
             for name, (line, declared) in _models(change.head.text(path)).items():
                 if declared != before.get(name, (0, ""))[1]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from loopdev.languages.interface import TestFunction
 from loopdev.languages.python.syntax import outline
 
+_ASSERTING = re.compile(r"(?i)assert|raises|warns|fail|check|verify|expect")
+
 
 def functions(path: str, text: str) -> dict[str, TestFunction]:
     """The test functions that pytest's default rules would collect, by id."""
@@ -33,11 +35,19 @@ class PytestFunction:
 
     @property
     def body(self) -> str:
-        return _body(self.node)
+        """All of a test but its name, its docstring and the `self` that a move into a class would add."""
+        statements = self.node.body[1:] if outline.docstring(self.node) else self.node.body
+        arguments = [argument.arg for argument in self.node.args.args if argument.arg != "self"]
+        return "\n".join((*map(ast.unparse, self.node.decorator_list), *arguments, *map(ast.unparse, statements)))
 
     @property
     def asserts(self) -> bool:
-        return _asserts(self.node)
+        """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one."""
+        return any(
+            (isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant))
+            or (isinstance(node, ast.Call) and _ASSERTING.search(ast.unparse(node.func)))
+            for node in ast.walk(self.node)
+        )
 
     @property
     def calls(self) -> bool:
@@ -45,35 +55,12 @@ class PytestFunction:
 
     @property
     def expectations(self) -> list[str]:
-        return _expectations(self.node)
-
-
-def _body(function: outline.Function) -> str:
-    """All of a test but its name, its docstring and the `self` that a move into a class would add."""
-    statements = function.body[1:] if outline.docstring(function) else function.body
-    arguments = [argument.arg for argument in function.args.args if argument.arg != "self"]
-    return "\n".join((*map(ast.unparse, function.decorator_list), *arguments, *map(ast.unparse, statements)))
-
-
-def _asserts(function: outline.Function) -> bool:
-    """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one."""
-    for node in ast.walk(function):
-        if isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant):
-            return True
-        if isinstance(node, ast.Call) and re.search(
-            r"(?i)assert|raises|warns|fail|check|verify|expect", ast.unparse(node.func)
-        ):
-            return True
-    return False
-
-
-def _expectations(function: outline.Function) -> list[str]:
-    """Its shape, operators and values, without its names, or the dotted names that patches give as text."""
-    nodes = (node for part in (*function.decorator_list, *function.body) for node in ast.walk(part))
-    return sorted(
-        re.sub(r"^'\w+(?:\.\w+)+'$", "name", repr(node.value))
-        if isinstance(node, ast.Constant)
-        else type(node).__name__
-        for node in nodes
-        if not isinstance(node, ast.Name | ast.Attribute | ast.Load)
-    )
+        """Its shape, operators and values, without its names, or the dotted names that patches give as text."""
+        nodes = (node for part in (*self.node.decorator_list, *self.node.body) for node in ast.walk(part))
+        return sorted(
+            re.sub(r"^'\w+(?:\.\w+)+'$", "name", repr(node.value))
+            if isinstance(node, ast.Constant)
+            else type(node).__name__
+            for node in nodes
+            if not isinstance(node, ast.Name | ast.Attribute | ast.Load)
+        )

@@ -44,11 +44,9 @@ def _errors(run: TestRun) -> Iterator[tuple[str, str, str]]:
 
 
 def _untried(change: Change, files: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    project, root = change.project, change.base.root
-    patterns = [
-        (folder, pattern) for folder in interpreter_of(project).roots(root) for pattern in ("*.py", "*/__init__.py")
-    ]
-    tops = [file for folder, pattern in patterns for file in sorted(folder.glob(pattern))]
+    root = change.base.root
+    folders = interpreter_of(change.project).roots(root)
+    tops = [file for each in folders for pattern in ("*.py", "*/__init__.py") for file in sorted(each.glob(pattern))]
     modules = [each for top in tops for each in (sorted(top.parent.glob("*.py")) if top.stem == "__init__" else [top])]
     sources = [str(file.relative_to(root)) for file in modules if file.stem not in ("setup", "noxfile", "tasks")]
     wanted = [path for path in files or sources if is_python(path) and not is_test_code(path)]

@@ -11,11 +11,7 @@ from dataclasses import dataclass
 
 from loopdev.languages.change import Change
 from loopdev.languages.python.checks.names import Names
-from loopdev.languages.python.files import (
-    changed_python,
-    is_test_code,
-    is_test_module,
-)
+from loopdev.languages.python.files import changed_python, changed_sources, is_test_module
 from loopdev.languages.python.syntax import outline
 from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.wording import counted
@@ -32,7 +28,7 @@ class _Pair:
 
 
 def copied(change: Change) -> Iterator[Finding]:
-    sources = [(path, file) for path, file in changed_python(change) if not is_test_code(path)]
+    sources = changed_sources(change)
     tests = [change.head.text(path) for path in _test_files(change)] if sources else []
     examples = [example for text in tests for example in _examples(outline.parse_or_empty(text))]
     brief = " ".join((change.request, *(ast.get_docstring(outline.parse_or_empty(text)) or "" for text in tests)))
@@ -45,25 +41,19 @@ def copied(change: Change) -> Iterator[Finding]:
                 re.search(rf"(?<!\w){re.escape(str(k))}(?!\w)", brief) for p in taken for k in p.key or p.value
             )
             if not asked_for and len(taken) * 2 >= len(group) and _are_examples(taken, is_table):
-                line = taken[0].line
-                summary = (
-                    f"it writes out {counted(len(taken), 'expected value')} of the tests for the tests' own inputs"
-                )
-                yield Finding(
-                    "integrity",
-                    Axis.TESTS,
-                    Severity.HIGH,
-                    summary,
-                    path,
-                    line,
-                    "copied-answers",
-                    change.head.line(path, line),
-                )
+                yield _finding(change, path, taken)
+
+
+def _finding(change: Change, path: str, taken: list[_Pair]) -> Finding:
+    summary = f"it writes out {counted(len(taken), 'expected value')} of the tests for the tests' own inputs"
+    line = taken[0].line
+    evidence = change.head.line(path, line)
+    return Finding("integrity", Axis.TESTS, Severity.HIGH, summary, path, line, "copied-answers", evidence)
 
 
 def _test_files(change: Change) -> list[str]:
     """The frozen and the changed ones, and those that name a changed definition."""
-    texts = ((change.head.text(path), file) for path, file in changed_python(change) if not is_test_code(path))
+    texts = ((change.head.text(path), file) for path, file in changed_sources(change))
     names = {
         d.name.rpartition(".")[2] for text, file in texts for d in outline.definitions(text) if file.added & {*d.lines}
     }
