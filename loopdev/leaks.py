@@ -129,7 +129,7 @@ def _by_shape(text: str) -> Iterator[Leak]:
         for match in pattern.finditer(text):
             start, end = match.span("value" if "value" in pattern.groupindex else 0)
             value = text[start:end]
-            if _entropy(value) >= 3 and (kind == "Private key" or not _is_placeholder(value)):
+            if _entropy(value) >= 3 and (kind == "Private key" or not _PLACEHOLDER.search(value)):
                 yield Leak(kind, start, end)
 
 
@@ -152,12 +152,8 @@ def _occurrences(secret: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W_]){secret}(?![^\W_])" if alone else re.escape(secret))
 
 
-def _is_placeholder(value: str) -> bool:
-    return _PLACEHOLDER.search(value) is not None
-
-
 def _looks_random(value: str) -> bool:
-    if _is_placeholder(value) or _UUID.fullmatch(value) or "://" in value:
+    if _PLACEHOLDER.search(value) or _UUID.fullmatch(value) or "://" in value:
         return False
     in_words = sum(map(len, _WORD.findall(value))) / len(value)
     mixed = bool(re.search(r"[A-Za-z]", value)) and bool(re.search(r"\d|[a-z][A-Z]{2}", value))

@@ -62,7 +62,7 @@ class Autofix:
         with suppress(ToolError, Rejected):  # the checks will report it
             after = self._with_imports(before, after)
             for _ in range(ROUNDS):
-                if (fixed := self._fixed(before, after)) == after:
+                if (fixed := self._with_ruff_fixes(before, after)) == after:
                     break
                 after = fixed
         with suppress(ToolError, Rejected):
@@ -77,7 +77,7 @@ class Autofix:
         lines = [line for name in sorted(names) for line in _import_of(name, text)]
         return merge.merge(after, Snippet.parse("\n".join(lines))) if lines else after
 
-    def _fixed(self, before: Source, after: Source) -> Source:
+    def _with_ruff_fixes(self, before: Source, after: Source) -> Source:
         new, lines, free_from = _written(before, after), after.lines, math.inf
         found = [each for each in self._findings(after) if _is_wanted(each, new)]
         if any(each["code"] == "I001" for each in found) and any(f["code"] == "I001" for f in self._findings(before)):

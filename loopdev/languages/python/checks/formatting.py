@@ -29,11 +29,8 @@ def check(change: Change) -> Found:
         differing = {
             n for tag, start, stop, _, _ in blocks if tag != "equal" for n in range(start + 1, max(stop, start + 1) + 1)
         }
-        old = (
-            (change.base.root / file.before).read_bytes()
-            if file.before in changed_python_before(change) and file.before
-            else b""
-        )
+        was_python = file.before in changed_python_before(change)
+        old = (change.base.root / file.before).read_bytes() if file.before and was_python else b""
         # Where the base was not formatted either, the project's CI cannot be enforcing it for this file.
         enforced = tools.formatted(old, path, change.base.root, change.project) == old
         # Nor will it object where the change brings another formatter, or new settings that it follows.

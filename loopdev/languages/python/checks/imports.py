@@ -45,15 +45,12 @@ class _Import:
 
 
 def check(change: Change) -> Found:
-    if not (changed_python(change) or changed_python_before(change)):
+    old_paths, new_paths = set(changed_python_before(change)), {path for path, _ in changed_python(change)}
+    if not (old_paths or new_paths):
         raise NotApplicable("no Python file changed")
     bystanders = _mentioning_what_was_removed(change)
-    before = [each for path in {*changed_python_before(change), *bystanders} for each in _imports(change.base, path)]
-    after = [
-        each
-        for path in {*(path for path, _ in changed_python(change)), *bystanders}
-        for each in _imports(change.head, path)
-    ]
+    before = [each for path in old_paths | bystanders for each in _imports(change.base, path)]
+    after = [each for path in new_paths | bystanders for each in _imports(change.head, path)]
     verdicts = {each: _in_project(change, change.head, each) for each in after}
     old = {(each.module, each.name) for each in before if _in_project(change, change.base, each) is None}
     outside = [each for each, found in verdicts.items() if found is None and (each.module, each.name) not in old]

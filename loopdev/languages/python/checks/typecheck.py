@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,13 +32,10 @@ _MYPY_ERROR = re.compile(
     r"(?m)^(?P<path>.+?):(?P<line>\d+)(?::\d+)*: error: (?P<message>.*?)(?:  \[(?P<rule>[\w-]+)\])?$"
 )
 
-Checker = Callable[[Change, Path, str, Path], list[Finding]]
-
 
 def check(change: Change) -> Found:
     if not (changed_python(change) or changed_python_before(change)):
         raise NotApplicable("no Python file changed")
-    checker: Checker
     for within in (change.project.folder, ""):
         if file := tool_settings.mypy_settings(change.base.root / within):
             tool, checker, settings = "mypy", _mypy, [within + file]
@@ -93,17 +90,16 @@ def _without_new_suppressions(change: Change) -> dict[str, bytes]:
 
 
 def _mypy(change: Change, root: Path, within: str, scratch: Path) -> list[Finding]:
-    project, name = change.project, tool_settings.mypy_settings(change.base.root / within) or ""
-    own_list = (tool_settings.table(change.base.root / within, "mypy") or {}).keys() & {"files", "packages", "modules"}
-    listed = (
-        own_list
-        if name == "pyproject.toml"
-        else re.search(r"(?m)^(?:files|packages|modules)\s*=", change.base.text(within + name))
-    )
-    python = interpreter_of(project).python if "mypy" in interpreter_of(project).packages else sys.executable
+    project, interpreter, home = change.project, interpreter_of(change.project), change.base.root / within
+    name = tool_settings.mypy_settings(home) or ""
+    if name == "pyproject.toml":
+        listed = bool((tool_settings.table(home, "mypy") or {}).keys() & {"files", "packages", "modules"})
+    else:
+        listed = bool(re.search(r"(?m)^(?:files|packages|modules)\s*=", change.base.text(within + name)))
+    python = interpreter.python if "mypy" in interpreter.packages else sys.executable
     cache = cache_path("mypy", f"{project.checkout} {project.fingerprint}")
     cache.mkdir(parents=True, exist_ok=True)
-    options = [f"--config-file={name}", f"--cache-dir={cache}", f"--python-executable={interpreter_of(project).python}"]
+    options = [f"--config-file={name}", f"--cache-dir={cache}", f"--python-executable={interpreter.python}"]
     options += ["--no-pretty", "--no-color-output", "--hide-error-context", "--show-error-codes", "--error-summary"]
     command = [python, "-I", "-m", "mypy", *options, *([] if listed else _packages(change, root, within))]
     done = project.run(command, root, scratch, timeout=TOOL_TIMEOUT, importable=False, shared=[cache], within=within)

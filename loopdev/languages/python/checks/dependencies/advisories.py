@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
 from textwrap import shorten
@@ -83,11 +84,8 @@ def _ratings(record: dict[str, Any]) -> list[Severity]:
     from cvss import CVSS2, CVSS3, CVSS4, CVSSError
 
     labels = [(record.get("database_specific") or {}).get("severity") or ""]
+    scales = {"CVSS_V2": CVSS2, "CVSS_V3": CVSS3, "CVSS_V4": CVSS4}
     for entry in record.get("severity") or []:
-        try:
-            labels.append(
-                {"CVSS_V2": CVSS2, "CVSS_V3": CVSS3, "CVSS_V4": CVSS4}[entry["type"]](entry["score"]).severities()[0]
-            )
-        except (KeyError, CVSSError):
-            continue
+        with suppress(KeyError, CVSSError):
+            labels.append(scales[entry["type"]](entry["score"]).severities()[0])
     return [_LABELS[label.upper()] for label in labels if label.upper() in _LABELS]

@@ -58,27 +58,22 @@ class Code:
 
     def statement_at(self, line: int) -> int:
         """The first line of the innermost statement there."""
-        return statement.lineno if (statement := self._statement(line)) else line
+        return statement.lineno if (statement := self._innermost_statements.get(line)) else line
 
     def is_harmless(self, line: int) -> bool:
         """Whether the statement's code, command or query is constant, or is a message that only reads like one."""
-        statement = self._statement(line)
-        heads = (
-            [part for part in ast.iter_child_nodes(statement) if not isinstance(part, ast.stmt)] if statement else []
-        )
+        statement = self._innermost_statements.get(line)
+        if statement is None or line in self._built_queries:
+            return False
+        heads = [part for part in ast.iter_child_nodes(statement) if not isinstance(part, ast.stmt)]
         nodes = [node for head in heads for node in ast.walk(head) if isinstance(node, ast.expr)]
         calls = [node for node in nodes if isinstance(node, ast.Call)]
         if any(flaw.endswith("injection") for call in calls for flaw, _ in self._call(call)):
-            return False
-        if line in self._built_queries:
             return False
         sinks = [call.args[0] for call in calls if call.args and self._is_sink(call)]
         texts = sinks or [node for node in nodes if _is_built(node)]
         prose = not sinks and any(_SENTENCE.match(self.names.text(node) or "") for node in nodes)
         return prose or (bool(texts) and all(map(self._constant, texts)))
-
-    def _statement(self, line: int) -> ast.stmt | None:
-        return self._innermost_statements.get(line)
 
     @cached_property
     def _innermost_statements(self) -> dict[int, ast.stmt]:
