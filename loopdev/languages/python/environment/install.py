@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -24,21 +23,12 @@ TIMEOUT = 900
 
 def resolve(project: Project, requirements: Sequence[str], locked: Mapping[str, str]) -> dict[str, str]:
     """The version of each package that the project's environment lacks for `requirements`, by the user's index."""
+    interpreter = interpreter_of(project)
+    pins = (f"{name}=={version}\n" for name, version in locked.items() if name not in interpreter.packages)
+    options = ("--dry-run", "--report=-", "--constraint=locked.txt")
     with scratch_folder() as folder:
-        pins = (
-            f"{name}=={version}\n" for name, version in locked.items() if name not in interpreter_of(project).packages
-        )
         (folder / "locked.txt").write_text("".join(pins))
-        done = _pip(
-            interpreter_of(project).python,
-            folder,
-            "install",
-            "--dry-run",
-            "--report=-",
-            "--constraint=locked.txt",
-            "--",
-            *requirements,
-        )
+        done = _pip(interpreter.python, folder, "install", *options, "--", *requirements)
     if done.code != 0:
         raise Rejected(f"pip finds no wheel for {', '.join(requirements)} ({done.tail.splitlines()[-1][:300]})")
     found = (each["metadata"] for each in json.loads(done.stdout)["install"])
@@ -52,17 +42,13 @@ def layered(project: Project, pins: Mapping[str, str], folder: Path) -> Project:
     interpreter = interpreter_of(project)
     python, wanted = str(posix.python_of(folder)), [f"{name}=={version}" for name, version in pins.items()]
     done = process.run(
-        [interpreter_of(project).python, "-I", "-m", "venv", "--without-pip", folder], folder.parent, timeout=TIMEOUT
+        [interpreter.python, "-I", "-m", "venv", "--without-pip", folder], folder.parent, timeout=TIMEOUT
     )
     if done.code == 0:
         done = _installed(python, wanted, folder)
     if done.code != 0:
         raise NotVerified(f"cannot install {', '.join(wanted)} for the run: {done.tail}")
-    theirs = (
-        str(each)
-        for each in interpreter_of(project).environment.path
-        if each.name in ("site-packages", "dist-packages")
-    )
+    theirs = (str(each) for each in interpreter.environment.path if each.name in ("site-packages", "dist-packages"))
     lines = "".join(f"import site; site.addsitedir({each!a})\n" for each in theirs)
     (next(folder.glob("lib/*/site-packages")) / "_project.pth").write_text(lines)
     return replace(
@@ -76,12 +62,10 @@ def layered(project: Project, pins: Mapping[str, str], folder: Path) -> Project:
 def _installed(python: str, wanted: Sequence[str], folder: Path) -> process.Finished:
     """Through a cache of the wheels, so that a resume, a replay or a merge needs no network."""
     wheels = platformdirs.user_cache_path("loopdev") / "wheels"
-    install = partial(
-        _pip, python, folder, "install", "--no-deps", "--no-index", f"--find-links={wheels}", "--", *wanted
-    )
-    if (done := install()).code != 0:
+    install = ("install", "--no-deps", "--no-index", f"--find-links={wheels}", "--", *wanted)
+    if (done := _pip(python, folder, *install)).code != 0:
         done = _pip(python, folder, "download", "--no-deps", f"--dest={wheels}", "--", *wanted)
-        return install() if done.code == 0 else done
+        return _pip(python, folder, *install) if done.code == 0 else done
     return done
 
 
