@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -62,12 +62,11 @@ def new(path: Path, bibliographies: Sequence[Path]) -> Opened:
 def read(path: Path) -> Opened:
     """Each stretch that may be revised is one section, however long."""
     kind, named = kind_of(path), path.resolve()
-    alone = _Reader(kind, named, named)
     for main in _possible_mains(named) if kind == "latex" else ():
         with suppress(BadInput):
-            if named in (whole := _Reader(kind, named, main)).read().encodings:
+            if named in (whole := _Document(kind, named, main)).encodings:
                 return whole.opened(path)
-    return alone.read().opened(path)
+    return _Document(kind, named, named).opened(path)
 
 
 def _possible_mains(named: Path) -> Iterator[Path]:
@@ -84,26 +83,23 @@ def _possible_mains(named: Path) -> Iterator[Path]:
                 yield other.resolve()
 
 
-@dataclass
-class _Reader:
-    kind: Kind
-    named: Path
-    main: Path
-    encodings: dict[Path, str] = field(default_factory=dict)
-    pieces: list[tuple[Path, str, bool]] = field(default_factory=list)
-    bibliographies: list[str] = field(default_factory=list)
-    size: int = 0
+class _Document:
+    """`main` and all that it includes. Only `named`, and what that includes, may be revised. Raises BadInput."""
 
-    def read(self) -> "_Reader":
-        self._file(self.main, depth=0, free=False)
-        return self
+    def __init__(self, kind: Kind, named: Path, main: Path) -> None:
+        self.kind, self.named, self.main = kind, named, main
+        self.encodings: dict[Path, str] = {}
+        self.pieces: list[tuple[Path, str, bool]] = []  # the file, the text, and whether it may be revised
+        self.bibliographies: list[str] = []
+        self.size = 0
+        self._read(main, depth=0, editable=False)
 
     def opened(self, given: Path) -> Opened:
         folder = Path(os.path.commonpath([path.parent for path in self.encodings]))
         names = {path: path.relative_to(folder).as_posix() for path in self.encodings}
         pieces = tuple(
-            Piece(file=names[path], text=text, title=path.stem if free and _has_words(self.kind, text) else "")
-            for path, text, free in self.pieces
+            Piece(file=names[path], text=text, title=path.stem if editable and _has_words(self.kind, text) else "")
+            for path, text, editable in self.pieces
         )
         if not any(piece.title for piece in pieces):
             raise BadInput(f"{given} is empty: it has no text to revise. To have it written, name a file that is new.")
@@ -114,7 +110,7 @@ class _Reader:
         listed = [self.main.parent / f"{name.removesuffix('.bib')}.bib" for name in self.bibliographies]
         return Opened(folder, draft, list(dict.fromkeys(listed or sorted(self.main.parent.glob("*.bib")))))
 
-    def _file(self, path: Path, depth: int, *, free: bool) -> None:
+    def _read(self, path: Path, depth: int, *, editable: bool) -> None:
         text, self.encodings[path] = text_files.read_text(path, MAX_BYTES)
         self.size += path.stat().st_size
         if self.size > MAX_BYTES or len(self.encodings) > MAX_FILES or depth > MAX_DEPTH:
@@ -125,7 +121,7 @@ class _Reader:
         if found := leaks.find(text):
             raise BadInput(f"{_place(path, text, found[0].start)} looks like a secret. Use a placeholder there.")
         self.pieces.append((path, ("\ufeff" if text.startswith("\ufeff") else ""), False))
-        text, free, position = text.removeprefix("\ufeff"), free or path == self.named, 0
+        text, editable, position = text.removeprefix("\ufeff"), editable or path == self.named, 0
         try:
             seen = scan(self.kind, text)
         except Rejected as error:
@@ -134,22 +130,22 @@ class _Reader:
         outer = {each.span: each for each in seen.includes if not each.inside}
         for start, end in sorted((*seen.fixed, *outer, (len(text), len(text)))):
             if start >= position:
-                self.pieces += [(path, text[position:start], free), (path, text[start:end], False)]
+                self.pieces += [(path, text[position:start], editable), (path, text[start:end], False)]
                 position = end
             if (start, end) in outer:
-                self._include(path, text, outer[start, end], depth, free=free and position == end)
+                self._include(path, text, outer[start, end], depth, editable=editable and position == end)
         for each in seen.includes:
             if each.inside:
-                self._include(path, text, each, depth, free=False)
+                self._include(path, text, each, depth, editable=False)
 
-    def _include(self, parent: Path, text: str, include: Include, depth: int, *, free: bool) -> None:
+    def _include(self, parent: Path, text: str, include: Include, depth: int, *, editable: bool) -> None:
         folders = (self.main.parent, parent.parent, *([self.main.parent.parent] if self.main == self.named else []))
         tried = (folder / name for folder in folders for name in (f"{include.name}.tex", include.name))
         path = next((each.resolve() for each in tried if os.path.isfile(each)), None)  # noqa: PTH113
         if path is None and not (include.optional or tex.has(include.name)):
             raise BadInput(f"{_place(parent, text, include.span[0])} includes {include.name}, which is missing.")
         if path and path not in self.encodings and path.suffix.lower() in (".tex", ".ltx", ".bbl"):
-            self._file(path, depth + 1, free=free and path.suffix.lower() != ".bbl")
+            self._read(path, depth + 1, editable=editable and path.suffix.lower() != ".bbl")
 
 
 def _has_words(kind: Kind, text: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pylatexenc.latexwalker import LatexWalker, LatexWalkerError
 
 from loopdev.errors import Rejected
-from loopdev.prose.scan import Include, Scan, Span, Thing
+from loopdev.prose.scan import Include, Scan, Span, Thing, normalized
 
 MAX_DEPTH = 200
 
@@ -101,9 +101,8 @@ class _Scanner:
     def _use(self, markup: str, *, placed: bool = False) -> None:
         """`placed` markup is right only in some surroundings. What is in a formula counts as a whole, at its end."""
         around = [name for name, _, _ in self.open]
-        if not (
-            self.preamble or any(each in _MATH.values() or _WHOLE[Thing.EQUATION].fullmatch(each) for each in around)
-        ):
+        in_formula = any(each in _MATH.values() or _WHOLE[Thing.EQUATION].fullmatch(each) for each in around)
+        if not (self.preamble or in_formula):
             place = {"{": "an argument", "document": "text"}.get(around[-1], around[-1]) if around else "text"
             self.found.markup.add(f"{markup} in {place}" if placed else markup)
 
@@ -128,7 +127,7 @@ class _Scanner:
 
     def _formula(self, body: str) -> None:
         if re.search(r"[\\_^&#]|[^\0-~]", body):
-            self._use(f"the formula {''.join(body.split()).rstrip('.,;')}")
+            self._use(f"the formula {normalized(body)}")
 
     def _macro(self, name: str, start: int, end: int) -> int:
         found, keys = self.found, _KEYS.match(self.text, end)
@@ -157,7 +156,8 @@ class _Scanner:
 
     def _plain_macro(self, name: str, start: int, end: int, names: list[str]) -> None:
         self.preamble |= name == "documentclass"
-        self.found.entries += names * (name == "bibitem")
+        if name == "bibitem":
+            self.found.entries += names
         if _HEADING.fullmatch(name) and (title := _ARGUMENT.match(self.text, end)):
             self.found.headings.append((start, re.sub(r"\\label\{.*?\}|\\[a-zA-Z]+|[{}\\]", "", title[1])))
         elif _DIRECTIVE.fullmatch(name):
@@ -201,7 +201,7 @@ class _Scanner:
                 body = re.sub(r"\\label\{[^{}]*\}", "", self.text[begun[1] : start])
                 if thing is Thing.EQUATION:
                     self._formula(body)
-                self.found.add(thing, "".join(body.split()).rstrip(".,;"))
+                self.found.add(thing, normalized(body))
         return end
 
     def _math(self, mark: str, start: int) -> int:
@@ -213,7 +213,7 @@ class _Scanner:
         elif begun := self._pop(_MATH[mark], start, end):
             self._formula(body := self.text[begun[1] : start])
             if mark in ("$$", r"\]") or _RELATION.search(body):
-                self.found.add_equation(body)
+                self.found.add(Thing.EQUATION, normalized(body))
         return end
 
     def _push(self, name: str, start: int, end: int) -> None:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from loopdev.prose.scan import Scan, Thing
+from loopdev.prose.scan import Scan, Thing, normalized
 from loopdev.workspace.source import split_lines
 
 _PARSER = MarkdownIt("commonmark").enable("table")
@@ -96,10 +96,10 @@ def _without_html(found: Scan, html: str) -> str:
 
 def _in_any_text(found: Scan, text: str) -> Scan:
     for match in _DISPLAYED.finditer(text):
-        found.add_equation(match[1] or match[3])
+        found.add(Thing.EQUATION, normalized(match[1] or match[3]))
         found.held.append(match.span())
     for body in _INLINE.findall(_DISPLAYED.sub("", text)):
-        found.add_equation(body)
+        found.add(Thing.EQUATION, normalized(body))
     for name in _FOOTNOTE.findall(text):
         found.entries.append(name)
         found.add(Thing.LABEL, f"[^{name}]")

@@ -56,9 +56,10 @@ class Scan:
         if value := " ".join(value.split()):
             self.things[thing, value] += 1
 
-    def add_equation(self, body: str) -> None:
-        """Its spacing, and the punctuation that ends it, belong to the sentence around it."""
-        self.add(Thing.EQUATION, "".join(body.split()).rstrip(".,;"))
-
     def values(self, thing: Thing) -> set[str]:
         return {value for kind, value in self.things if kind is thing}
+
+
+def normalized(formula: str) -> str:
+    """Without its spacing and the punctuation that ends it, which belong to the sentence around it."""
+    return "".join(formula.split()).rstrip(".,;")

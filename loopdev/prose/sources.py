@@ -52,13 +52,15 @@ def listed(given: Sequence[Path]) -> list[Path]:
 def read(bibliographies: Sequence[Path], given: Sequence[Path]) -> tuple[Source, ...]:
     found = [entry for path in bibliographies for entry in _entries(path, listed=True)]
     for path in given:
-        if not any(each.key or each.text.strip() for each in _added(found, path)):
+        new = _read_file(path)
+        if not any(each.key or each.text.strip() for each in new):
             why = "no entry" if path.suffix.lower() == ".bib" else "no text. If it is a scan, run OCR on it first"
             raise BadInput(f"--sources: {path} has {why}.")
+        found += new
         if sum(len(each.text) for each in found) > MAX_TEXT:
             raise BadInput(f"--sources: with {path} there are more than {MAX_TEXT:,} characters, which is the limit.")
-    first = {each.key or number: each for number, each in reversed(list(enumerate(found)))}
-    return tuple(each for number, each in enumerate(found) if first[each.key or number] is each)
+    first = {each.key: each for each in reversed(found)}
+    return tuple(each for each in found if not each.key or each is first[each.key])
 
 
 def search(sources: Sequence[Source], request: str, count: int) -> list[tuple[Source, str]]:
@@ -77,14 +79,11 @@ def search(sources: Sequence[Source], request: str, count: int) -> list[tuple[So
     return [(sources[number], text) for _, _, number, text in sorted(ranked)[:count]]
 
 
-def _added(found: list[Source], path: Path) -> list[Source]:
+def _read_file(path: Path) -> list[Source]:
     if path.suffix.lower() == ".bib":
-        new = list(_entries(path, listed=False))
-    else:
-        text = _pdf(path) if path.suffix.lower() == ".pdf" else text_files.words_in(path, MAX_TEXT)
-        new = [Source(name=leaks.redact(path.name), text=leaks.redact(text))]
-    found += new
-    return new
+        return list(_entries(path, listed=False))
+    text = _pdf(path) if path.suffix.lower() == ".pdf" else text_files.words_in(path, MAX_TEXT)
+    return [Source(name=leaks.redact(path.name), text=leaks.redact(text))]
 
 
 def _entries(path: Path, *, listed: bool) -> Iterator[Source]:
