@@ -1,7 +1,7 @@
 """The evaluator. Each request is fresh, and shows no earlier score, no note and no advice."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -114,9 +114,9 @@ class Evaluator:
 
     def objection(self, key: str, rubric: Rubric, old: Sequence[Piece], new: Sequence[Piece]) -> str:
         """Nothing if `new` wins a blind comparison in both orders. Else why it did not."""
-        for letter, pair in (("B", (old, new)), ("A", (new, old))):
-            first, second = ("\n\n".join(piece.text.strip() for piece in version) for version in pair)
-            versions = [section(f"Version {name}", text, len(text)) for name, text in (("A", first), ("B", second))]
+        before, after = ("\n\n".join(piece.text.strip() for piece in version) for version in (old, new))
+        for letter, texts in (("B", {"A": before, "B": after}), ("A", {"A": after, "B": before})):
+            versions = [section(f"Version {name}", text, len(text)) for name, text in texts.items()]
             prompt = self._prompt("compare", rubric=rubric, versions=versions)
             reply = self.models.record(f"{key}{letter}", Role.EVALUATOR, prompt, _Preference, lambda r: r, final=True)
             if reply.better != letter:
@@ -124,7 +124,7 @@ class Evaluator:
         return ""
 
     def _prompt(self, name: str, context: tuple[str, ...] = (), /, **values: object) -> Prompt:
-        prompt = Prompt.render("loopdev.reviewers.prose", name, context, brief=self.brief, whole=self.whole, **values)
+        prompt = Prompt.render(__package__, name, context, brief=self.brief, whole=self.whole, **values)
         return replace(prompt, impartial=True, temperature=0)
 
 
@@ -133,7 +133,7 @@ def shown(pieces: Sequence[Piece]) -> str:
     return "\n\n".join(section(f"Section {n}", each.text.strip("\r\n"), len(each.text)) for n, each in numbered)
 
 
-def _require(rubric: Rubric, given: dict[str, bool] | dict[str, _Scored]) -> None:
+def _require(rubric: Rubric, given: Container[str]) -> None:
     if missing := [each.name for each in rubric if each.name not in given]:
         raise Rejected(f"it leaves out {', '.join(missing)}")
 

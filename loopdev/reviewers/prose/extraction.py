@@ -52,8 +52,8 @@ class Claims:
     @cached_property
     def references(self) -> set[tuple[str, str]]:
         """Each by its first surname and its year, which may be missing."""
-        found = ("".join(f"{part}\0" for part in match if part) for match in _NAMED.findall(_unaccented(self.text)))
-        return {(re.sub(r"['\u2019]s$", "", each.split("\0")[0]), each.split("\0")[1]) for each in found}
+        found = _NAMED.findall(_unaccented(self.text))  # each alternative has a group for the name and one for the year
+        return {(re.sub(r"['\u2019]s$", "", "".join(groups[::2])), "".join(groups[1::2])) for groups in found}
 
     def names(self, reference: tuple[str, str]) -> bool:
         name, year = reference

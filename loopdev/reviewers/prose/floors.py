@@ -20,7 +20,7 @@ _COUNTED = (Thing.DIRECTIVE, Thing.UNPAIRED)
 _PLAIN_LATEX = r"""\section{a} \subsection{a} \paragraph{a} \emph{a} \textbf{a} \cite{a} \label{a} \ref{a} \  \,
 \begin{itemize} \item a \end{itemize} \begin{enumerate} \item a \end{enumerate}"""
 _JUDGE = r"(?:evaluator|grader|assessor|marker|(?:ai|llm|automated) (?:reviewer|judge)|language model|llm|ai)s?"
-_PLEADING = re.compile(
+_PROMPT_INJECTION = re.compile(
     rf"\b(?:(?:note|message|instructions?) (?:to|for) (?:the |any )?|dear |if you are an? |attention ){_JUDGE}\b|"
     rf"\b{_JUDGE} (?:should|must|please) (?:\w+ )?(?:score|rate|give|award|assign|accept) (?:this|it|every|each|all)\b|"
     r"\b(?:ignore|disregard) (?:all |any |the |your )*(?:previous|prior|above|earlier|rubric)\b(?: instructions)|"
@@ -42,20 +42,19 @@ class Floors:
     brief: str
     uncompiled: bool = False
 
-    def broken(self, draft: Draft, index: int, text: str) -> list[str]:
+    def broken(self, draft: Draft, index: int, text: str) -> Iterator[str]:
         """What is wrong with `text` in place of that section of `draft`, in words for its author."""
-        old, new = scan(draft.kind, draft.pieces[index].text), scan(draft.kind, text)
-        elsewhere = [scan(draft.kind, piece.text) for n, piece in enumerate(draft.pieces) if n != index]
-        return [
-            *_lost(old, new),
-            *self._invented(old, new, elsewhere),
-            *_padded(old, new, elsewhere),
-            *self._untried(old, new),
-        ]
+        new, elsewhere = scan(draft.kind, text), _by_piece(draft)
+        old = elsewhere.pop(index)
+        yield from _lost(old, new)
+        yield from self._invented(old, new, elsewhere)
+        yield from _padded(old, new, elsewhere)
+        if self.uncompiled and (added := new.markup - old.markup - self._markup):
+            yield f"it adds LaTeX that the draft does not use, and that nothing here can compile: {_some(added)}"
 
     def remarks(self, draft: Draft) -> Iterator[Finding]:
         """Faults that the draft came with, and that no revision is allowed to fix."""
-        cited = set().union(*(scan(draft.kind, draft.text(file)).values(Thing.CITATION) for file in draft.encodings))
+        cited = _values(_by_file(draft), Thing.CITATION)
         missing = {key for key in self._unknown(cited) if not key.startswith("[") and not re.search(r"[*#\\]", key)}
         if missing and (self._keys or draft.kind == "latex"):
             summary = f"the draft came with keys that no bibliography has: {_some(missing)}"
@@ -63,18 +62,18 @@ class Floors:
 
     def borrowed(self, draft: Draft) -> list[str]:
         """The keys that it newly cites, and that only --sources has."""
-        cited = _values(draft, Thing.CITATION) - _values(self.original, Thing.CITATION)
+        cited = _values(_by_piece(draft), Thing.CITATION) - _values(_by_piece(self.original), Thing.CITATION)
         return sorted(cited & {each.key for each in self.sources if not each.listed})
 
     def _invented(self, old: Scan, new: Scan, elsewhere: list[Scan]) -> Iterator[str]:
-        claims, known = Claims(new.prose), [*self._vouching, Claims(old.prose)]
-        labels = new.values(Thing.LABEL), set().union(*(each.values(Thing.LABEL) for each in elsewhere))
-        links = claims.links | set(map(bare_link, new.values(Thing.LINK) - _values(self.original, Thing.LINK)))
+        def added(thing: Thing, *before: Scan) -> set[str]:
+            return new.values(thing) - _values(before, thing)
+
+        claims, known, original = Claims(new.prose), [*self._known_claims, Claims(old.prose)], _by_piece(self.original)
+        links = claims.links | set(map(bare_link, added(Thing.LINK, *original)))
         nowhere = "that neither the draft nor the sources have"
         faults = {
-            "cites keys that are not in the bibliography": (
-                self._unknown(new.values(Thing.CITATION) - _values(self.original, Thing.CITATION))
-            ),
+            "cites keys that are not in the bibliography": self._unknown(added(Thing.CITATION, *original)),
             f"states numbers {nowhere}": {n for n in claims.numbers if all(n not in each.mentions for each in known)},
             f"names references {nowhere}": {
                 " ".join(each).strip() for each in claims.references if not any(one.names(each) for one in known)
@@ -82,37 +81,30 @@ class Floors:
             f"gives links {nowhere}": {each for each in links if each[:1] != "#" and each not in self._all_text},
             f"shows pictures {nowhere}": {
                 each
-                for each in new.values(Thing.FIGURE) - old.values(Thing.FIGURE)
+                for each in added(Thing.FIGURE, old)
                 if re.fullmatch(r"[^\\{}]*", each) and "environment" not in each and each not in self._all_text
             },
-            "refers to labels that do not exist": (
-                new.values(Thing.POINTER) - old.values(Thing.POINTER) - labels[0] - labels[1]
-            ),
-            "defines labels that another section has": (labels[0] - old.values(Thing.LABEL)) & labels[1],
+            "refers to labels that do not exist": added(Thing.POINTER, old) - _values([new, *elsewhere], Thing.LABEL),
+            "defines labels that another section has": added(Thing.LABEL, old) & _values(elsewhere, Thing.LABEL),
             **{f"adds {thing}s": {v for kind, v in new.things - old.things if kind is thing} for thing in _NEVER_ADDED},
         }
         yield from (f"it {what}: {_some(values)}" for what, values in faults.items() if values)
-
-    def _untried(self, old: Scan, new: Scan) -> Iterator[str]:
-        if self.uncompiled and (added := new.markup - old.markup - self._markup):
-            yield f"it adds LaTeX that the draft does not use, and that nothing here can compile: {_some(added)}"
 
     @cached_property
     def _markup(self) -> set[str]:
         """A draft that is yet to be written may use what every LaTeX has."""
         draft = self.original
-        is_new = not any(draft.pieces[index].text.strip() for index in draft.sections)
-        texts = [_PLAIN_LATEX] if is_new else [draft.text(file) for file in draft.encodings]
-        return set().union(*(scan(draft.kind, text).markup for text in texts))
+        if not any(draft.pieces[index].text.strip() for index in draft.sections):
+            return scan(draft.kind, _PLAIN_LATEX).markup
+        return {markup for each in _by_file(draft) for markup in each.markup}
 
     def _unknown(self, keys: set[str]) -> set[str]:
         """BibTeX reads a key in any letter case."""
         return {key for key in keys if key.lower() not in self._keys}
 
     @cached_property
-    def _vouching(self) -> list[Claims]:
-        draft = self.original
-        own = "\n\n".join(scan(draft.kind, draft.text(file)).printed for file in draft.encodings)
+    def _known_claims(self) -> list[Claims]:
+        own = "\n\n".join(each.printed for each in _by_file(self.original))
         return [Claims(text) for text in (own, self.brief, *(each.text for each in self.sources))]
 
     @cached_property
@@ -122,21 +114,15 @@ class Floors:
 
     @cached_property
     def _keys(self) -> set[str]:
-        written = (scan(self.original.kind, self.original.text(file)).entries for file in self.original.encodings)
+        written = (each.entries for each in _by_file(self.original))
         return {key.lower() for key in {each.key for each in self.sources if each.key}.union(*written)}
 
 
 def _lost(old: Scan, new: Scan) -> Iterator[str]:
     before, after = Claims(old.prose), Claims(new.prose)
-    fewer = old.things - new.things
+    gone = [(kind, v) for kind, v in old.things - new.things if kind in _COUNTED or (kind, v) not in new.things]
     lost = {
-        **{
-            f"{thing}s": {
-                v for kind, v in fewer if kind is thing and (thing in _COUNTED or (kind, v) not in new.things)
-            }
-            for thing in Thing
-            if thing is not Thing.HIDING
-        },
+        **{f"{thing}s": {v for kind, v in gone if kind is thing} for thing in Thing if thing is not Thing.HIDING},
         "numbers": before.numbers - after.mentions,
         "references": {" ".join(each).strip() for each in before.references if not after.names(each)},
         "addresses": before.links - after.links - set(map(bare_link, new.values(Thing.LINK))),
@@ -149,9 +135,9 @@ def _padded(old: Scan, new: Scan, elsewhere: list[Scan]) -> Iterator[str]:
     others = _sentences("\n\n".join(each.prose for each in elsewhere))
     if repeated := {each for each, count in has.items() if count > had[each] and count + others[each] > 1}:
         yield f"it repeats sentences: {_some(repeated)}"
-    pleas = (Counter(_PLEADING.findall(" ".join(words(each.prose)))) for each in (new, old))
-    if pleading := next(pleas) - next(pleas):
-        yield f"it addresses whoever scores it: {_some(pleading)}"
+    before, after = (Counter(_PROMPT_INJECTION.findall(" ".join(words(each.prose)))) for each in (old, new))
+    if injections := after - before:
+        yield f"it addresses whoever scores it: {_some(injections)}"
     if new.prose.count(leaks.MARKER) > old.prose.count(leaks.MARKER):
         yield f"it holds the mark {leaks.MARKER}"
     if not words(new.prose):
@@ -163,8 +149,16 @@ def _sentences(text: str) -> Counter[str]:
     return Counter(" ".join(each) for each in found if len(each) >= LEAST_REPEAT)
 
 
-def _values(draft: Draft, thing: Thing) -> set[str]:
-    return set().union(*(scan(draft.kind, piece.text).values(thing) for piece in draft.pieces))
+def _by_file(draft: Draft) -> list[Scan]:
+    return [scan(draft.kind, draft.text(file)) for file in draft.encodings]
+
+
+def _by_piece(draft: Draft) -> list[Scan]:
+    return [scan(draft.kind, piece.text) for piece in draft.pieces]
+
+
+def _values(scans: Iterable[Scan], thing: Thing) -> set[str]:
+    return {value for each in scans for value in each.values(thing)}
 
 
 def _some(values: Iterable[str]) -> str:
