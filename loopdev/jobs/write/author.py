@@ -72,10 +72,8 @@ class Author:
     def revise(self, key: str, draft: Draft, index: int, *, changes: Sequence[str], **advice: object) -> Draft:
         piece = draft.pieces[index]
         progress.stage(f"Revise: {piece.title}")
-        text, topic = (
-            section("The section", piece.text.strip("\r\n"), len(piece.text)),
-            " ".join((piece.title, *changes)),
-        )
+        text = section("The section", piece.text.strip("\r\n"), len(piece.text))
+        topic = " ".join((piece.title, *changes))
         return self._write(key, "revise", draft, index, topic, text=text, changes=changes, **advice)
 
     def _write(self, key: str, name: str, draft: Draft, index: int, topic: str, **values: object) -> Draft:
@@ -85,19 +83,18 @@ class Author:
             text = sections.merged(draft, index, _unfenced(found[1], draft.pieces[index].text))
             if len(text.encode()) > (most := MAX_GROWTH * self.setup.section_bytes):
                 raise Rejected(f"it is longer than {most:,} bytes")
-            if broken := self.floors.broken(draft, index, text):
-                raise Rejected(". And ".join(broken))
-            if error := self.compiled(draft.revised(index, text)):
+            if broken := ". And ".join(self.floors.broken(draft, index, text)):
+                raise Rejected(broken)
+            if error := self.compiled(revised := draft.revised(index, text)):
                 raise Rejected(f"it does not compile: {error}")
-            return draft.revised(index, text)
+            return revised
 
         about, size = f"{topic} {self.floors.brief}", len(draft.pieces[index].text.encode())
         cited = cited_in(draft, [index], self.setup.sources)
         context = (self.recall(key, about), *self._around(draft, index), self._catalogue(about, cited))
+        context += tuple(passages(self.setup.sources, about, MAX_PASSAGES))
         titles = [draft.pieces[each].title for each in draft.sections]
-        prompt = self._prompt(
-            name, (*context, *passages(self.setup.sources, about, MAX_PASSAGES)), titles=titles, **values
-        )
+        prompt = self._prompt(name, context, titles=titles, **values)
         need = (size or self.setup.section_bytes) // BYTES_PER_TOKEN + _THINKING
         return self.models.ask(key, Role.AUTHOR, replace(prompt, least_output=need), read, tries=TRIES)
 
@@ -105,10 +102,8 @@ class Author:
         setup = self.setup
         keyed = any(each.key for each in setup.sources)
         facts = {"language": _LANGUAGES[setup.draft.kind], "keyed": keyed, "words": setup.section_bytes // 800 * 100}
-        facts["uncompiled"] = self.floors.uncompiled
-        return Prompt.render(
-            "loopdev.jobs.write", name, context, brief=self.floors.brief, rubric=setup.rubric, **facts, **values
-        )
+        facts |= {"brief": self.floors.brief, "uncompiled": self.floors.uncompiled}
+        return Prompt.render(__package__, name, context, rubric=setup.rubric, **facts, **values)
 
     def _around(self, draft: Draft, index: int) -> Iterator[str]:
         before, after = (
@@ -121,7 +116,7 @@ class Author:
         """The entries that can be cited: first those that are, then the nearest to the topic."""
         entries = [each for each in self.setup.sources if each.key]
         ranked = dict.fromkeys((*cited, *(each for each, _ in sources.search(entries, about, 200)), *entries))
-        lines = (f"{each.key}: {_in_short(each)}" for each in ranked)
+        lines = (f"{each.key}: {_short_reference(each)}" for each in ranked)
         return section("The bibliography, by key", "\n".join(lines), MAX_CATALOGUE) if entries else ""
 
 
@@ -132,12 +127,12 @@ def cited_in(draft: Draft, indexes: Iterable[int], known: Sequence[Source]) -> l
 
 
 def passages(known: Sequence[Source], about: str, count: int) -> Iterator[str]:
-    telling = [each for each in known if not each.key or re.search(r"(?m)^(?:abstract|annote): ", each.text)]
-    for source, text in sources.search(telling, about, count):
+    with_text = [each for each in known if not each.key or re.search(r"(?m)^(?:abstract|annote): ", each.text)]
+    for source, text in sources.search(with_text, about, count):
         yield section(f"From the source {source.key or source.name}", text)
 
 
-def _in_short(entry: Source) -> str:
+def _short_reference(entry: Source) -> str:
     fields = dict(line.partition(": ")[::2] for line in entry.text.splitlines())
     year = fields.get("year") or fields.get("date", "")
     return f"{(fields.get('author') or fields.get('editor', ''))[:60]} ({year}), {fields.get('title', '')[:150]}"

@@ -13,7 +13,7 @@ from loopdev.engine.scoring import Attempt, ScoredJob, begin, has_begun, limits_
 from loopdev.errors import NotVerified
 from loopdev.jobs.write.author import Author, cited_in, passages
 from loopdev.jobs.write.version import Part, Version
-from loopdev.ledger.draft import TEXT, Draft, Source, WritingOptions
+from loopdev.ledger.draft import TEXT, Draft, Piece, Source, WritingOptions
 from loopdev.ledger.events import DISCARDED
 from loopdev.prose import sections, tex
 from loopdev.reviewers.prose import evaluator, floors
@@ -45,9 +45,9 @@ class WritingJob(ScoredJob[Version]):
     _tries: Counter[int] = field(default_factory=Counter, init=False)
     _discarded: dict[int, str] = field(default_factory=dict, init=False)  # why, by part, the latest last
 
-    def drive(self) -> Outcome:
+    def run(self) -> Outcome:
         if not self.setup.new:
-            original = self._assessed("the original", self._first_look(self.setup.draft))
+            original = self._assessed("the original", self._first_version(self.setup.draft))
             self.record(0, original, Standing.BETTER, best=True)
             if self.passed(original):
                 return Outcome.READY
@@ -63,11 +63,11 @@ class WritingJob(ScoredJob[Version]):
             for draft in self._author.compose():
                 self.begun = draft
             assert self.begun
-            return self._assessed("the first draft", self._first_look(self.begun))
+            return self._assessed("the first draft", self._first_version(self.begun))
         if why := next(reversed(self._discarded.values()), ""):
             self.journal.learn(str(number), f"A revision was discarded: {why}")
         old = self.best[1].work
-        part = self._neediest(old)
+        part = self._next_part(old)
         self._tries[part] += 1
         new = self._revised(number, old, part)
         self._discarded.pop(part, None)
@@ -93,17 +93,17 @@ class WritingJob(ScoredJob[Version]):
     def _author(self) -> Author:
         return Author(self.models, self.setup, self.floors, self._compiled, self.journal.recall)
 
-    def _first_look(self, draft: Draft) -> Version:
+    def _first_version(self, draft: Draft) -> Version:
         parts = []
         for number, indices in enumerate(sections.parts(draft, self.setup.part_bytes)):
             pieces = [draft.pieces[index] for index in indices]
             progress.stage(f"Evaluate: {pieces[0].title}")
-            rubric = self._evaluator(draft, indices).applicable(f"scope/{number}", self.setup.rubric, pieces)
-            evaluation = self._evaluate(f"evaluate/0.{number}", draft, indices, rubric)
+            rubric = self._evaluator(draft, pieces).applicable(f"scope/{number}", self.setup.rubric, pieces)
+            evaluation = self._evaluate(f"evaluate/0.{number}", draft, pieces, rubric)
             parts.append(Part(indices, rubric, sum(len(piece.text) for piece in pieces), evaluation))
         return Version(draft, tuple(parts))
 
-    def _neediest(self, version: Version) -> int:
+    def _next_part(self, version: Version) -> int:
         """Each part that falls short has its turn before any has another."""
         target = on_scale(self.settings.score)
 
@@ -128,12 +128,12 @@ class WritingJob(ScoredJob[Version]):
             except Unanswered as error:
                 problem = str(error)
         if draft == old.draft:
-            return _without(old, floors.NAME, Severity.CRITICAL, problem)
+            return _discard(old, floors.NAME, Severity.CRITICAL, problem)
         progress.stage(f"Evaluate: {old.pieces(part)[0].title}")
-        evaluation = self._evaluate(f"evaluate/{number}", draft, before.sections, before.rubric)
-        new = replace(old, draft=draft).evaluated(part, evaluation)
+        new = replace(old, draft=draft)
+        new = new.evaluated(part, self._evaluate(f"evaluate/{number}", draft, new.pieces(part), before.rubric))
         objection = self._objection(number, old, new, part)
-        return _without(new, evaluator.NAME, Severity.HIGH, objection) if objection else new
+        return _discard(new, evaluator.NAME, Severity.HIGH, objection) if objection else new
 
     def _objection(self, number: int, old: Version, new: Version, part: int) -> str:
         before, after = old.parts[part], new.parts[part]
@@ -147,31 +147,30 @@ class WritingJob(ScoredJob[Version]):
         if gain >= CLEAR_GAIN and all(abs(len(b.text) / len(a.text) - 1) <= CLEAR_LENGTH for a, b in changed):
             return ""
         progress.stage("Compare, blind")
-        judge = self._evaluator(old.draft, [old.draft.pieces.index(a) for a, _ in changed])
-        lost = judge.objection(f"compare/{number}", before.rubric, [a for a, _ in changed], [b for _, b in changed])
+        originals, revisions = zip(*changed, strict=True)
+        lost = self._evaluator(old.draft, originals).objection(f"compare/{number}", before.rubric, originals, revisions)
         return lost and f"it did not win the blind comparison {lost}"
 
-    def _evaluate(self, key: str, draft: Draft, indices: Sequence[int], rubric: Rubric) -> Evaluation:
-        pieces = [draft.pieces[index] for index in indices]
+    def _evaluate(self, key: str, draft: Draft, pieces: Sequence[Piece], rubric: Rubric) -> Evaluation:
         about = " ".join((*(piece.title for piece in pieces), self.floors.brief))  # the same for every revision
-        context = tuple(passages(self._drawn_on, about, 8))
-        return self._evaluator(draft, indices).evaluate(key, rubric, pieces, context)
+        context = tuple(passages(self._evaluator_sources, about, 8))
+        return self._evaluator(draft, pieces).evaluate(key, rubric, pieces, context)
 
     @cached_property
-    def _drawn_on(self) -> list[Source]:
+    def _evaluator_sources(self) -> list[Source]:
         """Without the entries of its bibliography that the original does not cite."""
         draft, known = self.setup.draft, self.setup.sources
         return [*cited_in(draft, draft.sections, known), *(each for each in known if not each.listed)]
 
-    def _evaluator(self, draft: Draft, indices: Sequence[int]) -> Evaluator:
+    def _evaluator(self, draft: Draft, shown: Sequence[Piece]) -> Evaluator:
         titles = [draft.pieces[index].title for index in draft.sections]
-        return Evaluator(self.models, self.floors.brief, titles if len(titles) > len(indices) else ())
+        return Evaluator(self.models, self.floors.brief, titles if len(titles) > len(shown) else ())
 
     def _assessed(self, name: str, version: Version) -> Attempt[Version]:
         ratings, discarded, why_not = version.ratings(self.setup.rubric), version.discarded, self.setup.not_compiled
         findings = (*filter(None, [discarded]), *version.findings(), *self.floors.remarks(version.draft))
-        checks = [Check(floors.NAME, State.PASSED), Check(evaluator.NAME, State.PASSED, "a model's verdict")]
-        checks.insert(1, Check("compile", State.NOT_APPLICABLE if why_not else State.PASSED, why_not))
+        compiles = Check("compile", State.NOT_APPLICABLE if why_not else State.PASSED, why_not)
+        checks = [Check(floors.NAME, State.PASSED), compiles, Check(evaluator.NAME, State.PASSED, "a model's verdict")]
         if discarded and discarded.source == floors.NAME:  # there is no revision to score
             ratings = tuple(replace(each, score=None, evidence=(), reason="") for each in ratings)
             findings, checks = (discarded,), [Check(floors.NAME, State.FOUND)]
@@ -189,5 +188,5 @@ class WritingJob(ScoredJob[Version]):
         return "" if self.setup.not_compiled else self.folder.ledger.step(f"{COMPILES}{draft.digest}", problem, str)
 
 
-def _without(version: Version, source: str, severity: Severity, why: str) -> Version:
+def _discard(version: Version, source: str, severity: Severity, why: str) -> Version:
     return replace(version, discarded=Finding(source, Axis.CORRECTNESS, severity, why, rule=DISCARDED))

@@ -102,7 +102,7 @@ class WriteKind(JobKind):
     def work(self) -> Outcome:
         for note in self.stored.notes if self.mode is Mode.LIVE else ():
             log.warning("%s", note)
-        return self.job.drive()
+        return self.job.run()
 
     def finish(self, outcome: Outcome) -> Ended:
         job = self.job

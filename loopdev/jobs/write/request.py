@@ -101,9 +101,8 @@ def _not_compiled(folder: Path, draft: Draft, settings: Settings) -> str:
 def _notes(request: WriteRequest, opened: drafts.Opened, draft: Draft, not_compiled: str) -> Iterator[str]:
     if not os.path.lexists(request.draft):
         near = get_close_matches(request.draft.name, [each.name for each in opened.folder.iterdir()], 1, 0.85)
-        yield f"There was no {request.draft}, so it is written from the brief." + "".join(
-            f" There is a {n}." for n in near
-        )
+        hint = f" There is a {near[0]}." if near else ""
+        yield f"There was no {request.draft}, so it is written from the brief.{hint}"
     if draft.main != draft.named:
         yield f"{draft.named} is read as a part of {draft.main}."
     if draft.kind == "latex" and not_compiled:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -30,10 +30,8 @@ def write(run: RunFolder, setup: WritingOptions, home: Path, texts: Mapping[str,
     draft, named, notes = setup.draft, home / setup.draft.named, list[str]()
     files = {file: text.encode(draft.encodings[file]) for file, text in texts.items()}
     if setup.new or setup.in_place:
-        if all(
-            _is_free(run, home / file, data, None if setup.new else draft.to_bytes(file))
-            for file, data in files.items()
-        ):
+        originals = {} if setup.new else {file: draft.to_bytes(file) for file in files}
+        if all(_may_write(run, home / file, data, originals.get(file)) for file, data in files.items()):
             try:
                 return _in_place(run, setup, home, files)
             except OSError as error:
@@ -49,7 +47,7 @@ def write(run: RunFolder, setup: WritingOptions, home: Path, texts: Mapping[str,
         notes.append(f"Nothing can be written in {named.parent}: {error.strerror}.")
         path = _beside(run, run.path / named.name, files, alone=alone)
     stale = [file for file in files if not setup.new and _read(home / file) != draft.to_bytes(file)]
-    take = ("cp", _near(path), _near(named)) if alone else ("cp", "-R", f"{_near(path)}/.", _near(home))
+    take = ("cp", _from_cwd(path), _from_cwd(named)) if alone else ("cp", "-R", f"{_from_cwd(path)}/.", _from_cwd(home))
     return Written(path, tuple(notes), () if notes or stale else take)
 
 
@@ -66,19 +64,17 @@ def _in_place(run: RunFolder, setup: WritingOptions, home: Path, files: Mapping[
 
 
 def _beside(run: RunFolder, named: Path, files: Mapping[str, bytes], *, alone: bool) -> Path:
-    for path in _names(named, named.suffix if alone else ""):
+    suffix = named.suffix if alone else ""
+    for number in count(1):
+        path = named.with_name(f"{named.stem}.revised{f'-{number}' if number > 1 else ''}{suffix}")
         targets = {path if alone else path / file: data for file, data in files.items()}
-        if (alone or not path.is_file()) and all(_is_free(run, *each, None) for each in targets.items()):
+        if (alone or not path.is_file()) and all(_may_write(run, *each, None) for each in targets.items()):
             _write_all(run, targets)
             return path
     raise AssertionError("unreachable")
 
 
-def _names(named: Path, suffix: str) -> Iterator[Path]:
-    return (named.with_name(f"{named.stem}.revised{f'-{n}' if n > 1 else ''}{suffix}") for n in count(1))
-
-
-def _is_free(run: RunFolder, path: Path, data: bytes, original: bytes | None) -> bool:
+def _may_write(run: RunFolder, path: Path, data: bytes, original: bytes | None) -> bool:
     if not os.path.lexists(path):
         return original is None
     found = _read(path)
@@ -99,5 +95,5 @@ def _read(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() and not path.is_symlink() else None
 
 
-def _near(path: Path) -> str:
+def _from_cwd(path: Path) -> str:
     return f"./{path.relative_to(Path.cwd())}".removesuffix("/.") if path.is_relative_to(Path.cwd()) else str(path)
