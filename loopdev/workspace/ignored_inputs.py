@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 from loopdev import leaks
 from loopdev.errors import BadInput
@@ -21,7 +22,7 @@ MAX_FILES = 1000
 MAX_BYTES = 100_000_000
 MAX_SCANNED = 100_000  # bytes of a file that is read for secrets
 
-_LEFT = (
+_SKIP = (
     *(".*", "__pycache__", "node_modules", "build", "_build", "dist", "target", "site", "htmlcov", "coverage*"),
     *("*.pyc", "*.log", "*.bak", "*.orig", "*~", "*.md"),
     *("*.env", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ed25519*", "*secret*", "*credential*", "*.tfstate*"),
@@ -38,9 +39,7 @@ class IgnoredInputs:
     decrypted: tuple[str, ...] = ()
 
     @classmethod
-    def find(
-        cls, repository: Git, base: str, named: Sequence[str], is_refused: Callable[[str], bool]
-    ) -> "IgnoredInputs":
+    def find(cls, repository: Git, base: str, named: Sequence[str], is_refused: Callable[[str], bool]) -> Self:
         """`named` are the user's own patterns, which no limit or rule holds back."""
         root, notices = repository.root, []
         listed = {*repository.fields("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")}
@@ -48,7 +47,7 @@ class IgnoredInputs:
         # Rules such as `lib/` ignore a part of an environment that is not ignored itself.
         entries = [each for each in entries if not any(_is_foreign(root / outer) for outer in Path(each).parents[:-1])]
         groups = {
-            entry: list(islice(_harmless(root, entry.rstrip("/"), is_refused), MAX_FILES + 1)) for entry in entries
+            entry: list(islice(_copyable(root, entry.rstrip("/"), is_refused), MAX_FILES + 1)) for entry in entries
         }
         sizes = {entry: sum((root / file).stat().st_size for file in group) for entry, group in groups.items()}
         taken, room = list[str](), MAX_BYTES
@@ -65,7 +64,7 @@ class IgnoredInputs:
         notices += (
             f"The submodule {path} is not checked out, so the tests go without. Type: git submodule update --init"
             for path, commit in repository.submodules(base).items()
-            if not _has(root / path, commit)
+            if not _has_commit(root / path, commit)
         )
         encrypted = Filters(repository).encrypted(base)
         decrypted = tuple(sorted({*encrypted} & {*_matching(repository, named, "--cached")})) if encrypted else ()
@@ -81,7 +80,7 @@ class IgnoredInputs:
     def furnish(self, git: Git, tree: str, folder: Path) -> None:
         """Add them to a copy of `tree`. What the tree has itself is replaced only by its decrypted form."""
         if (folder / ".gitmodules").exists():
-            _submodules(git, tree, self.checkout, folder)
+            _export_submodules(git, tree, self.checkout, folder)
         for file in (*self.files, *self.decrypted):
             target = folder / file
             free = (
@@ -97,15 +96,15 @@ def _is_foreign(folder: Path) -> bool:
     return any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta", ".git"))
 
 
-def _harmless(root: Path, entry: str, is_refused: Callable[[str], bool]) -> Iterator[str]:
+def _copyable(root: Path, entry: str, is_refused: Callable[[str], bool]) -> Iterator[str]:
     """Not an environment, a cache, a credential, or anything that could decide what the tests report."""
     path = root / entry
-    if any(fnmatchcase(part.lower(), pattern) for part in entry.split("/") for pattern in _LEFT) or path.is_symlink():
+    if any(fnmatchcase(part.lower(), pattern) for part in entry.split("/") for pattern in _SKIP) or path.is_symlink():
         return
     with suppress(OSError):
         if path.is_dir() and not _is_foreign(path):
             for child in sorted(path.iterdir()):
-                yield from _harmless(root, f"{entry}/{child.name}", is_refused)
+                yield from _copyable(root, f"{entry}/{child.name}", is_refused)
         elif path.is_file() and os.access(path, os.R_OK) and not (is_refused(entry) or paths.is_credential(entry)):
             yield entry
 
@@ -117,7 +116,7 @@ def _ignored_on(repository: Git, base: str, files: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as folder, suppress(GitError):  # none is
         for rules in (path for path in repository.files(base) if Path(path).name == ".gitignore"):
             Path(folder, rules).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, rules).write_bytes(repository("cat-file", "blob", f"{base}:{rules}"))
+            Path(folder, rules).write_bytes(repository.blob(f"{base}:{rules}"))
         place = {"GIT_DIR": repository.text("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": folder}
         asked = os.fsencode("".join(f"./{file}\0" for file in files))
         command = ("--no-literal-pathspecs", "check-ignore", "--no-index", "-z", "--stdin")
@@ -141,14 +140,14 @@ def _matching(repository: Git, patterns: Sequence[str], among: str = "--others")
     return [file for file in found if (root / file).is_file() and (root / file).resolve().is_relative_to(root)]
 
 
-def _has(submodule: Path, commit: str) -> bool:
+def _has_commit(submodule: Path, commit: str) -> bool:
     return (submodule / ".git").exists() and Git(submodule).has(commit)
 
 
-def _submodules(git: Git, tree: str, checkout: Path, folder: Path) -> None:
+def _export_submodules(git: Git, tree: str, checkout: Path, folder: Path) -> None:
     """Each as the tree pins it, from the checkout's own copy, so that nothing is fetched."""
     for path, commit in git.submodules(tree).items():
-        if _has(checkout / path, commit):
+        if _has_commit(checkout / path, commit):
             shutil.rmtree(folder / path, ignore_errors=True)
             Git(checkout / path).export(commit, folder / path)
-            _submodules(Git(checkout / path), commit, checkout / path, folder / path)
+            _export_submodules(Git(checkout / path), commit, checkout / path, folder / path)

@@ -5,6 +5,7 @@ The real file keeps its line ends, what a clean filter strips, and the secrets t
 
 import json
 from difflib import SequenceMatcher
+from itertools import product
 from typing import Any
 
 from loopdev.errors import LoopdevError
@@ -93,16 +94,15 @@ def _notebook(real: bytes, old: bytes, new: bytes) -> bytes:
 
 def _origins(before: list[str], after: list[str]) -> list[tuple[int, int]]:
     """For each cell that was there before, its index now and its index then."""
-    pairs: dict[int, int] = {}
-    for tag, start, stop, first, last in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        if tag == "equal":
-            pairs.update(zip(range(first, last), range(start, stop), strict=True))
+    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    pairs = {block.b + offset: block.a + offset for block in blocks for offset in range(block.size)}
 
     def likeness(pair: tuple[int, int]) -> float:
         return SequenceMatcher(None, after[pair[0]], before[pair[1]]).ratio()
 
-    free = [(now, then) for now in range(len(after)) for then in range(len(before))]
-    for now, then in sorted((p for p in free if p[0] not in pairs and p[1] not in pairs.values()), key=likeness)[::-1]:
+    new = [now for now in range(len(after)) if now not in pairs]
+    gone = [then for then in range(len(before)) if then not in pairs.values()]
+    for now, then in sorted(product(new, gone), key=likeness)[::-1]:
         in_its_place = now == then and len(before) == len(after)
         if now not in pairs and then not in pairs.values() and (in_its_place or likeness((now, then)) > 0.6):
             pairs[now] = then

@@ -53,7 +53,7 @@ def apply(root: Path, files: Mapping[str, File | None]) -> None:
             for kind, file in (("old", File.read(target)), ("new", new)):
                 if file:
                     file.create(staging / f"{kind}{number}")
-                    _inherit(target, staging / f"{kind}{number}")
+                    _copy_owner(target, staging / f"{kind}{number}")
         for number, (target, new) in enumerate(order):
             old = staging / f"old{number}"
             undo.callback(_put, old if os.path.lexists(old) else None, target, root)
@@ -73,7 +73,7 @@ def _put(source: Path | None, target: Path, root: Path) -> None:
             (root / folder).rmdir()
 
 
-def _inherit(old: Path, new: Path) -> None:
+def _copy_owner(old: Path, new: Path) -> None:
     """The owner, which matters where root works in somebody's checkout."""
     with suppress(OSError):
         os.chown(new, old.lstat().st_uid, old.lstat().st_gid, follow_symlinks=False)

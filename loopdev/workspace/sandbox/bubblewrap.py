@@ -1,7 +1,6 @@
 """bubblewrap: the command gets its own files, network and processes. It needs user namespaces."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from loopdev.workspace import conda, process
@@ -24,8 +23,10 @@ def problem() -> str:
 
 def wrapper(access: Access, folder: Path, start: Path, tmp: Path) -> list[str | Path]:
     args: list[str | Path] = [program() or "bwrap", *_UNSHARED, "--bind", tmp, "/tmp"]
-    for path in _outermost((*SYSTEM, *access.readable)):
-        args += ["--ro-bind-try", path, path]
+    readable = {*SYSTEM, *access.readable}
+    for path in sorted(readable):
+        if readable.isdisjoint(path.parents):  # or else the mount of an outer folder shows it
+            args += ["--ro-bind-try", path, path]
     for path in access.secret:
         if os.path.exists(path):  # noqa: PTH110 - Path.exists raises in a folder that cannot be read
             args += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
@@ -35,11 +36,3 @@ def wrapper(access: Access, folder: Path, start: Path, tmp: Path) -> list[str | 
     for path in access.writable:
         args += ["--bind", path, path]
     return [*args, "--ro-bind-try", folder / ".git", folder / ".git", "--remount-ro", "/", "--chdir", start]
-
-
-def _outermost(paths: Iterable[Path]) -> list[Path]:
-    kept: list[Path] = []
-    for path in sorted(set(paths)):
-        if not any(path.is_relative_to(outer) for outer in kept):
-            kept.append(path)
-    return kept
