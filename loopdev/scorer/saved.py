@@ -76,10 +76,7 @@ def _report(top: dict[str, Any]) -> Report:
     ours = top if type(version) is int else {}
     if ours and version != FORMAT:
         raise BadInput(f"it has format {version}, and this loopdev reads format {FORMAT}. Upgrade loopdev")
-    hooks = _field(top, "hooks", _hooks, dict[str, Any]())
-    with _at("hooks"):
-        leaked = _field(hooks, "betterleaks_blocked", _flag, False)
-        critical_cves = _field(hooks, "pip_audit_criticals", _count, 0)
+    leaked, critical_cves = _field(top, "hooks", _hooks, (False, 0))
     return Report(
         tests=_field(top, "tests", lambda value: _tests(_object(value), named=bool(ours)), Tests()),
         findings=_field(top, "findings", _each(_finding), ()),
@@ -101,7 +98,7 @@ def _flat(top: dict[str, Any], rubric: Rubric) -> Report | None:
         return None
     if len(given) < len(top):
         raise BadInput("a key appears twice, in two spellings")
-    ratings = tuple(Rating(each.name, each.weight, _field(given, each.name, _mark, None)) for each in rubric)
+    ratings = tuple(Rating(each.name, each.weight, _field(given, each.name, _score, None)) for each in rubric)
     return Report(ratings=ratings, cost_usd=_field(top, "cost_usd", _cost, None))
 
 
@@ -109,11 +106,11 @@ def _rating(value: object) -> Rating:
     rating = _object(value)
     if not (weight := float(_number(rating.get("weight"), MAX_WEIGHT, "a weight"))):
         raise BadInput("its weight is 0")
-    mark, evidence = _field(rating, "score", _mark, None), _field(rating, "evidence", _each(str), tuple[str, ...]())
-    return Rating(_text(rating, "name"), weight, mark, evidence, _text(rating, "reason"))
+    score, evidence = _field(rating, "score", _score, None), _field(rating, "evidence", _each(str), tuple[str, ...]())
+    return Rating(_text(rating, "name"), weight, score, evidence, _text(rating, "reason"))
 
 
-def _mark(value: object) -> float | None:
+def _score(value: object) -> float | None:
     if isinstance(value, str) and spelled(value) in ("", "n_a", "na"):
         return None
     wanted = f"a score from {LOWEST} to {HIGHEST}"
@@ -160,12 +157,12 @@ def _finding(value: object) -> Finding:
     return Finding(source, axis, severity, summary, path, line if type(line) is int else 0, rule, evidence)
 
 
-def _hooks(value: object) -> dict[str, Any]:
+def _hooks(value: object) -> tuple[bool, int]:
     hooks = _object(value)
     for key in hooks:
         if key not in _HOOKS:
             raise BadInput(unknown("key", key, _HOOKS))
-    return hooks
+    return _field(hooks, "betterleaks_blocked", _flag, False), _field(hooks, "pip_audit_criticals", _count, 0)
 
 
 def _choice(kind: str, value: object, choices: Mapping[str, T]) -> T:

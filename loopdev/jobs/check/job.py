@@ -126,11 +126,10 @@ class CheckKind(JobKind):
         return replace(self.checked, spent=folder.ledger.spent, run_dir=folder.path)
 
     def _record(self, report: Report) -> Outcome:
-        score = (scored := Scored.of(report, policy_of(self.settings))).score
-        self.checked = replace(self.checked, outcome=verdict(score), scored=scored)
-        self.folder.ledger.append(
-            Iterated(number=1, attempt=self.checked.tree, report=report, score=score, standing=None)
-        )
+        scored = Scored.of(report, policy_of(self.settings))
+        self.checked = replace(self.checked, outcome=verdict(scored.score), scored=scored)
+        event = Iterated(number=1, attempt=self.checked.tree, report=report, score=scored.score, standing=None)
+        self.folder.ledger.append(event)
         return self.checked.outcome
 
 
@@ -146,7 +145,7 @@ def _settings_at(repository: Git, base: str, flags: Mapping[str, object]) -> Set
     """From the base, since the checkout's own are part of the change under judgement."""
     with scratch_folder() as folder:
         for name in {"loopdev.toml", "pyproject.toml"} & repository.files(base).keys():
-            (folder / name).write_bytes(repository("cat-file", "blob", f"{base}:{name}"))
+            (folder / name).write_bytes(repository.blob(f"{base}:{name}"))
         try:
             return settings_module.load(folder, flags)
         except BadInput as error:

@@ -33,8 +33,8 @@ class ReportsJob(ScoredJob[Decimal]):
     attempts: Sequence[Attempt[Decimal]]
 
     def obstacle(self, number: int) -> Outcome | None:
-        too_dear = number <= len(self.attempts) and self.attempts[number - 1].work > self.folder.ledger.left
-        return Outcome.BUDGET if too_dear else None
+        over_budget = number <= len(self.attempts) and self.attempts[number - 1].work > self.folder.ledger.left
+        return Outcome.BUDGET if over_budget else None
 
     def attempt(self, number: int, start: Attempt[Decimal] | None) -> Attempt[Decimal]:
         if number > len(self.attempts):
