@@ -13,7 +13,7 @@ from loopdev.scorer.report import Finding
 from loopdev.scorer.score import Policy, Score
 from loopdev.scorer.score import score as score_report
 from loopdev.scorer.stop import Outcome
-from loopdev.settings import Effort
+from loopdev.settings import Depth, Effort
 
 if TYPE_CHECKING:
     from loopdev.engine.kind import JobKind
@@ -95,6 +95,7 @@ def run(
     repo: AnyPath = ".",
     score: float | None = None,
     effort: Effort | None = None,
+    depth: Depth | None = None,
     models: Mapping[str, str | Sequence[str]] | None = None,
     tests: Sequence[AnyPath] = (),
     files: Sequence[AnyPath] = (),
@@ -119,7 +120,14 @@ def run(
 
     here = Path(repo).resolve()
     repository = Git.around(here)
-    flags = {"budget": str(budget), "score": score, "effort": effort, "max_iters": max_iters, "patience": patience}
+    flags = {
+        "budget": str(budget),
+        "score": score,
+        "effort": effort,
+        "depth": depth,
+        "max_iters": max_iters,
+        "patience": patience,
+    }
     chosen = settings.load(repository.root, {**flags, "pull_request": pull_request, **_memory(vault, memory)})
     assert chosen.budget is not None
     places = _under(here, tests), _under(here, files)

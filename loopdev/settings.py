@@ -20,6 +20,7 @@ Usd = Annotated[Decimal, Field(ge=0, le=MAX_USD, allow_inf_nan=False)]
 Percent = Annotated[float, Field(ge=0, le=100, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
 Effort = Literal["minimal", "moderate", "maximum"]
+Depth = Literal["auto", "short", "full"]
 
 
 def _names_a_report(command: str) -> str:
@@ -54,6 +55,7 @@ class Settings(Strict):
     effort: Effort = _about(
         "minimal: no review. moderate: review and judge. maximum: also mutation and a trial user", "moderate"
     )
+    depth: Depth = _about("short: a tight context and fewer requests. auto: short for a small, clear change", "auto")
     dry_cost: Usd = _about("what a saved report without cost_usd costs", Decimal("0.01"))
     project: str | None = _about("the project's folder, from the top of the repository")
     carry: list[str] = _about("patterns of ignored files that the tests need, beyond those that are found", [])

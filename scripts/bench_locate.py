@@ -93,7 +93,7 @@ def design_prompt(repo: RepoMap, subject: str, relay: Relay) -> str:
     pipeline = Pipeline.of("moderate")
     run = Run(subject, "HEAD", Settings(), Policy(), ledger, models, cast(Any, None), (), journal, "HEAD", pipeline)
     try:
-        design.design(run, locate.locate(run, (), ()).context())
+        design.design(run, locate.locate(run, (), ()).for_design(short=False))
     except Reached as reached:
         return str(reached)
     raise AssertionError("the design was never asked for")

@@ -5,7 +5,6 @@ import argparse
 import json
 import os
 import random
-import runpy
 import shutil
 import statistics
 import subprocess
@@ -25,6 +24,9 @@ from loopdev.workspace.git import Git
 from loopdev.workspace.worktree import Worktree
 
 ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT))
+from tests.support.standin import Reply, StandIn  # noqa: E402
+
 RECORDED = ROOT / "tests/samples/recorded"
 FEATURE = "Let a tab be split between a number of people, with an optional tip in percent."
 LINES = 500_000
@@ -63,11 +65,10 @@ def project(root: Path, files: dict[str, str]) -> Git:
 
 def default_run() -> dict[str, float]:
     """Its own time is all but its checks, so the SDK's import and its child's start for each request are in it."""
-    standin = runpy.run_path(str(ROOT / "tests/support/standin.py"))
     replies = [path.read_text() for path in sorted((RECORDED / "replies").iterdir())]
     with (
         tempfile.TemporaryDirectory() as home,
-        standin["StandIn"](lambda request: standin["Reply"](replies[request.number], thinking=1000)) as server,
+        StandIn(lambda request: Reply(replies[request.number], thinking=1000)) as server,
     ):
         root = project(Path(home, "tab"), json.loads((RECORDED / "project.json").read_text())).root
         env = {"PATH": os.environ["PATH"], "HOME": home, "LANG": "C.UTF-8", **server.env}
@@ -125,7 +126,7 @@ def mapping(lines: int, runs: int) -> list[dict[str, float]]:
             os.environ["XDG_CACHE_HOME"], times = f"{name}/cache{run}", {}
             for state in ("cold", "warm"):
                 start = time.monotonic()
-                assert not repo.is_small() and repo.listing(20_000) and repo.ranked(" ".join(words[:400:40]), 40)
+                assert repo.source_bytes() and repo.listing(20_000) and repo.ranked(" ".join(words[:400:40]), 40)
                 times[f"map_{lines}_{state}_seconds"] = time.monotonic() - start
             found.append(times)
     return found

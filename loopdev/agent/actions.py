@@ -8,11 +8,12 @@ from loopdev.errors import Rejected
 MAX_ACTIONS = 10
 
 _OPENING = re.compile(
-    r"(?m)^[ \t]*<(?:(?P<short>read|search|list|run)|(?P<long>write|edit)\s+path=[\"']?(?P<path>[^\n>]*?)[\"']?\s*)>"
+    r"(?m)^[ \t]*<(?:(?P<short>read|search|list|run|move|delete)"
+    r"|(?P<long>write|edit)\s+path=[\"']?(?P<path>[^\n>]*?)[\"']?\s*)>"
 )
 # What a model that is used to tools writes instead. It would otherwise pass for a final answer.
 _FOREIGN = re.compile(
-    r"(?m)^[ \t]*<(?:(?:\w+:)?(?:function_calls|invoke)|tool_(?:call|use)|bash|write|edit|read |run )\b"
+    r"(?m)^[ \t]*<(?:(?:\w+:)?(?:function_calls|invoke)|tool_(?:call|use)|bash|write|edit|read |run |move |delete )\b"
 )
 
 

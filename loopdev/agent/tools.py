@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,11 +14,12 @@ from loopdev.editing import edits, replacements
 from loopdev.editing.repomap import RepoMap
 from loopdev.errors import Rejected
 from loopdev.languages.change import TOOL_TIMEOUT
-from loopdev.languages.intent import UNSTATED
+from loopdev.languages.intent import UNSTATED, Intent
 from loopdev.languages.project import Project
 from loopdev.languages.registry import language_of
 from loopdev.ledger.steps import Done
 from loopdev.workspace import paths
+from loopdev.workspace.source import Source
 from loopdev.workspace.worktree import Worktree
 
 MAX_FILE = 20_000_000  # bytes of a file that a command may leave
@@ -35,6 +37,16 @@ _DROPPINGS = (
 )
 
 
+@dataclass(frozen=True)
+class CoderRules:
+    """What sets a feature's coder apart from a loop's step."""
+
+    frozen: Sequence[str]  # files of tests
+    intent: Intent
+    autofix: Callable[[str, Source, Source], bytes]  # of a path, before and after an edit
+    generators: Mapping[str, str]  # each planned command, and a file that it writes
+
+
 @dataclass
 class Toolbox:
     """The files and commands that one step may use.
@@ -48,6 +60,7 @@ class Toolbox:
     scratch: Path
     tree: str
     timeout: int | None = None
+    coder: CoderRules | None = None
     _held: str = field(default="", init=False)
 
     def seen(self) -> RepoMap:
@@ -56,6 +69,10 @@ class Toolbox:
             self.worktree.switch(self.tree)
             self._held = self.tree
         return RepoMap(self.worktree)
+
+    def forget(self) -> None:
+        """Something else has used the worktree."""
+        self._held = ""
 
     def do(self, action: Action, limit: int) -> Done:
         """A refusal is a result too. `limit` is in characters."""
@@ -72,21 +89,37 @@ class Toolbox:
                     result = self._listed(target)
                 case "run":
                     result, code = self._run(target)
+                case "move":
+                    result = self._move(*map(self._relative, target.partition(" -> ")[::2]))
+                case "delete":
+                    self._policy().check_removable(target)
+                    result = self._keep(self.worktree.write({target: None}))
                 case _:
                     result = self._write(target, action)
         except Rejected as error:
-            result = f"Not done: {error}."
+            result = Done.refused("", error).result
         except OSError as error:
-            self._held, result = "", f"Not done: {error.strerror}."
+            self._held, result = "", Done.refused("", error.strerror).result
         result = leaks.redact(clipped(result, 1_000_000).replace(f"{self.worktree.root}/", ""))
         return Done(action=leaks.redact(str(action)), result=clipped(result, limit), code=code)
 
-    @property
-    def _policy(self) -> WritePolicy:
+    def _policy(self, command: str = "") -> WritePolicy:
+        if self.coder:
+            return WritePolicy.of_the_coder(self.worktree, self.coder.frozen, self.coder.generators.get(command, ""))
         return WritePolicy(self.worktree, self.permissions.files, self.permissions.trusted)
 
+    def _keep(self, tree: str) -> str:
+        self._held = self.tree = tree
+        return "Done."
+
+    def _move(self, path: str, new_path: str) -> str:
+        if not new_path:
+            raise Rejected("a move is written as old/path -> new/path")
+        self._policy().check_movable(path, new_path)
+        return self._keep(self.worktree.move(path, new_path))
+
     def _relative(self, path: str) -> str:
-        return path.removeprefix(f"{self.worktree.root}/").removeprefix("./")
+        return path.strip().removeprefix(f"{self.worktree.root}/").removeprefix("./")
 
     def _read(self, wanted: str, limit: int) -> str:
         part = re.fullmatch(r"(.+):(\d{1,9})-(\d{0,9})", wanted)
@@ -111,7 +144,7 @@ class Toolbox:
         return "\n".join(f"{path} ({size} bytes)" for path, size in found.items()) or f"There is no folder {folder}."
 
     def _write(self, path: str, action: Action) -> str:
-        self._policy.check_editable(path)
+        self._policy().check_editable(path)
         before, language = self.worktree.read(path), language_of(path)
         if action.kind == "write":
             after = before.with_text(action.body.replace("\n", before.newline))
@@ -125,8 +158,13 @@ class Toolbox:
         # A step may take out whole definitions, and need not fix a file that was broken.
         if not language.has_outlines or language.meaning(before.text) != before.text:
             names = [each.name for each in language.definitions(before.text)] if action.kind == "edit" else []
-            edits.check(before, after, path, UNSTATED, remove=names, explicit=True)
-        self._held = self.tree = self.worktree.write({path: after.with_line_ends_of(before).to_bytes()})
+            # A small coder that retypes a file often leaves parts of it out.
+            intent, explicit = (self.coder.intent, action.kind == "edit") if self.coder else (UNSTATED, True)
+            edits.check(before, after, path, intent, remove=names, explicit=explicit)
+        after = after.with_line_ends_of(before)
+        self._keep(
+            self.worktree.write({path: self.coder.autofix(path, before, after) if self.coder else after.to_bytes()})
+        )
         return f"Done. It has {len(after.lines)} lines."
 
     def _run(self, command: str) -> tuple[str, int | None]:
@@ -145,10 +183,15 @@ class Toolbox:
         finally:
             git("read-tree", "--reset", self.tree)
         out, err = (each.decode(errors="replace").rstrip() for each in (done.stdout, done.stderr))
-        parts = (out, err and f"[stderr]\n{err}", f"[{done.stopped or f'exit {done.code}'}]", *self._settled())
+        parts = (
+            out,
+            err and f"[stderr]\n{err}",
+            f"[{done.stopped or f'exit {done.code}'}]",
+            *self._settled(self._policy(command)),
+        )
         return "\n".join(filter(None, parts)), done.code
 
-    def _settled(self) -> list[str]:
+    def _settled(self, policy: WritePolicy) -> list[str]:
         """Keep what a command changed, and undo what it may not. Says what was undone."""
         git, kept, undone = self.worktree.git, list[str](), list[str]()
         ignored_inputs = self.project.ignored_inputs
@@ -157,20 +200,20 @@ class Toolbox:
         changed = sorted({*edited, *git.untracked(_DROPPINGS)} - {*ignored_inputs.files, *ignored_inputs.decrypted})
         for path in changed if len(changed) <= MAX_CHANGED else ():
             try:
-                self._check_change(path, new=path not in edited)
+                self._check_change(policy, path, new=path not in edited)
                 kept.append(path)
             except (Rejected, OSError) as error:
                 undone.append(f"[Undone: {error}.]")
         if len(changed) > MAX_CHANGED:
             undone.append(f"[Undone: it changed more than {MAX_CHANGED} files.]")
         if kept:
-            self._held = self.tree = self.worktree.take(kept)
+            self._keep(self.worktree.take(kept))
         if undone:
             self.worktree.switch(self.tree)
         return list(dict.fromkeys(undone))[:5]
 
-    def _check_change(self, path: str, *, new: bool) -> None:
-        if not os.path.lexists(target := self._policy.check_place(path)):
+    def _check_change(self, policy: WritePolicy, path: str, *, new: bool) -> None:
+        if not os.path.lexists(target := policy.check_place(path)):
             return
         if not target.is_file() or target.stat().st_size > MAX_FILE:
             raise Rejected(f"{path} is no plain file of up to {MAX_FILE:,} bytes")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from loopdev import leaks
 from loopdev.errors import NeedsPermission, Rejected
@@ -23,10 +23,11 @@ class WritePolicy:
     spares_the_checks: bool = False  # it may change no test, and no setting of the tools that check it
     frozen: Sequence[str] = ()  # tests, wherever they are
     new_tests: bool = False  # a new file may lie outside the scope
+    generated: str = ""  # a file that a planned command writes. Test data beside it, such as snapshots, may change too
 
     @classmethod
-    def of_the_coder(cls, worktree: Worktree, frozen: Sequence[str] = ()) -> "WritePolicy":
-        return cls(worktree, spares_the_checks=True, frozen=frozen)
+    def of_the_coder(cls, worktree: Worktree, frozen: Sequence[str] = (), generated: str = "") -> "WritePolicy":
+        return cls(worktree, spares_the_checks=True, frozen=frozen, generated=generated)
 
     def check_place(self, path: str) -> Path:
         """For any change of a file, by a command too."""
@@ -43,7 +44,9 @@ class WritePolicy:
             raise NeedsPermission(
                 f"{path} is protected: the coder may not change the settings of the tools that check it"
             )
-        if self.spares_the_checks and (path in self.frozen or registry.is_test_code(path)):
+        if self.spares_the_checks and (
+            path in self.frozen or (registry.is_test_code(path) and not self._is_snapshot(path))
+        ):
             raise Rejected(f"{path} belongs to the tests, which the coder may not write")
         return target
 
@@ -56,6 +59,23 @@ class WritePolicy:
         registry.language_of(path).check_editable(text, path)
         if self.worktree.git.is_ignored(path) and (self.spares_the_checks or not path.startswith(REPORTS)):
             raise Rejected(f"{path} is ignored by git, so it could not be kept")
+
+    def check_removable(self, path: str) -> None:
+        if not self.check_place(path).is_file():
+            raise Rejected(f"there is no file {path} to delete or move")
+
+    def check_movable(self, path: str, new_path: str) -> None:
+        self.check_removable(path)
+        if paths.is_credential(path) or paths.is_env(path):
+            raise Rejected(f"{path} may hold secrets, which its name keeps from models, so it cannot be moved")
+        if self.check_place(new_path).exists():
+            raise Rejected(f"{path} cannot be moved to {new_path}, which already exists")
+        if self.worktree.git.is_ignored(new_path):
+            raise Rejected(f"{new_path} is ignored by git, so it could not be kept")
+
+    def _is_snapshot(self, path: str) -> bool:
+        is_data = not (registry.has_outline(path) or paths.is_foreign_test(path))
+        return bool(self.generated) and is_data and PurePosixPath(path).parent == PurePosixPath(self.generated).parent
 
 
 def check_content(path: str, before: str, after: str) -> None:

@@ -98,6 +98,8 @@ def _explain(folder: "RunFolder", data: dict[str, Any], *, verbose: bool) -> Non
         reply = ledger.settled[key].text if key in ledger.settled else "(none came)"
         say(f"---- prompt {key}, to {request.model} ----\n{request.prompt}\n---- reply ----\n{reply}\n")
     say(f"Run     {run.started.run}, in {folder.path}\nTask    {run.started.task}")
+    if run.depth:
+        say(f"Depth   {run.depth}")
     if run.design and run.design.approach:
         say(f"Design  {run.design.approach}")
     if run.plan and run.plan.units:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from posixpath import commonpath
 
 from loopdev.editing import index
-from loopdev.editing.excerpt import excerpt
+from loopdev.editing.excerpt import excerpt, headings
 from loopdev.errors import Rejected
 from loopdev.languages import registry
 from loopdev.languages.registry import language_of
@@ -15,7 +15,6 @@ from loopdev.workspace import paths
 from loopdev.workspace.git import GitError
 from loopdev.workspace.worktree import Worktree
 
-SMALL_PROJECT_BYTES = 24_000
 MAX_SECTION_BYTES = 20_000
 MAX_HITS = 30
 
@@ -53,8 +52,8 @@ class RepoMap:
             return ""
         return "" if "\0" in text else text
 
-    def is_small(self) -> bool:
-        return sum(size for path, size in self.files().items() if registry.has_outline(path)) <= SMALL_PROJECT_BYTES
+    def source_bytes(self) -> int:
+        return sum(size for path, size in self.files().items() if registry.has_outline(path))
 
     def listing(self, limit: int) -> str:
         """Files by folder with their size in KB. Over `limit`, the least likely folders are only counted."""
@@ -85,10 +84,12 @@ class RepoMap:
                 excess, lines[folder] = excess - len(lines[folder]) + len(short), short
         return section("Files of the repository, by folder", "\n".join(sorted(lines.values())), limit)
 
-    def rules(self) -> list[str]:
+    def rule_files(self) -> list[str]:
         """The project's own instructions to contributors."""
-        found = sorted(filter(_RULES.fullmatch, self.files()), key=lambda path: ("/" in path, path))
-        return [section(f"Project rules: {path}", self.text(path), 4000) for path in found[:5]]
+        return sorted(filter(_RULES.fullmatch, self.files()), key=lambda path: ("/" in path, path))[:5]
+
+    def rules(self) -> list[str]:
+        return [section(f"Project rules: {path}", self.text(path), 4000) for path in self.rule_files()]
 
     def whole(self, path: str, limit: int = MAX_SECTION_BYTES) -> str:
         return section(path, self.text(path), limit)
@@ -98,11 +99,12 @@ class RepoMap:
         text = self.text(path)
         if len(text) <= limit or not registry.has_outline(path):
             return section(path, text, limit)
-        return section(f"{path} (skeleton)", language_of(path).skeleton(text))
+        return section(f"{path} (skeleton)", language_of(path).skeleton(text), limit)
 
     def passages(self, path: str, subject: str, limit: int) -> str:
         text = self.text(path)
-        return section(path + (" (parts of it)" if len(text) > limit else ""), excerpt(text, subject, limit))
+        shown = excerpt(text, subject, limit, headings(text) if paths.is_prose(path) else ())
+        return section(path + (" (parts of it)" if len(text) > limit else ""), shown)
 
     def definition(self, reference: str, *, folded: bool = False) -> str | None:
         """`path::Name`, or a bare name that is looked for everywhere. `folded` cuts long docstrings short."""

@@ -6,14 +6,15 @@ from loopdev.router.models import Model, Role
 from loopdev.router.prices import CLAUDE
 from loopdev.router.routing import Route, Routes
 
-# A run from before there were pull requests, or a memory, was not begun on the promise of one.
-MISSING_SETTINGS = {"pull_request": False, "memory": False}
+# A run from before there were pull requests, a memory or a short pipeline goes on without them.
+MISSING_SETTINGS = {"pull_request": False, "memory": False, "depth": "full"}
 
 
-def may_have_trial_user(ledger: Ledger) -> bool:
-    """Of a run that recorded no pipeline. The trial user came with format 3."""
+def stages_since(ledger: Ledger) -> set[str]:
+    """Those that a run which recorded no pipeline cannot have had. The trial user came with format 3."""
     routes = ledger.recorded("routing", Routes)
-    return Role.TRIAL in routes if routes else ledger.started.format >= 3
+    has_trial_user = Role.TRIAL in routes if routes else ledger.started.format >= 3
+    return {"screening", "turns"} if has_trial_user else {"screening", "turns", "trial"}
 
 
 def keeps_unresolved_findings(ledger: Ledger) -> bool:

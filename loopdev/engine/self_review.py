@@ -38,7 +38,7 @@ class SelfReviewing(Consultant):
     documents: Sequence[str] = ()
     person: Person = NOBODY
     _said: list[SelfReview] = field(default_factory=list)  # one for each reply, most of them empty
-    _told: list[str] = field(default_factory=list)
+    told: list[str] = field(default_factory=list)  # by a person, since the run began
 
     def ask(
         self,
@@ -83,18 +83,18 @@ class SelfReviewing(Consultant):
 
     def tell(self, words: str) -> None:
         """A person's, for every stage from now on."""
-        self._told.append(words)
+        self.told.append(words)
 
     def _briefed(self, role: str, prompt: Prompt, rung: int | None) -> Prompt:
         # A unit says all that its coder needs, and a small window must hold the tests first.
         starts = accumulate(map(len, self.documents), initial=0)
         count = 0 if role in (Role.CODE, Role.WRITER) else sum(start < FOREMOST for start in starts)
         context = (*self.documents[:count], *self._hearsay(role), *prompt.context, *self.documents[count:])
-        told = "".join(f"- {each}\n" for each in self._told)
+        told = "".join(f"- {each}\n" for each in self.told)
         prompt = replace(
             prompt, context=context, task=(f"## What the user has said since\n{told}\n" if told else "") + prompt.task
         )
-        if self.router.is_local(role, rung or 0):
+        if self.router.is_local(role, rung or 0) or (prompt.impartial and prompt.effort == "low"):
             return prompt
         return prompt.followed_by(_OFFER % ("" if prompt.impartial else _ASKING))
 

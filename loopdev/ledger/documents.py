@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 SELF_REVIEW = "self-review/"  # the ledger's steps that hold them
+DEPTH = "depth/"  # the first is the one that was chosen, and a second says why the run deepened
 
 Words = Annotated[str, Field(min_length=1)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -31,7 +32,7 @@ class Design(Record):
 
 
 class Unit(Record):
-    """One request to the coder, or the deletion or move of a file. No `definition` means the file as a whole."""
+    """One request to the coder, a command, or the deletion or move of a file. No `definition` means all the file."""
 
     file: Words
     definition: str = ""
@@ -42,6 +43,7 @@ class Unit(Record):
     remove: tuple[str, ...] = ()
     delete: bool = False
     move_to: str = ""
+    run: str = ""  # a command of the project's own that writes the file
     given: SkipJsonSchema[bool] = False  # one of the user's --files, which nobody has planned
 
     @property
@@ -59,6 +61,7 @@ class TestChange(Record):
     id: Words
     reason: Words
     remove: bool = False
+    snapshot: bool = False  # its code stays, and a unit's command writes its expected output anew
 
 
 class Plan(Record):
@@ -96,6 +99,16 @@ class SelfReview(Record):
         parts = {"Lacked": self.lacked, "Worries": self.worries, "Asked": self.question}
         parts |= {"Was told": self.answer} if self.answer else {"Assumed": self.assumption}
         return " ".join(f"{name}: {text}{'.' if text[-1] not in '.?!' else ''}" for name, text in parts.items() if text)
+
+
+class Depth(Record):
+    """How much of the pipeline a run pays for."""
+
+    name: Literal["short", "full"]
+    why: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.why})"
 
 
 class TopModel(Record):

@@ -12,7 +12,7 @@ from loopdev.ledger.views import as_written
 
 _SECTIONS = ("request", "approach", "criteria", "units", "tests", "dependencies")
 _FACT = re.compile(
-    r"[-*+] +(?:(?P<key>Signature|After|Uses|Removes|(?i:Move to)): *(?P<value>.*)|(?i:Delete)\.?[ \t]*(?=\n|$))\n*"
+    r"[-*+] +(?:(?P<key>Signature|After|Uses|Removes|Run|(?i:Move to)): *(?P<value>.*)|(?i:Delete)\.?[ \t]*(?=\n|$))\n*"
 )
 _Line = tuple[int, str]
 
@@ -54,12 +54,16 @@ def parse(text: str, file: str) -> GivenPlan:
         raise BadInput(f"{file}:{number}: a unit starts with a heading such as: ### src/cart.py::total")
     criterion = r"(?P<id>.+?) \((?P<kind>new|preserved|untestable)\): (?P<text>.+)"
     criteria = _items(sections["criteria"], criterion, file, "- C1 (new): what must hold")
-    ruling = r"File: (?P<file>.+)|(?P<verb>Change|Remove) (?P<id>.+?): (?P<reason>.+)"
+    ruling = r"File: (?P<file>.+)|(?P<verb>Change|Remove|Regenerate) (?P<id>.+?): (?P<reason>.+)"
     tests = _items(sections["tests"], ruling, file, "- File: tests/test_cart.py, or: - Change path::test_name: why")
     plan = {
         "units": [_unit(label, lines, f"{file}:{number}") for number, label, lines in units],
         "test_file": next((each["file"].strip("`") for each in tests if each["file"]), ""),
-        "test_changes": [{**each, "remove": each["verb"].lower() == "remove"} for each in tests if each["verb"]],
+        "test_changes": [
+            {**each, "remove": each["verb"].lower() == "remove", "snapshot": each["verb"].lower() == "regenerate"}
+            for each in tests
+            if each["verb"]
+        ],
         "dependencies": [each["name"] for each in _items(sections["dependencies"], "(?P<name>.+)", file, "- name>=1")],
     }
     request = _text(sections["request"]) or title
@@ -115,11 +119,19 @@ def _unit(label: str, lines: list[_Line], place: str) -> dict[str, Any]:
         raise BadInput(f"{place}: a move needs the file's new path, as in: - Move to: src/basket.py")
     if delete or move_to:
         text = text or ("Delete the file." if delete else f"Move the file to {move_to}.")
+    if command := facts.get("Run", "").strip("`"):
+        text = text or "Generate the file."
     if not (text.strip() and label):
         raise BadInput(f"{place}: a unit needs a file in its heading, and words that say what to write.")
     file, _, definition = label.strip("`").partition("::")
     uses, remove = (
         [name.strip() for name in facts.get(key, "").split(",") if name.strip()] for key in ("Uses", "Removes")
     )
-    more = {"signature": facts.get("Signature", ""), "after": facts.get("After", ""), "uses": uses, "remove": remove}
+    more = {
+        "run": command,
+        "signature": facts.get("Signature", ""),
+        "after": facts.get("After", ""),
+        "uses": uses,
+        "remove": remove,
+    }
     return {"file": file, "definition": definition, "behaviour": text, "delete": delete, "move_to": move_to, **more}

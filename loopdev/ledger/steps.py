@@ -6,6 +6,7 @@ from loopdev.ledger.documents import Record
 
 # Keys go on as `iteration/id`, and a turn's with its number.
 BRIEF, TURN = "brief/", "turn/"
+_REFUSED = "Not done:"
 
 
 class Done(Record):
@@ -14,6 +15,14 @@ class Done(Record):
     action: str
     result: str
     code: int | None = None
+
+    @classmethod
+    def refused(cls, action: str, why: object) -> "Done":
+        return cls(action=action, result=f"{_REFUSED} {why}.")
+
+    @property
+    def is_refused(self) -> bool:
+        return self.result.startswith(_REFUSED)
 
 
 class Turn(Record):

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from loopdev.currency import ZERO
-from loopdev.ledger.documents import SELF_REVIEW, Design, Plan, SelfReview, TopModel
+from loopdev.ledger.documents import DEPTH, SELF_REVIEW, Depth, Design, Plan, SelfReview, TopModel
 from loopdev.ledger.events import Ended, Iterated, Reserved, Settled, Started
 from loopdev.ledger.ledger import Ledger
 from loopdev.scorer.progress import Standing
@@ -41,6 +41,7 @@ class Summary:
     merged: str | None  # the branch that a person merged it into
     ended: Ended | None
     self_reviews: tuple[SelfReview, ...] = ()
+    depth: Depth | None = None
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Summary":
@@ -58,6 +59,7 @@ class Summary:
             merged=ledger.recorded("merged", str),
             ended=ledger.ended,
             self_reviews=tuple(ledger.all_recorded(SELF_REVIEW, SelfReview).values()),
+            depth=next(reversed(ledger.all_recorded(DEPTH, Depth).values()), None),
         )
 
     @property
@@ -93,6 +95,7 @@ class Summary:
             "outcome": ended.outcome if ended else None,
             "reason": ended.reason if ended else "",
             "iterations": self.count,
+            "depth": self.depth.model_dump() if self.depth else None,
             "best_iteration": best.number if best else None,
             "spent_usd": float(self.spent),
             "budget_usd": float(self.budget),

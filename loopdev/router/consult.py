@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, TypeVar
 
@@ -20,18 +20,18 @@ from loopdev.ledger.events import Ending
 from loopdev.router.history import REJECTED
 from loopdev.router.prompt import Prompt
 from loopdev.router.router import ProviderDown, Router
+from loopdev.wording import counted
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 R = TypeVar("R", bound=BaseModel)
 
 TRIES = 3
-LOOKUPS = 2
 MAX_OBJECTS = 200  # in one reply
 
 _OFFER = """\
 If you cannot answer well without code that is not shown, reply instead with only this JSON, \
-and you will be asked again with the results ({left} look-up(s) left; each costs the user money):
+and you will be asked again with the results ({left} left; each costs the user money):
 {{"need": {{"definitions": ["path::Class.method"], "files": ["path", "path:100-160"], "searches": ["text"]}}}}"""
 _UNUSABLE = {
     Ending.CUT: "it was cut off, for its length or for repeating itself. Think less and write less",
@@ -69,13 +69,16 @@ class Asker:
         tries: int = TRIES,
         final: bool = False,
     ) -> T:
-        """`read` turns a reply into a value or raises Rejected. Without a `rung`, each rejection climbs one."""
+        """`read` turns a reply into a value or raises Rejected. A rejection raises a low effort.
+
+        Without a `rung`, each rejection also climbs one.
+        """
         failures = lookups = 0
         feedback = problem = ""
         while failures < tries * (1 + self._given_up(key)):
             step = failures if rung is None else rung
-            left = max(0, self._lookups(role, step) - lookups)
-            asked = prompt.followed_by(_OFFER.format(left=left)) if left else prompt
+            left = max(0, prompt.lookups - lookups) if self._offers_lookups(role, step) else 0
+            asked = prompt.followed_by(_OFFER.format(left=counted(left, "look-up"))) if left else prompt
             asked = asked.followed_by(feedback) if feedback else asked
             question = f"{key}/{failures + lookups}"
             answer = self.router.ask(question, role, asked, rung=step, final=final)
@@ -97,6 +100,8 @@ class Asker:
                 last = section("Your last reply", text, self.router.room(role, step) // 10)
                 quoted = f"{last}\n\n" if answer.ending is Ending.COMPLETE else ""
                 feedback = f"{quoted}Reply {failures} could not be used: {problem}.\nGive your whole answer again."
+                if prompt.effort == "low" and answer.ending is Ending.COMPLETE:
+                    prompt = replace(prompt, effort="medium")
         raise Unanswered(f"{role} gave no usable reply in {failures} tries; the last: {problem}", key)
 
     def gave_up(self, error: Exception) -> None:
@@ -125,8 +130,8 @@ class Asker:
     def _given_up(self, key: str) -> int:
         return next(n for n in count() if f"unanswered/{n + 1}/{key}" not in self.router.ledger.steps)
 
-    def _lookups(self, role: str, rung: int) -> int:
-        return 0
+    def _offers_lookups(self, role: str, rung: int) -> bool:
+        return False
 
     def _look_up(self, need: _Need) -> Iterator[str]:
         yield from ()
@@ -137,11 +142,16 @@ class Consultant(Asker):
     """Its cloud models may look into a repository."""
 
     repo: RepoMap
+    looked_up: list[str] = field(default_factory=list, kw_only=True)  # all that they have been shown that way
 
-    def _lookups(self, role: str, rung: int) -> int:
-        return 0 if self.router.is_local(role, rung) else LOOKUPS
+    def _offers_lookups(self, role: str, rung: int) -> bool:
+        return not self.router.is_local(role, rung)
 
     def _look_up(self, need: _Need) -> Iterator[str]:
+        self.looked_up.extend(found := list(self._found(need)))
+        yield from found
+
+    def _found(self, need: _Need) -> Iterator[str]:
         for reference in need.definitions[:10]:
             yield self.repo.definition(reference) or f"There is no definition {reference!r}."
         for wanted in need.files[:5]:

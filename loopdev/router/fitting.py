@@ -3,11 +3,13 @@
 import json
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import product
 
 from loopdev.router.prices import MILLION, Price
 from loopdev.router.prompt import Prompt
 
 MAX_OUTPUT = 8000
+MAX_OUTPUT_AT_HIGH_EFFORT = 16_000  # thinking counts inside it
 MIN_OUTPUT = 2000
 MAX_CONTEXT = 60_000
 MIN_CONTEXT = 12_000  # trimmed further only when the alternative is to stop
@@ -20,6 +22,7 @@ class Fit:
     text: str
     max_tokens: int
     worst_case: Decimal
+    cache: bool = False  # whether `worst_case` covers writing it to the provider's cache, and that is wanted
 
 
 def allowance(budget: Decimal, price: Price) -> int:
@@ -35,21 +38,24 @@ def to_money(prompt: Prompt, price: Price, money: Decimal, context: int, *, floo
         sizes.append(max(floor, sizes[-1] * 3 // 4 - 500))
     least = max(MIN_OUTPUT, prompt.least_output)
     tries = [
+        *([(context, MAX_OUTPUT_AT_HIGH_EFFORT)] if prompt.effort == "high" else []),
         *((size, MAX_OUTPUT) for size in sizes),
         *((sizes[-1], n) for n in range(MAX_OUTPUT, least - 1, -500)),
     ]
-    for size, max_tokens in tries:
+    for (size, max_tokens), cache in product(tries, (True, False) if prompt.grows else (False,)):
         text = prompt.text(size)
-        worst = price.worst_case(_most_tokens(prompt.system + text), max_tokens, may_cache=may_cache)
-        if worst <= money:
-            return Fit(text, max_tokens, worst)
+        tokens_in = _most_tokens(prompt.system + text + prompt.history)
+        if (worst := price.worst_case(tokens_in, max_tokens, may_cache=may_cache or cache)) <= money:
+            return Fit(text, max_tokens, worst, cache)
     return None
 
 
 def local_limits(prompt: Prompt, window: int) -> tuple[int, int]:
     """Bytes of context and tokens of output that a small window has room for."""
     output = min(MAX_OUTPUT, window // 4)
-    return max(0, (window - output) * BYTES_PER_TOKEN - len((prompt.system + prompt.task).encode())), output
+    return max(
+        0, (window - output) * BYTES_PER_TOKEN - len((prompt.system + prompt.task + prompt.history).encode())
+    ), output
 
 
 def _most_tokens(text: str) -> int:

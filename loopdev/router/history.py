@@ -90,7 +90,8 @@ def episodes_of(ledger: Ledger) -> Iterator[Episode]:
     ]
     route = (ledger.recorded("routing", Routes) or {}).get(Role.CODE)
     for key, solved in ledger.all_recorded(SOLVED, bool).items():
-        prefix = f"{key.removeprefix(SOLVED)}/"
+        attempt = key.removeprefix(SOLVED)
+        prefix = f"{attempt}/", f"act/{attempt.rpartition('/')[2]}/"  # single replies, and turns
         requests = [each for each in answered if each.role == Role.CODE and each.key.startswith(prefix)]
         if requests and route:
             yield _episode(ledger, requests, solved, [str(model) for model in route.ladder])

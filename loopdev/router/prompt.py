@@ -8,6 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loopdev import leaks
 from loopdev.editing.repomap import section
+from loopdev.router.backends.interface import Effort, Exchange
+from loopdev.wording import counted
+
+LOOKUPS = 2
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class Prompt:
     least_output: int = 0  # tokens, with fewer of which its reply would only be cut off
     impartial: bool = False  # it assesses work, and so hears no advice
     stage: str = ""  # the template's name, unless the caller has a more exact one. It is sent as a header, not as words
+    turns: tuple[Exchange, ...] = ()  # of a conversation, which follow `task`
+    grows: bool = False  # the next prompt will start with all of this one, so it is worth caching
+    effort: Effort | None = None  # without one, a cloud model's is medium and a local model does not think
+    lookups: int = LOOKUPS  # how often a cloud model may ask for more of the repository, where there is one
 
     @classmethod
     def render(cls, package: str, name: str, context: tuple[str, ...] = (), /, **values: object) -> "Prompt":
@@ -32,12 +40,20 @@ class Prompt:
         return cls(system.strip(), task.strip(), tuple(dict.fromkeys(filter(None, context))), stage=name)
 
     def followed_by(self, text: str) -> "Prompt":
-        return replace(self, task=f"{self.task}\n\n{text}")
+        if not self.turns:
+            return replace(self, task=f"{self.task}\n\n{text}")
+        *earlier, last = self.turns
+        return replace(self, turns=(*earlier, last._replace(result=f"{last.result}\n\n{text}")))
+
+    @property
+    def history(self) -> str:
+        return "".join(f"\n\n{each}" for each in self.turns)
 
     def cleaned(self) -> "Prompt":
         """Without secrets, and without bytes that are not text."""
         task, lead, *context = map(leaks.redact, (self.task, self.lead, *self.context))
-        return replace(self, task=task, lead=lead, context=tuple(context))
+        turns = tuple(Exchange(*map(leaks.redact, each)) for each in self.turns)
+        return replace(self, task=task, lead=lead, context=tuple(context), turns=turns)
 
     def text(self, context_bytes: int) -> str:
         kept = []
@@ -46,7 +62,7 @@ class Prompt:
                 kept.append(piece)
                 context_bytes -= size
         if omitted := len(self.context) - len(kept):
-            kept.append(f"({omitted} more piece(s) of context did not fit.)")
+            kept.append(f"({counted(omitted, 'more piece')} of context did not fit.)")
         return "\n\n".join([*kept, self.task])
 
 

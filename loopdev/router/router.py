@@ -32,6 +32,7 @@ BACKOFF = 1  # seconds, doubling
 MAX_PAUSE = 300  # a longer Retry-After counts as a limit
 MAX_WAITS = 10  # for limits, in one request
 MAX_REPLY = 1_000_000  # characters
+REUSED = "reused/"  # the ledger's steps that name the earlier request whose reply a question got
 _FINAL_PROMPT = 25_000  # bytes of a typical prompt to the review or the judge
 # Requests by role. Of prose: a score, and a comparison in both orders. Of a verifier: a look, a verdict.
 _ASSESSMENT = {Role.REVIEW: 1, Role.JUDGE: 1, Role.EVALUATOR: 3, Role.VERIFIER: 2}
@@ -75,9 +76,12 @@ class Router:
         Raises OutOfBudget when no model fits the money left, and ProviderDown when none answers.
         """
         prompt = prompt.cleaned()
-        digest = hashlib.sha256("\0".join((prompt.system, *prompt.context, prompt.task)).encode()).hexdigest()[:16]
-        settled = self.ledger.answer(key, digest) or self._climb(
-            Question(key, role, self._advised(prompt), digest, final), rung
+        words = "\0".join((prompt.system, *prompt.context, prompt.task + prompt.history))
+        digest = hashlib.sha256(words.encode()).hexdigest()[:16]
+        settled = (
+            self.ledger.answer(key, digest)
+            or self.ledger.settled.get(self.ledger.recorded(f"{REUSED}{key}", str) or "")
+            or self._climb(Question(key, role, self._advised(prompt), digest, final), rung)
         )
         return Answer(settled.text, settled.ending, self.ledger.reserved[settled.key].model)
 
@@ -119,7 +123,7 @@ class Router:
         models = [model for model in (*route.ladder[rung::-1], *route.cheaper) if not self.outages.why_not(model)]
         for model, floor in (*((each, fitting.MIN_CONTEXT) for each in models), *((each, 0) for each in models[-1:])):
             price, backend = self.routing.prices[model], self.backends[model.backend]
-            context, output = fitting.allowance(self.ledger.budget, price), fitting.MAX_OUTPUT
+            context, output = fitting.allowance(self.ledger.budget, price), fitting.MAX_OUTPUT_AT_HIGH_EFFORT
             if window := backend.window(model.name):
                 room, output = fitting.local_limits(prompt, window)
                 context = min(context, room)
@@ -204,6 +208,9 @@ class Router:
             impatient,
             prompt.lead,
             prompt.stage,
+            prompt.turns,
+            fit.cache,
+            prompt.effort,
         )
         names = (f"{question.key}#{rung}.{number}" for number in count())
         reservation = Reserved(
@@ -213,8 +220,11 @@ class Router:
             usd=fit.worst_case,
             max_tokens=fit.max_tokens,
             prompt_hash=question.digest,
-            prompt=f"{prompt.system}\n\n{fit.text}",
+            prompt=f"{prompt.system}\n\n{fit.text}{prompt.history}",
         )
+        if earlier := self._answer_to(reservation):
+            log.info("  %s has answered this very prompt, and is not paid to again", model)
+            return model, self.ledger.settled[self.ledger.step(f"{REUSED}{question.key}", lambda: earlier, str)]
         with self.throttle.turn(model):
             self.before_paying()
             progress.tell(f"  asking {model}", Status(model=str(model)))
@@ -226,6 +236,14 @@ class Router:
         done = f"  {role}: {model} in {settled.seconds:.0f} s, for {dollars(settled.usd)}"
         progress.tell(done, Status(model="", spent=self.ledger.spent))
         return model, settled
+
+    def _answer_to(self, request: Reserved) -> str | None:
+        """The key of a paid model's complete reply to the same prompt. A free model's next sample may differ."""
+        for key, earlier in self.ledger.reserved.items() if request.usd else ():
+            is_same = (earlier.model, earlier.prompt) == (request.model, request.prompt)
+            if is_same and key in self.ledger.settled and self.ledger.settled[key].ending is Ending.COMPLETE:
+                return key
+        return None
 
     def _call(self, model: Model, request: Request, reservation: Reserved) -> Settled:
         start = time.monotonic()

@@ -49,6 +49,7 @@ class Script:
             "judge": verdicts(C1="PASS", C2="PASS"),
             "document": "```\nImport `discounted` from shop.discount.\n```",
             "trial": ["<run>python -c 'import shop.discount'</run>", {"reports": []}],
+            "screening": {"must_change": [], "impossible": ""},
             "journal": {"lessons": []},
             **answers,
         }

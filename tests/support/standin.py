@@ -5,9 +5,6 @@ The bill is what a provider would charge, whatever the client believes it spent.
     with StandIn(lambda request: Reply("hello")) as server:
         subprocess.run(command, env={**server.env, "PATH": path})
         print(server.bill)
-
-As a program it relays: `standin.py FOLDER PORT` writes each request to FOLDER/NNN.prompt.md and answers
-with FOLDER/NNN.reply.md once that exists, so that a prompt can be answered from its text alone.
 """
 
 from __future__ import annotations
@@ -20,11 +17,10 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any, Literal
 
-PRICES = {"fable": (8, 40), "opus": (4, 20), "sonnet": (2, 10), "haiku": (0.1, 0.5)}  # $ per million
-BYTES_PER_TOKEN = 3
+from tests.support.billing import BYTES_PER_TOKEN, PromptCache, cost
+
 LOCAL_MODELS = ("qwen3.5:9b", "ornith:9b")
 
 
@@ -55,6 +51,7 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
     error: str = "api_error"  # the type of a refusal
     usage: dict[str, Any] = field(default_factory=dict)  # reported in place of what was counted
+    tool_calls: tuple[dict[str, Any], ...] = ()  # each a name and an input, in a reply that is not streamed
 
 
 class StandIn(ThreadingHTTPServer):
@@ -65,6 +62,8 @@ class StandIn(ThreadingHTTPServer):
         self.answer = answer
         self.requests: list[Request] = []
         self.bill = 0.0
+        self.usages: dict[int, dict[str, int]] = {}  # by request, for local ones too
+        self.cache = PromptCache()
         self.models: tuple[str, ...] = LOCAL_MODELS
         self.library: tuple[str, ...] = LOCAL_MODELS  # what can be pulled
         self.closing = threading.Event()
@@ -85,10 +84,12 @@ class StandIn(ThreadingHTTPServer):
         if not isinstance(sys.exception(), OSError):  # clients may hang up
             super().handle_error(request, client_address)
 
-    def charge(self, model: str, tokens_in: int, tokens_out: int) -> None:
-        price_in, price_out = next(price for name, price in PRICES.items() if name in model)
+    def charge(self, request: Request, tokens_in: int, tokens_out: int) -> dict[str, int]:
         with self.lock:
-            self.bill += (tokens_in * price_in + tokens_out * price_out) / 1e6
+            usage = {**self.cache.usage(request.body, tokens_in), "output_tokens": tokens_out}
+            self.usages[request.number] = usage
+            self.bill += 0 if request.local else cost(request.body["model"], usage)
+        return usage
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -130,9 +131,11 @@ class Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             error = reply.text if request.local else {"type": reply.error, "message": reply.text}
             return self.send_json(reply.status, {"type": "error", "error": error})
-        return (self.ollama if request.local else self.anthropic)(body, reply, tokens_in)
+        return (self.ollama if request.local else self.anthropic)(request, reply, tokens_in)
 
-    def ollama(self, body: dict[str, Any], reply: Reply, tokens_in: int) -> None:
+    def ollama(self, request: Request, reply: Reply, tokens_in: int) -> None:
+        body = request.body
+        self.server.charge(request, tokens_in, len(reply.text) // BYTES_PER_TOKEN)
         head = {"model": body["model"], "created_at": "2026-01-01T00:00:00Z"}
         first = {**head, "message": {"role": "assistant", "content": reply.text}, "done": False}
         last = {
@@ -167,18 +170,21 @@ class Handler(BaseHTTPRequestHandler):
         if reply.fault == "stall":
             self.server.closing.wait(600)
 
-    def anthropic(self, body: dict[str, Any], reply: Reply, tokens_in: int) -> None:
+    def anthropic(self, request: Request, reply: Reply, tokens_in: int) -> None:
+        body, written = request.body, len(reply.text) + sum(len(json.dumps(call)) for call in reply.tool_calls)
         limit = body["max_tokens"]
-        tokens_out = limit if reply.fill else min(limit, len(reply.text) // BYTES_PER_TOKEN + 1 + reply.thinking)
-        self.server.charge(body["model"], tokens_in, tokens_out)
-        usage = {"input_tokens": tokens_in, "output_tokens": tokens_out, **reply.usage}
+        tokens_out = limit if reply.fill else min(limit, written // BYTES_PER_TOKEN + 1 + reply.thinking)
+        usage = {**self.server.charge(request, tokens_in, tokens_out), **reply.usage}
         message = {"id": f"msg_{time.time_ns()}", "type": "message", "role": "assistant", "model": body["model"]}
         if not body.get("stream"):
             if reply.fault:  # charged, and the answer never arrives
                 self.stall(reply)
                 self.connection.shutdown(socket.SHUT_RDWR)
                 return
-            content = [{"type": "text", "text": reply.text}]
+            calls = (
+                {"type": "tool_use", "id": f"toolu_{request.number}_{n}", **c} for n, c in enumerate(reply.tool_calls)
+            )
+            content = [{"type": "text", "text": reply.text}, *calls]
             self.send_json(200, {**message, "content": content, "stop_reason": reply.stop_reason, "usage": usage})
             return
         self.begin(200, "text/event-stream")
@@ -216,25 +222,3 @@ class Handler(BaseHTTPRequestHandler):
 
 def as_text(content: str | list[dict[str, Any]]) -> str:
     return content if isinstance(content, str) else "\n".join(part.get("text") or json.dumps(part) for part in content)
-
-
-def relay(folder: Path, request: Request) -> Reply:
-    body = request.body
-    parts = [f"# model\n{body['model']}", f"# system\n{as_text(body.get('system', ''))}"]
-    parts += [f"# {message['role']}\n{as_text(message['content'])}" for message in body["messages"]]
-    parts += [f"# {key}\n{json.dumps(body[key])}" for key in ("format", "tools") if body.get(key)]
-    (folder / f"{request.number:03}.prompt.md").write_text("\n\n".join(parts))
-    answer = folder / f"{request.number:03}.reply.md"
-    for _ in range(1800):
-        time.sleep(1)
-        if answer.exists():
-            return Reply(answer.read_text(), thinking=1000)
-    return Reply("no answer in 30 minutes", status=504)
-
-
-if __name__ == "__main__":
-    inbox = Path(sys.argv[1])
-    inbox.mkdir(parents=True, exist_ok=True)
-    server = StandIn(lambda request: relay(inbox, request), int(sys.argv[2]))
-    print(" ".join(f"{name}={value}" for name, value in server.env.items()), flush=True)
-    server.serve_forever()

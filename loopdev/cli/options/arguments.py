@@ -9,7 +9,8 @@ from loopdev.errors import BadInput, unknown
 
 _SEVERAL = ("--reports", "--tests", "--files", "--sources", "--context")
 _NAMING = (
-    *(*_SEVERAL, "--run-dir", "--base", "--check", "--python", "--effort", "--lens", "--vault", "--rubric", "--scope"),
+    *("--effort", "--depth"),
+    *(*_SEVERAL, "--run-dir", "--base", "--check", "--python", "--lens", "--vault", "--rubric", "--scope"),
     *("--env", "--branch", "--workspace", "--init-from", "--plan", "--prompt-file", "--understanding", "--on-finish"),
     "--queue",
 )

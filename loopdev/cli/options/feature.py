@@ -32,6 +32,13 @@ class FeatureFlags:
             "  [default: moderate]",
         ),
     ] = None
+    depth: Annotated[
+        str | None,
+        Option(
+            metavar="auto|short|full",
+            help="short: a tight context and fewer requests. auto: short for a small, clear change.  [default: auto]",
+        ),
+    ] = None
     models: options.Models = None
     tests: options.Tests = None
     files: Annotated[
@@ -96,6 +103,7 @@ class FeatureFlags:
         same = (
             "budget",
             "effort",
+            "depth",
             "max_iters",
             "patience",
             "checks",

@@ -16,7 +16,9 @@ from loopdev.languages.project import Project
 from loopdev.ledger.documents import TestChange, Unit
 from loopdev.ledger.ledger import Ledger
 from loopdev.reviewers.gate import Gate
-from loopdev.router.prompt import Prompt
+from loopdev.router.backends.interface import Effort
+from loopdev.router.models import Role
+from loopdev.router.prompt import LOOKUPS, Prompt
 from loopdev.scorer.report import Finding, Report, Severity
 from loopdev.scorer.score import Policy
 from loopdev.settings import Settings
@@ -55,6 +57,8 @@ class Run:
     since: str  # where the diff of the pull request starts: `base`, or a commit before it
     pipeline: Pipeline
     from_an_issue: bool = False
+    is_short: bool = False  # its depth
+    is_deepened: bool = False  # it was short, and got stuck
 
     @property
     def repo(self) -> RepoMap:
@@ -72,9 +76,28 @@ class Run:
     def has_review(self) -> bool:
         return Stage.REVIEW in self.pipeline
 
-    def prompt(self, name: str, context: tuple[str, ...] = (), /, **values: object) -> Prompt:
-        values |= {"feature": self.feature, "allow_edit": self.worktree.allow_edit}
-        return Prompt.render("loopdev.jobs.feature.stages", name, context, **values)
+    @property
+    def effort(self) -> Effort | None:
+        """Of the stages that think about the whole change."""
+        return "low" if self.is_short else None
+
+    def prompt(
+        self,
+        name: str,
+        context: tuple[str, ...] = (),
+        /,
+        effort: Effort | None = None,
+        lookups: int = LOOKUPS,
+        **values: object,
+    ) -> Prompt:
+        values |= {"feature": self.feature, "allow_edit": self.worktree.allow_edit, "short": self.is_short}
+        prompt = Prompt.render("loopdev.jobs.feature.stages", name, context, **values)
+        return replace(prompt, effort=effort, lookups=lookups)
+
+    def room(self, role: Role, rung: int) -> int:
+        """Recorded, since it decides what a reply may rewrite, and a replay has no model to ask."""
+        router = self.models.router
+        return self.ledger.step(f"room/{router.model(role, rung)}", partial(router.room, role, rung), int)
 
     def report(self, tree: str, frozen: Frozen, *, quick: bool = False) -> Report:
         """The free checks, run once for each tree."""

@@ -1,16 +1,15 @@
 """The feature pipeline: every stage, in order, as a job for the one loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TypeVar
 
 from loopdev import progress
-from loopdev.engine import ending, older_formats
+from loopdev.engine import ending, failures, older_formats
 from loopdev.engine.branch import Branch
 from loopdev.engine.scoring import Attempt, ScoredJob, begin, has_begun
 from loopdev.errors import NotVerified, OutOfBudget
+from loopdev.jobs.feature import depth, thinking
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.request import Start
@@ -19,15 +18,13 @@ from loopdev.jobs.feature.stages import (
     code,
     correct,
     dependencies,
-    design,
     judge,
-    locate,
-    plan,
     strengthen,
     tests,
     trial_user,
     writer,
 )
+from loopdev.jobs.feature.stages.dead_ends import Tries
 from loopdev.ledger.documents import Design, Plan, Verdict
 from loopdev.reviewers import panel
 from loopdev.router import history
@@ -36,7 +33,8 @@ from loopdev.scorer.progress import Scored, Standing
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, State
 from loopdev.scorer.stop import Outcome
 
-T = TypeVar("T")
+MAX_SHORT_ITERATIONS = 2
+MAX_TRIED = 6000  # characters of failed repairs that a diagnosis is shown
 
 
 @dataclass
@@ -48,57 +46,36 @@ class FeatureJob(ScoredJob[Work]):
     branch: Branch
     design: Design = field(init=False)
     plan: Plan = field(init=False)
+    drafted_tests: str = field(default="", init=False)
     first: Work = field(init=False)
+    tries: Tries = field(default_factory=Tries, init=False)
     halt: tuple[Outcome, str] | None = field(default=None, init=False)
     remarks: tuple[Finding, ...] = field(default=(), init=False)
     reviewed: str | None = field(default=None, init=False)  # the tree that `remarks` are about
     trials: dict[str, Report] = field(default_factory=dict, init=False)  # by tree
 
     def think(self, work: Work) -> None:
-        """The rubric and the plan. `work` holds the user's own tests, if they gave any."""
-        run, given, files, ledger = self.run, self.start.plan, self.start.files, self.run.ledger
-        if given:
-            rubric, made = design.checked(given.design), plan.checked(run, given.design, given.plan)
-        else:
-            located = locate.locate(run, files, work.frozen.files)
-            planning = partial(plan.plan, run, has_tests=bool(work.frozen.files))
-            if Stage.DESIGN in run.pipeline:
-                rubric = self._approved(partial(design.design, run, located.context()), lambda rubric: rubric)
-                rubric, made = planning(located.context(rubric), ledger.step("design", lambda: rubric, Design), files)
-            else:
-                rubric, made = self._approved(partial(planning, located.context(), None, files), lambda both: both[0])
-        self.design, self.plan = ledger.step("design", lambda: rubric, Design), ledger.step("plan", lambda: made, Plan)
-        if files:
-            self.plan = older_formats.with_given_units(self.plan, made)
+        """The depth, the rubric and the plan. `work` holds the user's own tests, if they gave any."""
+        ledger = self.run.ledger
+        self.run, planned = thinking.think(self.run, self.start, work)
+        self.design = ledger.step("design", lambda: planned.design, Design)
+        self.plan, self.drafted_tests = ledger.step("plan", lambda: planned.plan, Plan), planned.tests
+        if self.start.files:
+            self.plan = older_formats.with_given_units(self.plan, planned.plan)
 
     def prepare(self, work: Work) -> None:
         """Everything before the first line of code."""
-        run = self.run
         self.branch.keep("start", work.commit)
         self.think(work)
-        self.run, work = dependencies.add(run, self.plan.dependencies, work)
-        self.first = tests.write_first(self.run, self.design, self.plan, work)
+        self.run, work = dependencies.add(self.run, self.plan.dependencies, work)
+        self.first = tests.write_first(self.run, self.design, self.plan, work, self.drafted_tests)
         self.branch.move(self.first.commit)
 
     def attempt(self, number: int, start: Attempt[Work] | None) -> Attempt[Work]:
-        run, work = self.run, start.work if start else self.first
-        begin(run.ledger, number)
-        coder = code.Coder(run, self.design, f"code/{number}", work)
-        try:
-            with self._halting():
-                if start is None:
-                    solved = coder.implement(self.plan.units)
-                    # Later iterations are the same task again, and so are no new evidence for the router.
-                    run.ledger.step(f"{history.SOLVED}{coder.key}", lambda: solved, bool)
-                else:
-                    coder.work, fixes = correct.correct(run, self.design, self.plan, number, work, start.scored.report)
-                    coder.implement(fixes, planned=self.plan.units, fixing=start.scored.report)
-        finally:
-            work = coder.commit(f"{'Implement' if start is None else 'Correct'}: {self.design.title}")
-            units = tuple(each for unit in self.plan.units for each in coder.replanned.get(unit, (unit,)))
-            self.plan = self.plan.model_copy(update={"units": units})
-            if number not in run.ledger.iterations:  # else this is a resumed run, passing by
-                self.branch.keep(number, work.commit, move=self.best is None)
+        begin(self.run.ledger, number)
+        if number > MAX_SHORT_ITERATIONS:
+            self.run = depth.deepen(self.run, f"it was not ready after {MAX_SHORT_ITERATIONS} iterations")
+        work, run = self._code(number, start), self.run
         if Stage.WRITER in run.pipeline and not self.halt and self._sound(self._checked(work)):
             with self._halting():
                 work = writer.document(run, f"writer/{number}", work)
@@ -122,6 +99,36 @@ class FeatureJob(ScoredJob[Work]):
                 "review", f"{self.design.title}, iteration {number}", "\n".join(f"- {r}" for r in remarks)
             )
         self.folder.render()
+
+    def _code(self, number: int, start: Attempt[Work] | None) -> Work:
+        """A dead end in the repairs gets one diagnosis, and the ladder goes on from where it stopped."""
+        coder = code.Coder(self.run, self.design, number, start.work if start else self.first, self.tries)
+        try:
+            with self._halting():
+                solved = self._correct(coder, start.scored.report) if start else coder.implement(self.plan.units)
+                if stuck := coder.dead_end:
+                    self.run, work = depth.deepen(self.run, "the coder got stuck"), self._commit(coder)
+                    coder = code.Coder(self.run, self.design, number, work, self.tries, after=stuck)
+                    report = stuck.candidate.report
+                    solved = self._correct(coder, replace(report, findings=(*report.findings, *self.remarks)))
+                if start is None:  # later iterations are the same task again, and so are no new evidence for the router
+                    self.run.ledger.step(f"{history.SOLVED}code/{number}", lambda: solved, bool)
+        finally:
+            work = self._commit(coder)
+            if number not in self.run.ledger.iterations:  # else this is a resumed run, passing by
+                self.branch.keep(number, work.commit, move=self.best is None)
+        return work
+
+    def _correct(self, coder: code.Coder, report: Report) -> bool:
+        name, tried = coder.key.removeprefix("code/"), self.tries.told(MAX_TRIED)
+        self.tries.diagnosed.add(failures.signature(report))
+        coder.work, fixes = correct.correct(self.run, self.design, self.plan, name, coder.work, report, tried)
+        return coder.implement(fixes, planned=self.plan.units, fixing=report)
+
+    def _commit(self, coder: code.Coder) -> Work:
+        self.plan = self.plan.model_copy(update={"units": coder.as_replanned(self.plan.units)})
+        is_first = coder.iteration == 1 and not coder.after
+        return coder.commit(f"{'Implement' if is_first else 'Correct'}: {self.design.title}")
 
     def _assess(self, number: int, work: Work, survivors: tuple[Finding, ...]) -> Attempt[Work]:
         """The free checks, the review, the trial user and the judge, each of a tree that passed all before it."""
@@ -179,9 +186,6 @@ class FeatureJob(ScoredJob[Work]):
             self.trials[work.tree] = trial_user.tried(self.run, self.design, number, work, earlier)
         found = self.trials[work.tree]
         return replace(report, findings=(*report.findings, *found.findings), checks=(*report.checks, *found.checks))
-
-    def _approved(self, draft: Callable[[str], T], design_of: Callable[[T], Design]) -> T:
-        return approval.of_the_rubric(self.run, draft, design_of) if self.start.approvals else draft("")
 
     def _checked(self, work: Work) -> Report:
         """The tools' report, with what only the driver knows: work that was never done."""

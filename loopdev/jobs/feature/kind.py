@@ -29,9 +29,11 @@ from loopdev.jobs.feature.stages import finish, publish
 from loopdev.jobs.recorded import Recorded, edits_while_stopped
 from loopdev.languages import registry
 from loopdev.languages.change import Frozen
+from loopdev.ledger.documents import DEPTH, Depth
 from loopdev.ledger.events import Ended
 from loopdev.ledger.folder import RunFolder
 from loopdev.ledger.ledger import Ledger
+from loopdev.ledger.steps import TURN
 from loopdev.router.models import Role
 from loopdev.scorer.stop import Outcome
 from loopdev.workspace.git import Git
@@ -45,7 +47,7 @@ _UNWRITTEN = "(the design's reply goes here)"
 class FeatureKind(JobKind):
     name = "feature"
     teaches_router = True
-    redone = ("checks/", "quick/", "trial/", "mutant/", "commit/", "branch", "finish", "design", "plan")
+    redone = ("checks/", "quick/", "trial/", "mutant/", "commit/", "branch", "finish", "design", "plan", TURN)
 
     repository: Git
     start: Start
@@ -160,10 +162,12 @@ class FeatureKind(JobKind):
         files = found or sorted(repo.files(), key=lambda path: not registry.has_outline(path))[:4]
         criteria = [{"id": "C1", "kind": "new", "text": _UNWRITTEN}]
         design = {"title": _UNWRITTEN, "approach": _UNWRITTEN, "criteria": criteria}
-        return by_shape({"_Files": {"files": files}, "_Definitions": {"definitions": []}, "Design": design})
+        located = {"_Screening": {"impossible": ""}, "_Files": {"files": files}, "_Definitions": {"definitions": []}}
+        return by_shape({**located, "Design": design})
 
     def dry_run_notes(self) -> Iterable[str]:
-        return [str(self.destination)]
+        depths = self.folder.ledger.all_recorded(DEPTH, Depth).values()
+        return [*(f"The depth is {each}, unless Locate finds otherwise." for each in depths), str(self.destination)]
 
 
 def _given_tests(session: prepare.Session, earlier: Ledger | None) -> Frozen:

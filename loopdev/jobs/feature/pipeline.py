@@ -12,11 +12,13 @@ from loopdev.settings import Effort
 
 
 class Stage(StrEnum):
+    SCREENING = auto()
     LOCATE = auto()
     DESIGN = auto()
     PLAN = auto()
     TESTS = auto()
     CODE = auto()
+    TURNS = auto()  # the coder's, after a reply that failed
     WRITER = auto()
     STRENGTHEN = auto()
     REVIEW = auto()
@@ -25,7 +27,12 @@ class Stage(StrEnum):
 
 
 # Any other stage asks the role of its own name.
-_ROLES = {Stage.STRENGTHEN: (Role.TESTS,), Stage.TRIAL: (Role.TRIAL, Role.PLAN)}
+_ROLES = {
+    Stage.SCREENING: (Role.LOCATE,),
+    Stage.TURNS: (Role.CODE,),
+    Stage.STRENGTHEN: (Role.TESTS,),
+    Stage.TRIAL: (Role.TRIAL, Role.PLAN),
+}
 
 
 class Pipeline(Record):
@@ -41,9 +48,14 @@ class Pipeline(Record):
         if effort == "minimal":
             stages -= {Stage.DESIGN, Stage.WRITER, Stage.REVIEW, Stage.JUDGE}
         if start and start.files:
-            stages -= {Stage.LOCATE, Stage.PLAN, *([Stage.TESTS] if start.tests and effort == "minimal" else [])}
+            stages -= {
+                Stage.SCREENING,
+                Stage.LOCATE,
+                Stage.PLAN,
+                *([Stage.TESTS] if start.tests and effort == "minimal" else []),
+            }
         if start and start.plan:
-            stages -= {Stage.LOCATE, Stage.DESIGN}
+            stages -= {Stage.SCREENING, Stage.LOCATE, Stage.DESIGN}
         return cls(stages=tuple(stage for stage in Stage if stage in stages))
 
     @classmethod
@@ -52,8 +64,8 @@ class Pipeline(Record):
         if stored := ledger.started.options.get("pipeline"):
             with reading_start():
                 return cls.model_validate(stored)
-        stages, trial = cls.of(effort, start).stages, older_formats.may_have_trial_user(ledger)
-        return cls(stages=tuple(stage for stage in stages if trial or stage is not Stage.TRIAL))
+        newer = older_formats.stages_since(ledger)
+        return cls(stages=tuple(stage for stage in cls.of(effort, start).stages if stage not in newer))
 
     def __contains__(self, stage: Stage) -> bool:
         return stage in self.stages

@@ -23,6 +23,12 @@ class Runner:
         """Whether it can run less than the whole suite."""
         return not self.settings.test_command
 
+    def command(self, files: Sequence[str]) -> str:
+        """What a model types in the sandbox to run those tests."""
+        if command := self.settings.test_command:
+            return command.replace("{junit}", "/dev/null")
+        return self.project.toolchain.test_command(files)
+
     def selecting(self, selection: Selection) -> "Runner":
         return replace(self, selection=selection)
 

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending
-from loopdev.router.backends.interface import Reply, Request
+from loopdev.router.backends.interface import Reply, Request, text_blocks
 from loopdev.settings import Settings
 from loopdev.workspace import process, watchdog
 
@@ -34,7 +34,7 @@ _ONE_REQUEST = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_EXTRA_BODY": "{}",
     "DISABLE_COMPACT": "1",
-    "DISABLE_PROMPT_CACHING": "1",
+    "DISABLE_PROMPT_CACHING": "1",  # it would mark a message of its own that differs each time, so we set the mark
     "MAX_THINKING_TOKENS": "",
     # A Claude Code that started us leaves these, and they would tie ours to its session and its editor.
     **dict.fromkeys(("CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_ID"), ""),
@@ -73,11 +73,13 @@ class Claude:
         from loopdev.router.backends.claude_stream import Stream
 
         stream, done = Stream(), SimpleQueue[Reply]()
+        # The SDK takes no earlier reply of the model's, so a conversation is one message with a block for each turn.
+        content = text_blocks((request.prompt, *map(str, request.turns)), cache=request.cache)
 
         def query(options: "ClaudeAgentOptions") -> None:
             reply = Reply(Ending.BROKEN, "the SDK failed")
             try:
-                reply = asyncio.run(stream.read(request.prompt, options, self._stall, self._timeout))
+                reply = asyncio.run(stream.read(content, options, self._stall, self._timeout))
             finally:
                 done.put(reply)
 
@@ -118,6 +120,7 @@ class Claude:
         headers = {_HEADERS: "\n".join([*os.environ.get(_HEADERS, "").splitlines(), *ours])}
         limits = {
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(request.max_tokens),
+            "CLAUDE_CODE_EFFORT_LEVEL": "",  # an inherited one would win over ours
             "API_TIMEOUT_MS": str(self._timeout * 1000),
             "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(self._stall * 1000),
             "CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": str(self._stall * 1000),
@@ -131,7 +134,7 @@ class Claude:
             verbatim_prompts=True,
             max_turns=1,
             max_budget_usd=1e-9,  # checked after each reply, so it ends the query at the first one
-            effort="medium",  # thinking counts inside max_tokens, and must leave room for the answer
+            effort=request.effort or "medium",
             include_partial_messages=True,
             cwd=folder,
             extra_args={"no-session-persistence": None, "debug-to-stderr": None},

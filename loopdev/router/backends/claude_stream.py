@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -32,11 +33,16 @@ class Stream:
         if match := _RETRY_AFTER.fullmatch(line):
             self.retry_after = match[1]
 
-    async def read(self, prompt: str, options: sdk.ClaudeAgentOptions, stall: float, timeout: float) -> Reply:
+    async def read(
+        self, content: list[dict[str, Any]], options: sdk.ClaudeAgentOptions, stall: float, timeout: float
+    ) -> Reply:
+        async def messages() -> AsyncIterator[dict[str, Any]]:
+            yield {"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": None}
+
         failure, began = "the SDK gave no result", asyncio.get_running_loop().time()
         try:
             async with asyncio.timeout(STARTING + stall) as limit:
-                async for message in sdk.query(prompt=prompt, options=options):
+                async for message in sdk.query(prompt=messages(), options=options):
                     self._take(message)
                     if self.streamed:  # from here on the SDK notices a stall itself
                         limit.reschedule(began + STARTING + timeout)

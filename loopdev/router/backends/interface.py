@@ -1,12 +1,25 @@
 """What the router asks of a backend."""
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from loopdev.ledger.events import Ending, Usage
+
+Effort = Literal["low", "medium", "high"]  # how much a model may think
+
+
+class Exchange(NamedTuple):
+    """An earlier turn of a conversation: the model's reply, and what it was told in return."""
+
+    said: str
+    result: str
+
+    def __str__(self) -> str:
+        return f"# You wrote\n{self.said}\n\n# What came of it\n{self.result}"
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,16 @@ class Request:
     impatient: bool = False
     lead: str = ""  # see Prompt
     stage: str = ""
+    turns: tuple[Exchange, ...] = ()  # after `prompt`
+    cache: bool = False  # whether the provider is asked to keep all of it for the next turn
+    effort: Effort | None = None
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """As chat APIs take them."""
+        turns = (message for each in self.turns for message in (("assistant", each.said), ("user", each.result)))
+        messages = (("system", self.system), ("user", self.prompt), *turns)
+        return [{"role": role, "content": content} for role, content in messages]
 
     @property
     def headers(self) -> dict[str, str]:
@@ -40,7 +63,7 @@ class Reply:
 
 
 class Backend(Protocol):
-    may_cache: bool  # whether a prompt may be billed as a cache write
+    may_cache: bool  # whether a prompt may be billed as a cache write, though nobody asked for one
 
     def check(self, model: str) -> None:
         """Raise BadInput unless the model can be reached. Generates nothing."""
@@ -53,6 +76,14 @@ class Backend(Protocol):
 
     def send(self, request: Request) -> Reply:
         """Make at most one billable request. A provider's failure is a Reply, not an exception."""
+
+
+def text_blocks(texts: Iterable[str], *, cache: bool) -> list[dict[str, Any]]:
+    """Anthropic's content blocks. It caches up to the one that is marked, and finds an earlier mark by itself."""
+    blocks: list[dict[str, Any]] = [{"type": "text", "text": text} for text in texts]
+    if cache:
+        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+    return blocks
 
 
 def refusal(status: int, message: str, retry_after: str | None = None) -> Reply:

@@ -9,7 +9,7 @@ from typing import Any
 
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending, Usage
-from loopdev.router.backends.interface import Reply, Request, refusal
+from loopdev.router.backends.interface import Reply, Request, refusal, text_blocks
 from loopdev.settings import Settings
 
 # Without these, importing litellm fetches files from the internet and loads the nearest .env.
@@ -47,11 +47,14 @@ class LiteLLM:
     def send(self, request: Request) -> Reply:
         endpoint = self._endpoints.get(f"litellm/{request.model}")
         keyless = endpoint and not self._litellm.validate_environment(request.model)["keys_in_environment"]
+        messages = request.messages
+        if request.cache and "claude" in request.model:  # other providers cache unasked
+            messages[-1]["content"] = text_blocks([messages[-1]["content"]], cache=True)
         try:
             # Not streamed: litellm fills in the usage of a broken stream with an estimate of its own.
             response = self._litellm.completion(
                 model=request.model,
-                messages=[{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}],
+                messages=messages,
                 max_tokens=request.max_tokens,
                 timeout=self._timeout,
                 max_retries=0,

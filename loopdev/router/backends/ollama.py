@@ -22,8 +22,14 @@ LOOP_CHARACTERS, LOOP_TIMES = 600, 5  # a piece repeated for that long, and that
 TABLE_CHARACTERS = 8000  # equal rows of data, or numbers on one line, may go on for that long
 _ROW = re.compile(r"[\[({|\"'<\d-].*|\S*[,;\t].*,.*|.*,|")
 _CLOSING = "\n```\n"
+THINKING = {"medium": 512, "high": 2048}  # tokens, by effort
 PREFERRED_CODERS = ("qwen3.5:9b", "qwen2.5-coder:7b")
 PREFERRED_WRITERS = ("ornith:9b", "qwen2.5-coder:7b")
+
+
+@dataclass
+class _ThoughtEnough(Exception):
+    thoughts: str
 
 
 @dataclass(frozen=True)
@@ -73,12 +79,22 @@ class Ollama:
         raise BadInput(f"Ollama has no model that can write. Type: ollama pull {preferred[0]}")
 
     def send(self, request: Request) -> Reply:
-        import httpx
-
+        """A model that thinks past its allowance is stopped, and asked for its answer with thinking off."""
         try:
             shown = self._show(request.model)
         except BadInput as error:
             return Reply(Ending.DOWN, str(error))
+        allowance = min(THINKING.get(request.effort or "low", 0), request.max_tokens // 2)
+        try:
+            return self._generate(request, shown, allowance if "thinking" in shown.capabilities else 0)
+        except _ThoughtEnough as stopped:
+            reply = self._generate(_to_answer(request, stopped.thoughts, allowance), shown, 0)
+        usage = reply.usage and reply.usage.model_copy(update={"output": reply.usage.output + allowance})
+        return replace(reply, usage=usage)
+
+    def _generate(self, request: Request, shown: _Shown, thinking: int) -> Reply:
+        import httpx
+
         lead = "" if "thinking" in shown.capabilities else request.lead  # there, it could land inside the thinking
         route, question = _question(request, lead, shown.template)
         options = {"num_ctx": shown.window, "num_predict": request.max_tokens, "temperature": request.temperature}
@@ -89,18 +105,17 @@ class Ollama:
             "truncate": False,
             "shift": False,
             "options": {**options, **({"stop": [_CLOSING]} if lead else {})},
-            **({"think": False} if "thinking" in shown.capabilities else {}),
+            **({"think": thinking > 0} if "thinking" in shown.capabilities else {}),
             **({"format": request.schema} if request.schema else {}),
         }
         patience = self._stall if request.impatient else self._timeout
         try:
             with self._http.stream("POST", route, json=body, headers=request.headers, timeout=patience) as response:
+                if not response.is_success:
+                    return _refused(response)
                 judged_after = min(CRAWL_SECONDS, patience) if request.impatient else self._timeout
-                reply = (
-                    _read(response, request.prompt, self._timeout, judged_after)
-                    if response.is_success
-                    else _refused(response)
-                )
+                seen = "\n".join(message["content"] for message in request.messages if message["role"] == "user")
+                reply = _read(response, seen, self._timeout, judged_after, thinking)
                 return replace(reply, text=_whole(lead, reply.text)) if lead and reply.ending.answered else reply
         except httpx.TimeoutException:
             return Reply(Ending.DOWN, f"Ollama said nothing for {patience} s")
@@ -159,17 +174,30 @@ def _question(request: Request, lead: str, template: str) -> tuple[str, dict[str
     if lead and ".Messages" in template and ".Response" not in template:
         continued = template + "{{ " + json.dumps(lead, ensure_ascii=False) + " }}"
         return "/api/generate", {"system": request.system, "prompt": request.prompt, "template": continued}
-    turns = {"system": request.system, "user": request.prompt, **({"assistant": lead} if lead else {})}
-    return "/api/chat", {"messages": [{"role": role, "content": content} for role, content in turns.items()]}
+    return "/api/chat", {"messages": [*request.messages, *([{"role": "assistant", "content": lead}] if lead else [])]}
 
 
-def _read(response: "httpx.Response", prompt: str, timeout: int, judged_after: int) -> Reply:
+def _to_answer(request: Request, thoughts: str, spent: int) -> Request:
+    """The request again, with the thinking that `spent` tokens have bought."""
+    more = f"\n\n# Your thinking so far\n{thoughts}\n\nThere is no time for more. Give your reply now."
+    request = replace(request, max_tokens=request.max_tokens - spent)
+    if not request.turns:
+        return replace(request, prompt=request.prompt + more)
+    *earlier, last = request.turns
+    return replace(request, turns=(*earlier, last._replace(result=last.result + more)))
+
+
+def _read(response: "httpx.Response", prompt: str, timeout: int, judged_after: int, thinking: int) -> Reply:
     """Ollama sends its headers with the first token, so loading and reading the prompt are over by now."""
-    parts, began = [], time.monotonic()
+    parts, thoughts, began = [], [], time.monotonic()
     for chunk in map(json.loads, filter(None, response.iter_lines())):
         if "error" in chunk:
             return Reply(Ending.DOWN, f"Ollama: {chunk['error']}")
         parts.append(chunk.get("response") or chunk.get("message", {}).get("content", ""))
+        if thought := chunk.get("message", {}).get("thinking"):
+            thoughts.append(thought)
+            if len(thoughts) == thinking:  # a chunk is a token
+                raise _ThoughtEnough("".join(thoughts))
         if chunk.get("done"):
             usage = Usage(input=chunk.get("prompt_eval_count", 0), output=chunk.get("eval_count", 0))
             return Reply(Ending.CUT if chunk.get("done_reason") == "length" else Ending.COMPLETE, "".join(parts), usage)

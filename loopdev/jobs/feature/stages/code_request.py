@@ -26,7 +26,8 @@ from loopdev.workspace.source import Source
 log = logging.getLogger(__name__)
 
 # In bytes.
-LONG_DEFINITION = 4000  # beyond which a few replaced lines are cheaper and safer than all of it
+LONG_DEFINITION = 1200  # beyond which a few replaced lines are cheaper and safer than all of it
+LONG_HELPER = 4000  # of those that the plan lists
 SHORT_HELPER = 1200  # a longer one is shown by its signature
 
 MAX_TESTS = 8
@@ -36,6 +37,12 @@ _TO_INSIST = "To add or delete exact lines, reply with SEARCH/REPLACE blocks"
 
 class PushedBack(Exception):
     """The message is the coder's reason."""
+
+
+def push_back(text: str) -> str:
+    """The reason, if the reply refuses its task. One that was begun for the model as code has it in a comment."""
+    refusal = re.match(r"(?s)\s*(?:```\w*\s*)?\W*PUSH BACK\W*(\w.*)", text)
+    return " ".join(refusal[1].removesuffix("```").split())[:1000] if refusal else ""
 
 
 def short_name(unit: Unit) -> str:
@@ -63,13 +70,15 @@ class CodeRequest:
     def prompt(self) -> Prompt:
         unit, view, new = self.unit, self._view, not self._before.text.strip()
         code = "\n\n".join(view.code())
-        long = bool(view.oversized) or (len(code) > LONG_DEFINITION and not view.whole)
+        long = bool(view.oversized) or any(
+            len(view.language.show(view.text, n)) > LONG_DEFINITION for n in view.targets
+        )
         replacing = not new and (long or self._loose or not self._by_name)
         problems = view.wrong and section("What is wrong with the code as it is now", view.wrong, self.room // 6)
         is_code = view.language.has_outlines and not isinstance(unit, Docstring)
         prompt = self.run.prompt(
             "code",
-            (self.notes,) if is_words(unit) else (*self._tests(), self.notes, *self._used(), *self._helpers()),
+            (self.notes,) if is_words(unit) else (*self.tests(), self.notes, *self.related()),
             unit=unit,
             design=self.design,
             others=[
@@ -86,6 +95,7 @@ class CodeRequest:
             new=new,
             by_name=self._by_name,
             replacing=replacing,
+            long=long and not view.unwritten,
             partial=not (unit.given and view.whole),
             problems=problems,
             remarks=self.remarks,
@@ -107,9 +117,8 @@ class CodeRequest:
 
     def _read(self, text: str) -> bytes | None:
         unit, before = self.unit, self._before
-        # A reply that was begun for the model as a block of code has it in a comment.
-        if self.may_refuse and (refusal := re.match(r"(?s)\s*(?:```\w*\s*)?\W*PUSH BACK\W*(\w.*)", text)):
-            raise PushedBack(" ".join(refusal[1].removesuffix("```").split())[:1000])
+        if self.may_refuse and (why := push_back(text)):
+            raise PushedBack(why)
         if self._optional and re.fullmatch(r"\W*NO CHANGE\W*", text.strip().splitlines()[-1]):
             return None
         definition, folding = unit.definition or self._view.unwritten, self._view.folded_but
@@ -180,7 +189,7 @@ class CodeRequest:
             > 1
         )
 
-    def _tests(self) -> Iterator[str]:
+    def tests(self) -> Iterator[str]:
         """The same from one try to the next, where the failing ones are among them, so that a cache serves them."""
         repo, limit, sources = self.run.repo, min(9000, self.room // 6), self._view.test_sources
         small = [
@@ -196,6 +205,12 @@ class CodeRequest:
         for name in failing & {*names}:
             yield section(name, sources[name], limit) if sources[name] not in shown[:limit] else ""
 
+    def code(self) -> Iterator[str]:
+        return self._view.code()
+
+    def related(self) -> Iterator[str]:
+        yield from (*self._used(), *self._helpers())
+
     def _used(self) -> Iterator[str]:
         """What the plan lists. Without one, the user's other --files, since nothing says how they relate."""
         repo, unit = self.run.repo, self.unit
@@ -205,7 +220,7 @@ class CodeRequest:
                 continue
             # Code that is to be moved is needed in full.
             moved = not unit.definition or name.rpartition(".")[2] == unit.definition.rpartition(".")[2]
-            short = not moved and registry.has_outline(path) and _helper(path, repo.text(path), name, LONG_DEFINITION)
+            short = not moved and registry.has_outline(path) and _helper(path, repo.text(path), name, LONG_HELPER)
             yield short or repo.definition(reference) or (repo.text(reference) and repo.overview(reference, 3000))
         siblings = self.units if unit.given else ()
         yield from (repo.overview(o.file, 3000) for o in siblings if o.file != unit.file and repo.text(o.file))

@@ -26,22 +26,29 @@ class _Correction(Record):
     new_tests: str = ""
 
 
-def correct(run: Run, design: Design, plan: Plan, number: int, work: Work, report: Report) -> tuple[Work, list[Unit]]:
-    """The work with any corrected tests, and the units to write. Without a diagnosis, the findings stand in for one."""
+def correct(
+    run: Run, design: Design, plan: Plan, name: str, work: Work, report: Report, tried: str
+) -> tuple[Work, list[Unit]]:
+    """The work with any corrected tests, and the units to write. Without a diagnosis, the findings stand in for one.
+
+    `tried` is a piece of a prompt, with the repairs that have failed.
+    """
     run.worktree.switch(work.tree)
     if run.has_review:
-        run.journal.learn(str(number), failures.problems(report))
+        run.journal.learn(name, failures.problems(report))
         progress.stage("Correct")
         with suppress(Unanswered):
-            return _diagnosed(run, design, plan, f"correct/{number}", work, report)
+            return _diagnosed(run, design, plan, f"correct/{name}", work, report, tried)
         run.worktree.switch(work.tree)
-    mendable = [finding for finding in report.findings if finding.rule not in ("undone", "unreached")]
-    return work, [] if report.tests.red else units.for_findings(run, mendable, plan.units)
+    fixable = [finding for finding in report.findings if finding.rule not in ("undone", "unreached")]
+    return work, [] if report.tests.red else units.for_findings(run, fixable, plan.units)
 
 
-def _diagnosed(run: Run, design: Design, plan: Plan, key: str, work: Work, report: Report) -> tuple[Work, list[Unit]]:
+def _diagnosed(
+    run: Run, design: Design, plan: Plan, key: str, work: Work, report: Report, tried: str
+) -> tuple[Work, list[Unit]]:
     def accept(reply: _Correction) -> _Correction:
-        changes = plan_stage.checked_test_changes(run, reply.test_changes, work.frozen.ids)
+        changes = plan_stage.checked_test_changes(run, reply.test_changes, (*plan.units, *reply.units), work.frozen.ids)
         if not (reply.units or changes or reply.new_tests):
             raise Rejected("it changes nothing")
         checked = plan_stage.checked_units(run, reply.units[:10], work.frozen.files)
@@ -50,14 +57,25 @@ def _diagnosed(run: Run, design: Design, plan: Plan, key: str, work: Work, repor
     failing = dict.fromkeys(function_of(failure.id) for failure in report.tests.failures[:8])
     context = (
         *(run.repo.definition(name) or "" for name in failing),
+        *(run.repo.definition(unit.label) or "" for unit in units.for_tracebacks(run, report, plan.units)[:3]),
         *panel.changed_definitions(run.repo, run.since, work.tree),
         *(run.repo.definition(name) or "" for unit in plan.units for name in (unit.label, *unit.uses)),
     )
     diff = panel.diff_section(run.repo, run.since, work.tree, brought=run.since != run.base)
+    problems = "\n\n".join((failures.problems(report), *(f"{unit.label} was not written." for unit in work.undone)))
     prompt = run.prompt(
-        "correct", context, design=design, diff=diff, problems=failures.problems(report), given=run.given_tests
+        "correct",
+        context,
+        design=design,
+        diff=diff,
+        problems=problems,
+        given=run.given_tests,
+        tried=tried,
+        can_run=plan_stage.can_run(run),
     )
-    correction = run.models.record(key, Role.REVIEW, prompt, _Correction, accept)
+    # A short run has saved the planner's tier for this.
+    role = Role.PLAN if run.is_deepened and Role.PLAN in run.models.router.routing.routes else Role.REVIEW
+    correction = run.models.record(key, role, prompt, _Correction, accept)
     log.info("  cause: %s", correction.cause)
     work = tests.revise(run, design, plan, f"{key}/tests", work, correction.test_changes)
     if correction.new_tests and (file := tests.file_for_more(run, plan)):

@@ -5,11 +5,13 @@ from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run
 from loopdev.ledger.documents import Design
 from loopdev.router.models import Role
+from loopdev.router.prompt import LOOKUPS
 
 
-def design(run: Run, context: tuple[str, ...], again: str = "") -> Design:
+def design(run: Run, context: tuple[str, ...], again: str = "", *, has_red_tests: bool = False) -> Design:
     progress.stage("Design")
-    prompt = run.prompt("design", (run.journal.recall("design", run.feature), *context))
+    context = run.journal.recall("design", run.feature), *context
+    prompt = run.prompt("design", context, run.effort, 0 if run.is_short else LOOKUPS, has_red_tests=has_red_tests)
     return run.models.record(f"design{again}", Role.DESIGN, prompt, Design, checked)
 
 

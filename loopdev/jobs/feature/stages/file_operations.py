@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from loopdev.agent.write_policy import WritePolicy
 from loopdev.errors import Rejected
 from loopdev.ledger.documents import Unit
-from loopdev.workspace import paths
 from loopdev.workspace.worktree import Worktree
 
 
@@ -13,19 +12,15 @@ def check(worktree: Worktree, unit: Unit, frozen: Sequence[str]) -> None:
     """Raise Rejected unless the coder may change both places, and nothing would be overwritten."""
     if unit.delete and unit.move_to:
         raise Rejected(f"{unit.file} cannot be both deleted and moved")
+    if unit.run:
+        raise Rejected(f"{unit.file} cannot be both generated and deleted or moved")
     if unit.definition or unit.remove:
         raise Rejected(f"only a whole file can be deleted or moved, and the unit {unit.label} names a part of one")
     policy = WritePolicy.of_the_coder(worktree, frozen)
-    if not policy.check_place(unit.file).is_file():
-        raise Rejected(f"there is no file {unit.file} to {'delete' if unit.delete else 'move'}")
     if unit.delete:
-        return
-    if paths.is_credential(unit.file) or paths.is_env(unit.file):
-        raise Rejected(f"{unit.file} may hold secrets, which its name keeps from models, so it cannot be moved")
-    if policy.check_place(unit.move_to).exists():
-        raise Rejected(f"{unit.file} cannot be moved to {unit.move_to}, which already exists")
-    if worktree.git.is_ignored(unit.move_to):
-        raise Rejected(f"{unit.move_to} is ignored by git, so it could not be kept")
+        policy.check_removable(unit.file)
+    else:
+        policy.check_movable(unit.file, unit.move_to)
 
 
 def ordered(units: Sequence[Unit]) -> tuple[Unit, ...]:
@@ -41,6 +36,16 @@ def ordered(units: Sequence[Unit]) -> tuple[Unit, ...]:
             raise Rejected(f"{unit.file} is deleted by one unit, and edited by another")
         edits.append(unit.model_copy(update={"file": file, "uses": tuple(_renamed(new_names, unit.uses))}))
     return (*operations, *edits)
+
+
+def following(units: Sequence[Unit], earlier: Sequence[Unit]) -> dict[Unit, tuple[Unit, ...]]:
+    """What becomes of each earlier edit whose file `units` move or delete."""
+    new_names = {unit.file: unit.move_to for unit in units if unit.is_file_operation}
+    return {
+        unit: (unit.model_copy(update={"file": new_names[unit.file]}),) if new_names[unit.file] else ()
+        for unit in earlier
+        if unit.file in new_names and not unit.is_file_operation
+    }
 
 
 def applied(worktree: Worktree, tree: str, unit: Unit) -> str:

@@ -48,6 +48,8 @@ def planned(job: FeatureJob, session: Session) -> Ended:
     command = ["loopdev", "--budget", f"{job.run.ledger.budget:.2f}", "--plan", str(file)]
     if session.settings.effort != "moderate":
         command += ["--effort", session.settings.effort]
+    if session.settings.depth != "auto":
+        command += ["--depth", session.settings.depth]
     command += (word for test in start.tests for word in ("--tests", str(session.repository.root / test)))
     command += (word for pattern in session.settings.scope for word in ("--scope", pattern))
     command += (word for pattern in start.allow_edit for word in ("--allow-edit", pattern))
@@ -81,7 +83,11 @@ def _ended(job: FeatureJob, session: Session, outcome: Outcome, reason: str, bes
     router, merge = job.run.models.router, ["loopdev", "merge", job.folder.name]
     notes = [
         *_notes(job, session),
-        *(["To ask for a change instead, resume with --note TEXT."] if outcome is Outcome.NEEDS_INPUT else []),
+        *(
+            ["To ask for a change instead, resume with --note TEXT."]
+            if outcome is Outcome.NEEDS_INPUT and job.start.approvals
+            else []
+        ),
     ]
     facts = {"best": best, "branch": job.branch.name, "commit": commit, "diff": diff}
     return ending.ended(job.folder, router, outcome, reason, notes, merge, **facts)

@@ -10,6 +10,7 @@ from loopdev.languages.test_ids import matches
 from loopdev.ledger.documents import Criterion, Design, Mark, Verdict
 from loopdev.reviewers import panel
 from loopdev.router.models import Role
+from loopdev.router.prompt import LOOKUPS
 from loopdev.scorer.report import Axis, Check, Finding, Report, Severity, Stage, State
 from loopdev.wording import counted
 
@@ -34,12 +35,11 @@ def judge(run: Run, design: Design, work: Work, report: Report) -> tuple[Report,
             )
         return reply
 
-    context = (
-        *(run.repo.whole(file) for file in run.given_tests),
-        *panel.changed_definitions(run.repo, run.since, work.tree),
-    )
+    around = () if run.is_short else panel.changed_definitions(run.repo, run.since, work.tree)
+    context = *(run.repo.whole(file) for file in run.given_tests), *around
     diff = panel.diff_section(run.repo, run.since, work.tree, brought=run.since != run.base)
-    prompt = run.prompt("judge", context, criteria=criteria, work=work, diff=diff, passed=report.tests.passed)
+    values = {"criteria": criteria, "work": work, "diff": diff, "passed": report.tests.passed}
+    prompt = run.prompt("judge", context, run.effort, 0 if run.is_short else LOOKUPS, **values)
     judged = run.models.record(
         f"judge/{work.tree}", Role.JUDGE, replace(prompt, impartial=True), _Judgement, complete, final=True
     )

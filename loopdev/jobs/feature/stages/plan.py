@@ -1,7 +1,9 @@
 """Plan: small ordered units for the coder, and which existing tests must change."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Annotated
 
@@ -9,14 +11,17 @@ from pydantic import Field
 
 from loopdev import progress
 from loopdev.agent.write_policy import WritePolicy
+from loopdev.editing import reply
 from loopdev.engine.branch import slug
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run
+from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.stages import dependencies, file_operations
 from loopdev.jobs.feature.stages import design as design_stage
 from loopdev.languages import registry
 from loopdev.languages.test_ids import file_of, function_of, matches, name_of
 from loopdev.ledger.documents import Criterion, Design, Plan, Record, SelfReview, TestChange, Unit, Words
+from loopdev.router.consult import parse_record
 from loopdev.router.models import Role
 from loopdev.workspace import paths
 from loopdev.workspace.worktree import Worktree
@@ -36,30 +41,84 @@ class _Replanned(Record):
     units: Annotated[tuple[Unit, ...], Field(min_length=1, max_length=5)]
 
 
-def plan(
-    run: Run, context: tuple[str, ...], design: Design | None, files: Sequence[str], again: str = "", *, has_tests: bool
-) -> tuple[Design, Plan]:
-    if files:
-        whole = Criterion(id="C1", kind="new", text=run.feature)
-        design = design or Design(title=design_stage.title(run.ledger.started.task), approach="", criteria=(whole,))
-        units = tuple(Unit(file=file, behaviour=run.feature, given=True) for file in files)
-        return design, Plan(units=units, test_file=default_test_file(run, files))
-    progress.stage("Plan")
-    notes = run.journal.recall("plan", f"{run.feature} {design.approach if design else ''}")
+@dataclass(frozen=True)
+class Planned:
+    """`tests` is the part of the planner's reply that holds the first tests, where it wrote them."""
 
-    def accept(reply: Plan) -> tuple[Design, Plan]:
-        rubric = design
-        if isinstance(reply, _PlanAndRubric):
-            rubric = design_stage.checked(Design(title=reply.title, approach="", criteria=reply.criteria))
-        assert rubric is not None
-        made = checked(run, rubric, reply)
+    design: Design
+    plan: Plan
+    tests: str = ""
+
+
+def of_files(run: Run, design: Design | None, files: Sequence[str]) -> Planned:
+    """The user's --files, in place of a plan. No test can show what a document or a setting should say."""
+    has_code = run.given_tests or any(paths.is_code(file) or registry.has_outline(file) for file in files)
+    whole = Criterion(id="C1", kind="new" if has_code else "untestable", text=run.feature)
+    design = design or Design(title=design_stage.title(run.ledger.started.task), approach="", criteria=(whole,))
+    units = tuple(Unit(file=file, behaviour=run.feature, given=True) for file in files)
+    is_tested = has_code or any(criterion.kind == "new" for criterion in design.criteria)
+    return Planned(design, Plan(units=units, test_file=default_test_file(run, files) if is_tested else ""))
+
+
+@dataclass(frozen=True)
+class Planner:
+    """`role` plans. With a `test_module` to show, it writes the first tests in the same request."""
+
+    run: Run
+    role: Role
+    has_red_tests: bool
+    test_module: str = ""
+
+    def plan(self, context: tuple[str, ...], design: Design | None, again: str = "") -> Planned:
+        run, language = self.run, registry.language_of(self.test_module)
+        progress.stage("Plan and tests" if self.test_module else "Plan")
+        notes = run.journal.recall("plan", f"{run.feature} {design.approach if design else ''}")
+        shape = Plan if design else _PlanAndRubric
+
+        def read(text: str) -> Planned:
+            code = [block for block in reply.blocks(text) if block.language in language.fences]
+            words = "".join(each for n, each in enumerate(text) if not any(n in block.span for block in code))
+            tests = [
+                *re.findall(r"(?m)^[-*` ]*\w+\b[^:\n{\"]{0,20}:.*$", words),
+                *(text[b.span.start : b.span.stop] for b in code),
+            ]
+            planned = self._accepted(parse_record(words, shape), design)
+            return replace(planned, tests="\n".join(tests) if self.test_module else "")
+
+        prompt = run.prompt(
+            "plan",
+            (notes, *context),
+            run.effort,
+            design=design,
+            has_tests=bool(run.given_tests),
+            has_red_tests=self.has_red_tests,
+            framework=self.test_module and test_framework(run),
+            fence=self.test_module and language.fences[0],
+            folder=run.project.folder,
+            scope=run.worktree.scope,
+            usage=needs_usage(run),
+            can_run=can_run(run),
+        )
+        schema = None if self.test_module else shape.model_json_schema()
+        return run.models.ask(f"plan{again}", self.role, replace(prompt, schema=schema), read)
+
+    def _accepted(self, answer: Plan, design: Design | None) -> Planned:
+        if isinstance(answer, _PlanAndRubric):
+            design = design_stage.checked(Design(title=answer.title, approach="", criteria=answer.criteria))
+        assert design is not None
+        made = checked(self.run, design, answer)
         if made.dependencies:
-            dependencies.vetted(run, made.dependencies)
-        return rubric, made
+            dependencies.vetted(self.run, made.dependencies)
+        return Planned(design, made)
 
-    values = {"design": design, "has_tests": has_tests, "folder": run.project.folder, "usage": needs_usage(run)}
-    prompt = run.prompt("plan", (notes, *context), scope=run.worktree.scope, **values)
-    return run.models.record(f"plan{again}", Role.PLAN, prompt, Plan if design else _PlanAndRubric, accept)
+
+def test_framework(run: Run) -> tuple[str, str]:
+    return run.project.toolchain.test_framework(lambda word: [hit[0] for hit in run.repo.grep(word, word=True)])
+
+
+def can_run(run: Run) -> bool:
+    """Whether a plan may have commands."""
+    return bool(run.project.sandbox.kind) and Stage.TURNS in run.pipeline
 
 
 def checked(run: Run, design: Design, plan: Plan) -> Plan:
@@ -78,7 +137,7 @@ def checked(run: Run, design: Design, plan: Plan) -> Plan:
     if needs_usage(run) and 0 < len(units) < 30 and all(unit.file != USAGE for unit in units):
         what = "Tell a newcomer how to use this change: what to type at the top of the repository, and what it prints."
         units = (*units, Unit(file=USAGE, behaviour=what, uses=tuple(unit.label for unit in units)))
-    changes = checked_test_changes(run, plan.test_changes)
+    changes = checked_test_changes(run, plan.test_changes, units)
     return Plan(units=units, test_file=test_file, test_changes=changes, dependencies=plan.dependencies)
 
 
@@ -97,18 +156,18 @@ def pushed_back(
     """What is to be written instead of a unit that the coder has refused."""
     progress.stage(f"Plan: the coder pushes back on {unit.label}")
 
-    def accept(reply: _Replanned) -> _Replanned:
-        if any(each.is_file_operation for each in reply.units):
+    def accept(answer: _Replanned) -> _Replanned:
+        if any(each.is_file_operation for each in answer.units):
             raise Rejected("no file can be deleted or moved here, since the other units rely on the files' names")
-        return reply.model_copy(update={"units": checked_units(run, reply.units, frozen)})
+        return answer.model_copy(update={"units": checked_units(run, answer.units, frozen)})
 
     shown = (run.repo.definition(name) or "" for name in (unit.label, *unit.uses))
     context = (*shown, run.repo.overview(unit.file), *(run.repo.overview(file) for file in frozen))
     prompt = run.prompt("replan", context, design=design, unit=unit, others=others, why=why, edits_only=True)
-    reply = run.models.record(f"replan/{key}", Role.PLAN, prompt, _Replanned, accept)
-    worry = f"It pushed back on {unit.label}: {why} The planner: {reply.ruling}"
+    answer = run.models.record(f"replan/{key}", Role.PLAN, prompt, _Replanned, accept)
+    worry = f"It pushed back on {unit.label}: {why} The planner: {answer.ruling}"
     run.models.note(f"pushed-back/{key}", SelfReview(role=Role.CODE, worries=worry))
-    return reply.units
+    return answer.units
 
 
 def check_writable(worktree: Worktree, path: str, frozen: Sequence[str] = ()) -> None:
@@ -128,19 +187,32 @@ def checked_units(run: Run, units: Sequence[Unit], frozen: Sequence[str] = ()) -
     for unit in units:
         if unit.is_file_operation:
             file_operations.check(run.worktree, unit, frozen)
+        elif unit.run:
+            _check_command(run, unit, frozen)
         else:
             check_writable(run.worktree, unit.file, frozen)
-        definition = bare(unit.definition) if registry.has_outline(unit.file) else ""
+        definition = bare(unit.definition) if registry.has_outline(unit.file) and not unit.run else ""
         names = {"definition": definition, "after": bare(unit.after), "remove": tuple(map(bare, unit.remove))}
         checked.append(unit.model_copy(update={**names, "given": False}))
     return file_operations.ordered(checked)
 
 
-def checked_test_changes(run: Run, changes: Sequence[TestChange], new: Sequence[str] = ()) -> tuple[TestChange, ...]:
+def _check_command(run: Run, unit: Unit, frozen: Sequence[str]) -> None:
+    if not can_run(run):
+        raise Rejected(f"the command for {unit.file} cannot be run, since there is no sandbox")
+    paths.inside(run.worktree.root, unit.file)
+    WritePolicy.of_the_coder(run.worktree, frozen, generated=unit.file).check_place(unit.file)
+
+
+def checked_test_changes(
+    run: Run, changes: Sequence[TestChange], units: Sequence[Unit], new: Sequence[str] = ()
+) -> tuple[TestChange, ...]:
     """Each names one test function: on the base, or among the `new` ones."""
     known = {*map(function_of, run.gate.suite.base.cases), *new}
     checked = []
     for change in changes:
+        if change.snapshot and not any(unit.run and registry.is_test_code(unit.file) for unit in units):
+            raise Rejected(f"no unit has a command that writes the snapshot of {change.id}")
         name = function_of(change.id)
         named = [each for each in known if each == name] or [each for each in known if each.endswith(f"::{name}")]
         if len(named) != 1 or not registry.is_test_module(file_of(named[0])):

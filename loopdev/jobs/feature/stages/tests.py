@@ -1,16 +1,17 @@
 """Tests first: written into the project's suite, tried on the base, and frozen. Only this stage writes tests."""
 
+import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from loopdev import progress
-from loopdev.editing import edits, replacements, reply, text_edits
+from loopdev import leaks, progress
+from loopdev.editing import edits, replacements, reply
 from loopdev.editing.repomap import section
 from loopdev.errors import NotVerified, Rejected
 from loopdev.jobs.feature.context import Run, Work
-from loopdev.jobs.feature.stages import test_validation
-from loopdev.jobs.feature.stages.plan import default_test_file
+from loopdev.jobs.feature.stages import red_tests, test_validation
+from loopdev.jobs.feature.stages.plan import default_test_file, test_framework
 from loopdev.languages.change import Frozen, NotApplicable
 from loopdev.languages.intent import Intent
 from loopdev.languages.interface import Language
@@ -19,24 +20,62 @@ from loopdev.languages.test_ids import file_of, function_of, name_of
 from loopdev.ledger.documents import Design, Plan, TestChange
 from loopdev.router.models import Role
 
+log = logging.getLogger(__name__)
 
-def write_first(run: Run, design: Design, plan: Plan, work: Work) -> Work:
+SMALL_MODULE = 3500  # characters of tests that are shown whole
+
+
+def write_first(run: Run, design: Design, plan: Plan, work: Work, drafted: str = "") -> Work:
+    """`drafted` are tests that came with the plan. They are asked for again only if they cannot be used."""
     if work.frozen.files:
         work = replace(work, evidence={c.id: work.frozen.ids for c in design.criteria if c.kind == "new"})
     elif plan.test_file:
         progress.stage("Tests")
-        changes = [change for change in plan.test_changes if file_of(change.id) == plan.test_file]
-        work = Editor(run, design, plan, plan.test_file, changes, first=True).edit("tests", work)
+        changes = [each for each in plan.test_changes if file_of(each.id) == plan.test_file and not each.snapshot]
+        work = Editor(run, design, plan, plan.test_file, changes, first=True).edit("tests", work, drafted)
     return revise(run, design, plan, "tests", work, [c for c in plan.test_changes if c not in work.test_changes])
 
 
 def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: Sequence[TestChange]) -> Work:
     """Carry out rulings that tests must change, a file at a time."""
-    for file in dict.fromkeys(file_of(change.id) for change in changes):
+    edits = [change for change in changes if not change.snapshot]
+    for file in dict.fromkeys(file_of(change.id) for change in edits):
         progress.stage(f"Tests: changing {file}")
-        ruled = [change for change in changes if file_of(change.id) == file]
+        ruled = [change for change in edits if file_of(change.id) == file]
         work = Editor(run, design, plan, file, ruled).edit(f"{key}/{file}", work)
-    return work
+    if not (snapshots := [change for change in changes if change.snapshot]):
+        return work
+    # Each must still pass, though no longer against the base's expected output.
+    names = [change.id for change in snapshots]
+    frozen = replace(_requiring(work.frozen, work.tree, names), excused=(*work.frozen.excused, *names))
+    return replace(work, frozen=frozen, test_changes=(*work.test_changes, *snapshots))
+
+
+def _requiring(frozen: Frozen, tree: str, names: Sequence[str]) -> Frozen:
+    files = tuple(dict.fromkeys((*frozen.files, *map(file_of, names))))
+    return replace(frozen, tree=tree, files=files, ids=tuple(dict.fromkeys((*frozen.ids, *names))))
+
+
+def module_view(run: Run, file: str, words: Collection[str] = (), subjects: Collection[str] = ()) -> Iterator[str]:
+    """What an author of tests needs of a module: its style, the names that are taken, and its fixtures.
+
+    Of a large one, the tests are shown that are among `words`, or whose names have one of the `subjects`.
+    """
+    repo, language, text = run.repo, language_of(file), run.repo.text(file)
+    if len(text) > SMALL_MODULE:
+        names = list(language.test_functions(file, text))
+        mentioned = [name for name in names if name.rpartition("::")[2] in words]
+        related = [name for name in names if any(each in name.partition("::")[2].lower() for each in subjects)]
+        yield section(f"{file}: its imports", language.imports(text), 1500)
+        examples = (repo.definition(name) or "" for name in (*mentioned[:3], *(related or names)[-2:]))
+        yield from (each for each in examples if len(each) < 2500)
+        taken = dict.fromkeys(each.name.rpartition(".")[2] for each in language.definitions(text))
+        yield section(f"{file}: the names that it already has", " ".join(taken), 1500)
+    elif text:
+        yield repo.whole(file)
+    elif sample := min(run.gate.suite.base.passed, default=None):
+        yield repo.overview(file_of(sample), 2500)
+    yield from (repo.overview(each, 1500) for each in run.project.toolchain.fixture_files(file) if repo.text(each))
 
 
 def file_for_more(run: Run, plan: Plan) -> str | None:
@@ -62,7 +101,7 @@ class Editor:
     wanted: str = ""
     verify: Callable[[Work], None] = lambda work: None
 
-    def edit(self, key: str, work: Work) -> Work:
+    def edit(self, key: str, work: Work, drafted: str = "") -> Work:
         run = self.run
         run.worktree.switch(work.tree)
         try:
@@ -72,26 +111,36 @@ class Editor:
         if self.changes and all(change.remove for change in self.changes) and not (self.first or self.wanted):
             edited = self._read("", work)
         else:
-            prompt = run.prompt(
-                "tests",
-                tuple(self._context()),
-                design=self.design,
-                plan=self.plan,
-                file=self.file,
-                exists=bool(run.repo.text(self.file)),
-                first=self.first,
-                language=self._language,
-                framework=run.project.toolchain.test_framework(
-                    lambda word: [hit[0] for hit in run.repo.grep(word, word=True)]
-                ),
-                wanted=self.wanted,
-                changes=[(c, run.repo.definition(c.id)) for c in self.changes if not c.remove],
-            )
-            edited = run.models.ask(key, Role.TESTS, prompt, lambda text: self._read(text, work))
+            edited = self._written(key, work, drafted)
         run.worktree.switch(edited.tree)
         subject = f"{'Test' if self.first else 'Revise the tests'}: {self.design.title}"
         reasons = "".join(f"\n{change.id}: {change.reason}" for change in self.changes)
         return run.commit(replace(edited, tree=work.tree), edited.tree, f"{subject}\n{reasons}")
+
+    def _written(self, key: str, work: Work, drafted: str) -> Work:
+        run, refusal = self.run, ""
+        if drafted:
+            try:
+                return self._read(drafted, work)
+            except Rejected as error:
+                refusal = leaks.redact(str(error))
+                log.info("  the planner's tests are not used: %s", refusal.partition("\n")[0])
+        prompt = run.prompt(
+            "tests",
+            tuple(self._context()),
+            design=self.design,
+            plan=self.plan,
+            file=self.file,
+            exists=bool(run.repo.text(self.file)),
+            first=self.first,
+            has_red_tests=bool(red_tests.meant(run)),
+            language=self._language,
+            framework=test_framework(run),
+            wanted=self.wanted,
+            refusal=refusal and f"{section('The draft', drafted, 6000)}\n{refusal}",
+            changes=[(c, run.repo.definition(c.id)) for c in self.changes if not c.remove],
+        )
+        return run.models.ask(key, Role.TESTS, prompt, lambda text: self._read(text, work))
 
     @property
     def _language(self) -> Language:
@@ -132,12 +181,10 @@ class Editor:
 
     def _frozen(self, work: Work, written: list[str], evidence: Mapping[str, tuple[str, ...]]) -> Work:
         old, removed = work.frozen, {change.id for change in self.changes if change.remove}
-        frozen = Frozen(
-            tree=work.tree,
-            files=tuple(dict.fromkeys((*old.files, *([self.file] if written else [])))),
-            ids=tuple(name for name in dict.fromkeys((*old.ids, *written)) if name not in removed),
-            excused=(*old.excused, *(change.id for change in self.changes)),
-        )
+        red = red_tests.on_the_base(self.run).keys() & {name for names in evidence.values() for name in names}
+        frozen = _requiring(old, work.tree, [*written, *sorted(red)])
+        ids, excused = (name for name in frozen.ids if name not in removed), (change.id for change in self.changes)
+        frozen = replace(frozen, ids=tuple(ids), excused=(*old.excused, *excused))
         left = {
             criterion: tuple(name for name in names if name not in removed) for criterion, names in evidence.items()
         }
@@ -145,8 +192,8 @@ class Editor:
 
     def _evidence(self, text: str, written: list[str]) -> dict[str, tuple[str, ...]]:
         """Which tests show which criterion, from the reply's `C1: test_a, test_b` lines."""
-        passing = set(map(function_of, self.run.gate.suite.base.passed))
-        existing = sorted(passing, key=lambda name: (file_of(name) != self.file, name))  # a name can be in two files
+        known = {*map(function_of, self.run.gate.suite.base.passed), *red_tests.on_the_base(self.run)}
+        existing = sorted(known, key=lambda name: (file_of(name) != self.file, name))  # a name can be in two files
         new = [criterion for criterion in self.design.criteria if criterion.kind == "new"]
         evidence = {}
         for criterion in (each for each in self.design.criteria if each.kind != "untestable"):
@@ -154,7 +201,7 @@ class Editor:
             names = re.findall(r"\btest\w*\b(?![./])", line[1]) if line else []
             found = [next((t for t in (*written, *existing) if t.endswith(f"::{name}")), None) for name in names]
             evidence[criterion.id] = tuple(dict.fromkeys(filter(None, found))) or (
-                tuple(written) if [criterion] == new else ()
+                tuple(written or red_tests.meant(self.run)) if [criterion] == new else ()
             )
         return evidence
 
@@ -181,32 +228,18 @@ class Editor:
                     )
 
     def _context(self) -> Iterator[str]:
-        repo = self.run.repo
-        text = repo.text(self.file)
-        if len(text) > text_edits.WHOLE_FILE_BYTES:
-            names = list(self._language.test_functions(self.file, text))
-            yield section(f"{self.file}: its imports", self._language.imports(text))
-            words = set(re.findall(r"\w+", self.design.model_dump_json() + self.plan.model_dump_json()))
-            mentioned = [name for name in names if name.rpartition("::")[2] in words]
-            subjects = {unit.definition.partition(".")[0].lower() for unit in self.plan.units if unit.definition}
-            related = [name for name in names if any(each in name.partition("::")[2].lower() for each in subjects)]
-            yield from filter(None, map(repo.definition, dict.fromkeys((*mentioned[:3], *(related or names)[-2:]))))
-        elif text:
-            yield repo.whole(self.file)
-        for unit in self.plan.units:
+        """Of the code under test, the units themselves and how their classes are made."""
+        repo, units = self.run.repo, self.plan.units
+        words = set(re.findall(r"\w+", self.design.model_dump_json() + self.plan.model_dump_json()))
+        subjects = {unit.definition.partition(".")[0].lower() for unit in units if unit.definition}
+        yield from red_tests.context(self.run) if self.first else ()
+        yield from module_view(self.run, self.file, words, subjects)
+        for unit in units:
             if unit.definition:
-                yield repo.definition(f"{unit.file}::{unit.definition.partition('.')[0]}") or ""
-                yield repo.definition(unit.label) or ""
+                owner = unit.definition.rpartition(".")[0]
+                names = unit.label, *([f"{unit.file}::{owner}.__init__"] if owner else [])
+                yield from (repo.definition(name, folded=True) or "" for name in names)
             elif language_of(unit.file).has_bodies(unit.file) and repo.text(unit.file):
-                yield repo.overview(unit.file, 4000)
-        for fixtures in self.run.project.toolchain.fixture_files(self.file):
-            yield repo.overview(fixtures, 3000) if repo.text(fixtures) else ""
-        yield from filter(None, map(repo.definition, (name for unit in self.plan.units for name in unit.uses)))
-        if len(text) > text_edits.WHOLE_FILE_BYTES:
-            yield section(
-                f"{self.file}: the names that it already has",
-                " ".join(d.name for d in self._language.definitions(text)),
-                6000,
-            )
-        elif not text and (sample := next((name for name in sorted(self.run.gate.suite.base.passed)), None)):
-            yield repo.overview(file_of(sample), 2500)
+                yield repo.overview(unit.file, 3000)
+        used = (repo.definition(name, folded=True) or "" for unit in units for name in unit.uses)
+        yield from (each for each in used if len(each) < 2500)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from loopdev.engine import failures
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run
 from loopdev.jobs.feature.stages.plan import check_writable
 from loopdev.languages.registry import language_of
 from loopdev.ledger.documents import Unit
-from loopdev.scorer.report import Finding
+from loopdev.scorer.report import Axis, Finding, Report, Severity
 from loopdev.workspace import paths
 
 
@@ -53,7 +54,7 @@ def for_findings(run: Run, findings: Sequence[Finding], planned: Sequence[Unit])
             continue
         text = run.repo.text(finding.path)
         owner = language_of(finding.path).enclosing(text, finding.line)
-        unit = Unit(file=finding.path, definition=owner.name if owner else "", behaviour="Mend what is reported below.")
+        unit = Unit(file=finding.path, definition=owner.name if owner else "", behaviour="Fix what is reported below.")
         same = (
             each
             for each in planned
@@ -63,6 +64,13 @@ def for_findings(run: Run, findings: Sequence[Finding], planned: Sequence[Unit])
         unit = _docstring_of(unit) if hidden else next(same, unit)
         units[unit.label] = unit
     return list(units.values())
+
+
+def for_tracebacks(run: Run, report: Report, planned: Sequence[Unit]) -> list[Unit]:
+    """A unit for each place where a failing test's exception was raised, the innermost first."""
+    frames = (frame for each in report.tests.failures[:10] for frame in reversed(failures.frames(each.detail)))
+    found = (Finding("tests", Axis.TESTS, Severity.HIGH, "", path, line) for path, line in dict.fromkeys(frames))
+    return for_findings(run, [each for each in found if run.repo.text(each.path)], planned)
 
 
 def _docstring_of(unit: Unit) -> Docstring:
