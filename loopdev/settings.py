@@ -62,6 +62,7 @@ class Settings(Strict):
     protected: list[str] = _about("patterns of more files that no model may write", [])
     scope: list[str] = _about("patterns, as in .gitignore, of the only files that a run may change", [])
     max_turns: Count = _about("the most requests of one step of a loop", 30)
+    coder_turns: Annotated[int, Field(ge=0)] = _about("the most turns of one rung with tools. 0: single replies", 12)
     wait: bool = _about("wait for a provider's limit to reset, as --wait does", False)
     stall_timeout: Count = _about("seconds without a word from a model before it is given up on", 120)
     request_timeout: Count = _about("seconds for one whole request", 900)

@@ -218,8 +218,7 @@ class Toolbox:
         if not target.is_file() or target.stat().st_size > MAX_FILE:
             raise Rejected(f"{path} is no plain file of up to {MAX_FILE:,} bytes")
         after = target.read_bytes().replace(b"\0", b"").decode(errors="replace")
-        old = not new and (leaks.MARKER in after or leaks.find(after))
-        before = self.worktree.git("cat-file", "blob", f"{self.tree}:{path}") if old else b""
+        before = b"" if new else self.worktree.git("cat-file", "blob", f"{self.tree}:{path}")
         check_content(path, before.replace(b"\0", b"").decode(errors="replace"), after)
 
 

@@ -1,6 +1,8 @@
 """The one policy of what a model may write, as the coder or as a step that acts."""
 
+import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -83,6 +85,14 @@ def check_content(path: str, before: str, after: str) -> None:
         raise Rejected(f"{leaks.MARKER} hides a secret, and must not be written to {path}. Edit around its line")
     if any(after[leak.start : leak.end] not in before for leak in leaks.find(after)):
         raise Rejected(f"{path} would hold what looks like a secret")
+    if PurePosixPath(path).name == "pyproject.toml" and _own_settings(before) != _own_settings(after):
+        raise Rejected(f"[tool.loopdev] in {path} is protected: no model may ever change loopdev's own settings")
+
+
+def _own_settings(pyproject: str) -> object:
+    with suppress(tomllib.TOMLDecodeError, RecursionError, AttributeError):
+        return tomllib.loads(pyproject.removeprefix("\ufeff")).get("tool", {}).get("loopdev")
+    return None
 
 
 def allowed_edits(worktree: Worktree, base: str, commit: str) -> list[str]:

@@ -6,15 +6,15 @@ from loopdev.router.models import Model, Role
 from loopdev.router.prices import CLAUDE
 from loopdev.router.routing import Route, Routes
 
-# A run from before there were pull requests, a memory or a short pipeline goes on without them.
-MISSING_SETTINGS = {"pull_request": False, "memory": False, "depth": "full"}
+# A run from before there were pull requests, a memory, a short pipeline or a coder with tools goes on without them.
+MISSING_SETTINGS = {"pull_request": False, "memory": False, "depth": "full", "coder_turns": 0}
 
 
 def stages_since(ledger: Ledger) -> set[str]:
     """Those that a run which recorded no pipeline cannot have had. The trial user came with format 3."""
     routes = ledger.recorded("routing", Routes)
     has_trial_user = Role.TRIAL in routes if routes else ledger.started.format >= 3
-    return {"screening", "turns"} if has_trial_user else {"screening", "turns", "trial"}
+    return {"screening"} if has_trial_user else {"screening", "trial"}
 
 
 def keeps_unresolved_findings(ledger: Ledger) -> bool:

@@ -44,6 +44,7 @@ class TestRun:
     unreached: tuple[Place, ...] | None = None
     untested: tuple[Place, ...] | None = None
     code: int | None = None  # the runner's exit code
+    unread: tuple[str, ...] = ()  # documents that it is known not to have opened
 
     @property
     def passed(self) -> set[str]:

@@ -1,11 +1,12 @@
 """What a step can and cannot do, on a real worktree in the real sandbox."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
 from loopdev import leaks
-from loopdev.agent import turns
+from loopdev.agent import history
 from loopdev.agent.actions import parse
 from loopdev.agent.permissions import Permissions
 from loopdev.agent.tools import Toolbox
@@ -188,10 +189,41 @@ def test_a_long_history_fits_its_room_and_keeps_the_latest_result():
         Turn(said=f"note {n}\n<read>f{n}</read>", done=(Done(action=f"read f{n}", result=f"<{n}>" * 800),), tree="")
         for n in range(200)
     ]
-    told = turns._history(taken, 20_000)
+    told = "".join(map(str, history.exchanges(taken, 300, 20_000)))
     assert (len(told) < 21_000, "<199>" * 800 in told, "<100>" in told, "You did: read f190" in told) == (
         True,
         True,
         False,
         True,
     )
+
+
+def test_a_history_only_grows_but_for_a_few_compactions():
+    taken = [
+        Turn(said=f"<read>f{n}</read>", done=(Done(action="read", result="x" * 1000),), tree="") for n in range(60)
+    ]
+    told = [history.exchanges(taken[:count], 100, 20_000) for count in range(61)]
+    rewritten = [after for before, after in pairwise(told) if after[: len(before)] != before]
+    assert 0 < len(rewritten) <= 6
+
+
+def test_a_file_is_moved_or_deleted_under_the_same_policy(toolbox):
+    assert do(toolbox, "<move>dos.txt -> docs/new name.txt</move>\n<delete>old.py</delete>") == "Done.\nDone."
+    assert (toolbox.worktree.root / "docs/new name.txt").read_bytes() == b"a\r\nb\r\n"
+    tree = toolbox.tree
+    assert {"dos.txt", "old.py"}.isdisjoint(toolbox.worktree.git.files(tree))
+    for refused in (
+        *("<delete>.env</delete>", "<delete>src</delete>", "<delete>absent</delete>", "<move>pyproject.toml</move>"),
+        *(f"<move>pyproject.toml -> {to}</move>" for to in ("../out", "build/a", "AGENTS.md", "src/shop/cart.py")),
+    ):
+        assert (do(toolbox, refused).startswith("Not done"), toolbox.tree) == (True, tree), refused
+
+
+def test_loopdevs_own_settings_are_safe_in_pyproject_too(toolbox):
+    assert "Undone: [tool.loopdev]" in do(
+        toolbox, "<run>printf '[tool.loopdev]\\nscore = 1\\n' >> pyproject.toml</run>"
+    )
+    assert "Not done: [tool.loopdev]" in do(
+        toolbox, edit("pyproject.toml", "[project]", "tool.loopdev.score = 1\n[project]")
+    )
+    assert do(toolbox, edit("pyproject.toml", 'version = "1"', 'version = "2"')).startswith("Done")

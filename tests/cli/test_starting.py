@@ -120,7 +120,7 @@ def test_a_dry_run_shows_the_very_prompt_that_a_run_sends(loopdev, repo, server)
     assert (seen["outcome"], seen["worst_case_usd"], [each["role"] for each in seen["prompts"]]) == (
         "planned",
         2,
-        ["design", "plan"],
+        ["design", "tests"],
     )
     first = next(
         each for each in child.events(loopdev("--budget", 2, "--json", FEATURE).json["run_dir"]) if "prompt" in each
@@ -134,7 +134,7 @@ def test_a_dry_run_shows_the_very_prompt_that_a_run_sends(loopdev, repo, server)
 def test_a_dry_run_of_a_large_project_needs_no_model_at_all(loopdev, repo):
     repo.commit({"src/shop/cart.py": CART + "\n# orders\n" * 3000})
     ran = loopdev("--dry-run", "--budget", 2, FEATURE)
-    assert re.findall(r"prompt \d: (\w+)", ran.out) == ["locate", "locate", "design", "plan"]
+    assert re.findall(r"prompt \d: (\w+)", ran.out) == ["locate", "locate", "design", "tests"]
     assert (ran.code, "assumes a Claude login" in ran.out, "asking" in ran.err) == (0, True, False)
 
 

@@ -67,15 +67,19 @@ def test_so_is_a_change_that_adds_no_line_to_a_function(check, change):
 
 
 @slow
-@pytest.mark.parametrize(("file", "verified"), [("templates/page.html", False), ("q.sql", False), ("NOTES.md", True)])
+@pytest.mark.parametrize(
+    ("file", "verified"),
+    [("templates/page.html", False), ("q.sql", False), ("src/shop/middleware.py", False), ("NOTES.md", True)],
+)
 def test_a_deleted_template_may_be_needed_by_a_test_that_did_not_run(loopdev, repo, file, verified):
     needs_a_server = "import socket\n\n\ndef test_page():\n    socket.create_connection(('127.0.0.1', 5432))\n"
-    repo.commit({"tests/test_page.py": needs_a_server, file: "text\n"})
+    repo.commit({"tests/test_page.py": needs_a_server, file: "text = 1\n"})
     repo.write({file: None})
     result = loopdev("check", "--base", "main", "--json").json
     assert result["outcome"] == ("ready" if verified else "not_verified")
 
 
+@slow
 def test_importing_a_model_says_nothing_of_its_columns_and_a_constant_needs_only_that(check):
     files = base(CANNOT_RUN["refused"], **{"tests/test_z.py": USES.format("", "", "")})
     assert check({"src/shop/ledger.py": LEDGER.replace("RATE = 1", "RATE = 2 - 1")}, base=files).code == 0

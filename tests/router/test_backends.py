@@ -10,7 +10,7 @@ from loopdev.editing.reply import blocks
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending, Usage
 from loopdev.router.backends import backends
-from loopdev.router.backends.interface import Request
+from loopdev.router.backends.interface import Exchange, Request
 from loopdev.router.models import SONNET
 from loopdev.router.prices import CLAUDE
 from loopdev.settings import Settings
@@ -278,3 +278,23 @@ def test_nor_is_a_copy_of_what_the_prompt_repeats():
 
     steps = "    advance(one_step)\n" * 60
     assert (_loop(steps, f"def walk():\n{steps}"), bool(_loop(steps, ""))) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("effort", "thinking", "asked"), [("low", 100, [False]), ("medium", 100, [True]), ("medium", 9000, [True, False])]
+)
+def test_a_local_models_thinking_follows_the_effort_and_is_bounded(server, effort, thinking, asked):
+    server.capabilities, server.answer = ["completion", "thinking"], lambda request: Reply("Done.", thinking=thinking)
+    got = backends(Settings())["ollama"].send(Request("qwen3.5:9b", "", "Go.", 2000, effort=effort))
+    last, was_stopped = server.requests[-1], len(asked) == 2
+    assert (got.ending, got.text, [each.body["think"] for each in server.requests]) == (Ending.COMPLETE, "Done.", asked)
+    assert (last.text.count("hm "), last.body["options"]["num_predict"]) == ((512, 1488) if was_stopped else (0, 2000))
+
+
+def test_the_sdk_sends_our_effort_and_our_cache_mark_and_none_of_its_own(server, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_EFFORT_LEVEL", "max")
+    request = Request(SONNET.name, "be brief", "hello", 2000, turns=(Exchange("a", "b"),), cache=True, effort="low")
+    backends(Settings())["claude"].send(request)
+    body = server.requests[0].body
+    assert ["cache_control" in block for block in body["messages"][0]["content"]] == [False, True]
+    assert (str(body).count("cache_control"), body["output_config"]["effort"]) == (1, "low")

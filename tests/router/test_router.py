@@ -49,9 +49,10 @@ class Provider:
         ending = self.chance.choice(self.endings)
         if ending is not Crash and ending.unbilled:
             return Reply(ending, "refused")
-        most = len((request.system + request.prompt).encode()) + fitting.PREAMBLE, request.max_tokens
+        text = request.system + request.prompt + "".join(map(str, request.turns))
+        most = len(text.encode()) + fitting.PREAMBLE, request.max_tokens
         tokens_in, tokens_out = (self.chance.choice([n, self.chance.randint(1, n)]) for n in most)
-        usage = Usage(input=tokens_in, output=tokens_out)
+        usage = Usage(**{"cache_write" if request.cache else "input": tokens_in}, output=tokens_out)
         self.bill += CLAUDE[request.model].cost(usage)
         if ending is Crash:
             raise Crash

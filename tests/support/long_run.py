@@ -5,8 +5,9 @@ import subprocess
 import sys
 import tempfile
 
+from tests.support.loops import write
 from tests.support.repo import CART, FEATURE_TESTS, OFF_BY_ONE, RIGHT, SHOP
-from tests.support.script import DESIGN, Script, fenced
+from tests.support.script import PLAN, Script, fenced
 
 FILE = "src/shop/discount.py"
 # Too large to be sent whole, so that Locate runs.
@@ -18,10 +19,18 @@ FLAW = {"lens": "correctness", "severity": "HIGH", "file": FILE, "quote": "if to
 
 def script():
     def code(request):
-        return fenced(BETTER if "Word it" in request.text else RIGHT if "fails:" in request.text else OFF_BY_ONE)
+        if "Word it" in request.text:
+            return fenced(BETTER)
+        if "How to act" not in request.text:
+            return fenced(OFF_BY_ONE)
+        return (
+            write(FILE, RIGHT)
+            if "[exit" in request.text
+            else "<run>python -m pytest -q --tb=no | tail -1 | cut -c1-8</run>"
+        )
 
-    def design(request):
-        return DESIGN if "Search for" in request.text else {"need": {"searches": ["shipping"]}}
+    def plan(request):
+        return PLAN if "Search for" in request.text else {"need": {"searches": ["shipping"]}}
 
     def writer(request):
         return fenced(
@@ -31,7 +40,7 @@ def script():
     return Script(
         locate_files={"files": ["src/shop/cart.py"]},
         locate_definitions={"definitions": ["src/shop/cart.py::shipping"]},
-        design=design,
+        plan=plan,
         code=code,
         writer=writer,
         journal={"lessons": [{"kind": "learning", "title": "Wording", "text": LESSON}]},

@@ -66,6 +66,7 @@ class StandIn(ThreadingHTTPServer):
         self.cache = PromptCache()
         self.models: tuple[str, ...] = LOCAL_MODELS
         self.library: tuple[str, ...] = LOCAL_MODELS  # what can be pulled
+        self.capabilities = ["completion"]  # of the local models
         self.closing = threading.Event()
         self.lock = threading.Lock()
         url = f"http://127.0.0.1:{self.server_port}"
@@ -118,7 +119,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_json(404, {"error": f"model '{body.get('model')}' not found"})
         if path == "/api/show":
             info = {"general.architecture": "qwen", "qwen.context_length": 32768}
-            return self.send_json(200, {"model_info": info, "capabilities": ["completion"]})
+            return self.send_json(200, {"model_info": info, "capabilities": self.server.capabilities})
         if path not in ("/v1/messages", "/api/chat"):
             return self.send_json(404, {"error": "unknown path"})
         with self.server.lock:
@@ -149,6 +150,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_json(200, last)
             return
         self.begin(200, "application/x-ndjson")
+        thought = json.dumps({**first, "message": {"role": "assistant", "content": "", "thinking": "hm "}})
+        self.wfile.write(f"{thought}\n".encode() * (reply.thinking if body.get("think") else 0))
         self.wfile.write(json.dumps(first).encode() + b"\n")
         self.stall(reply)
         while reply.fault == "crawl" and not self.server.closing.wait(1.5):

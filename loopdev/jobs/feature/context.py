@@ -77,6 +77,10 @@ class Run:
         return Stage.REVIEW in self.pipeline
 
     @property
+    def has_turns(self) -> bool:
+        return self.settings.coder_turns > 0
+
+    @property
     def effort(self) -> Effort | None:
         """Of the stages that think about the whole change."""
         return "low" if self.is_short else None

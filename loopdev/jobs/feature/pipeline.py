@@ -18,7 +18,6 @@ class Stage(StrEnum):
     PLAN = auto()
     TESTS = auto()
     CODE = auto()
-    TURNS = auto()  # the coder's, after a reply that failed
     WRITER = auto()
     STRENGTHEN = auto()
     REVIEW = auto()
@@ -29,7 +28,6 @@ class Stage(StrEnum):
 # Any other stage asks the role of its own name.
 _ROLES = {
     Stage.SCREENING: (Role.LOCATE,),
-    Stage.TURNS: (Role.CODE,),
     Stage.STRENGTHEN: (Role.TESTS,),
     Stage.TRIAL: (Role.TRIAL, Role.PLAN),
 }

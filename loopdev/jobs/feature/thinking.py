@@ -36,8 +36,10 @@ def think(run: Run, start: Start, work: Work) -> tuple[Run, Planned]:
         if start.files:
             return plan.of_files(run, rubric, start.files)
         planner = _planner(run, start, located, rubric, has_red_tests=bool(red))
-        test_module = tests.module_view(run, planner.test_module) if planner.test_module else ()
-        return planner.plan((*run.models.looked_up, *located.for_plan(rubric), *test_module), rubric, again)
+        context = *run.models.looked_up, *located.for_plan(rubric, short=run.is_short and bool(rubric))
+        if planner.test_module:
+            context += tuple(tests.module_view(run, planner.test_module, examples=not located.has_tests))
+        return planner.plan(context, rubric, again)
 
     if Stage.DESIGN not in run.pipeline:
         return run, approved(partial(planned, None), lambda made: made.design)

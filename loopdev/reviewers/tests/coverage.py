@@ -7,7 +7,6 @@ from loopdev.languages.change import Change
 from loopdev.languages.registry import language_of
 from loopdev.languages.test_runs import Place
 from loopdev.scorer.report import Axis, Finding, Severity
-from loopdev.wording import counted
 
 MAX_FINDINGS = 8  # so that code which only another system can run does not sink the aggregate by itself
 
@@ -22,7 +21,10 @@ def findings(change: Change, places: Sequence[Place], unreached: Sequence[Place]
     for (path, name), lines in groups.items():
         if missed := [line for line in lines if (path, line) in never]:
             severity = Severity.MEDIUM if missed == lines else Severity.LOW
-            summary = f"no test runs {len(missed)} of the {counted(len(lines), 'changed statement')} in {name}"
+            share = (
+                f"{len(missed)} of the {len(lines)} changed statements" if len(lines) > 1 else "the changed statement"
+            )
+            summary = f"no test runs {share} in {name}"
             evidence = change.head.line(path, missed[0])
             found.append(Finding("tests", Axis.TESTS, severity, summary, path, missed[0], "unreached", evidence))
     return sorted(found, key=lambda finding: -finding.severity.penalty)[:MAX_FINDINGS]

@@ -77,15 +77,16 @@ def _unused_models(change: Change, run: TestRun, not_run: Mapping[str, Case]) ->
 def _unneeded_files(change: Change, runner: Runner, run: TestRun, timeout: float) -> Iterator[str]:
     """Code whose lines cannot be watched has been run if a passing test fails without its file.
 
-    No test can run a deleted file, and one of those that did not run may need it.
+    No test can run a file that was deleted or moved, and one of those that did not run may need it.
     """
     changed = [file.after for file in change.files if file.after and change.head.has(file.after)]
-    deleted = [file.before for file in change.files if file.before and not file.after]
+    deleted = [file.before for file in change.files if file.before and file.before != file.after]
     unwatched = [
         path
         for path in (*changed, *deleted)
         if paths.is_code(path)
-        and not (registry.is_test_code(path) or (runner.selective and language_of(path).has_outlines))
+        and not registry.is_test_code(path)
+        and (path in deleted or not (runner.selective and language_of(path).has_outlines))
     ]
     for number, path in enumerate(unwatched):
         if number < MAX_REMOVALS and run.passed and path not in deleted:

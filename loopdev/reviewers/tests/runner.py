@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from loopdev.languages.generic import junit
 from loopdev.languages.project import Project
 from loopdev.languages.test_runs import Place, Selection, TestRun
+from loopdev.reviewers.tests.unread import Watch
 from loopdev.settings import Settings
 from loopdev.workspace.scratch import scratch_folder
 from loopdev.workspace.worktree import Worktree
@@ -41,7 +42,9 @@ class Runner:
             with scratch_folder() as scratch:
                 if command := self.settings.test_command:
                     return junit.run(command, project, root, scratch, timeout)
-                selection = replace(self.selection, only=only, watch=watch)
-                return project.toolchain.run_tests(project, root, git.files(tree), scratch, selection, timeout)
+                files, selection = git.files(tree), replace(self.selection, only=only, watch=watch)
+                reading = Watch.start(root, files if selection.is_whole else ())
+                run = project.toolchain.run_tests(project, root, files, scratch, selection, timeout)
+                return replace(run, unread=reading.unread())
         finally:
             self.worktree.switch(tree)

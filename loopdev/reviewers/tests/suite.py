@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from loopdev import leaks
 from loopdev.languages import registry
@@ -12,6 +12,7 @@ from loopdev.languages.test_runs import RUNNER, Case, Place, Selection, TestRun
 from loopdev.reviewers.tests import control_run, coverage, evidence, required
 from loopdev.reviewers.tests.required import Tally
 from loopdev.reviewers.tests.runner import Runner
+from loopdev.reviewers.tests.unread import Remembered
 from loopdev.scorer.report import Axis, Failure, Finding, Severity, Tests
 
 BASE_TIMEOUT = 1800
@@ -25,6 +26,7 @@ class Suite:
     runner: Runner
     base_tree: str
     base: TestRun
+    _last: list[Remembered] = field(default_factory=list, init=False)  # at most one
 
     def timeout(self, grace: float = 60) -> float:
         return self.runner.settings.test_timeout or grace + 5 * self.base.seconds
@@ -41,7 +43,8 @@ class Suite:
                 f"the base's tests did not finish, so there is nothing to compare with: {self.base.stopped}"
             )
         places = change.project.toolchain.changed_statements(change) if self.runner.selective else []
-        run = self._with_frozen(change, self.runner.run(change.head.tree, self.timeout(), watch=places), places)
+        earlier = next((each.run for each in self._last if each.stands_for(change.git, change.head.tree, places)), None)
+        run = self._with_frozen(change, earlier or self._whole_run(change.head.tree, places), places)
         run = required.as_on_the_base(change, self.base, run)
         tally = required.tally(change, self.base, run)
         tally.not_run |= {} if tally.red else evidence.skipped_tests_of(change, run)
@@ -61,7 +64,14 @@ class Suite:
         others = {"flaky": flaky, "red on the base": tests.red_on_base, "did not run": tests.not_run}
         counts = {"not passing": tests.red, **{what: len(names) for what, names in others.items()}}
         detail = ", ".join([f"{tests.passed} passed", *(f"{n} {what}" for what, n in counts.items() if n)])
+        detail += ", before an edit of documents that no test opens" if earlier else ""
         return tests, Found(findings, detail, gap="" if tally.red else self._gap(change, run, tally))
+
+    def _whole_run(self, tree: str, places: list[Place]) -> TestRun:
+        run = self.runner.run(tree, self.timeout(), watch=places)
+        is_as_good = not run.stopped and self.base.passed <= run.passed
+        self._last[:] = [Remembered(tree, places, run)] if is_as_good else []
+        return run
 
     def _gap(self, change: Change, run: TestRun, tally: Tally) -> str:
         if RUNNER in run.broken:

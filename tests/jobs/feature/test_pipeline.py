@@ -38,10 +38,10 @@ def on_branch(repo, ran, path):
     return repo.git("show", f"{ran.json['branch']}:{path}")
 
 
-def test_the_default_pipeline_ends_on_a_reviewed_branch(go, repo, server):
+def test_the_full_pipeline_ends_on_a_reviewed_branch(go, repo, server):
     repo.commit({"AGENTS.md": "Money is always in cents."})
     script = Script()
-    ran = go(script, budget=2)
+    ran = go(script, "--depth", "full", budget=2)
     assert (ran.code, ran.json["outcome"], ran.json["branch"]) == (
         0,
         "ready",

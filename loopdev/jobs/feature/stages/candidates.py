@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from loopdev.engine import failures
 from loopdev.jobs.feature.context import Run, Work
-from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.stages.code_request import short_name
 from loopdev.jobs.feature.stages.units import for_findings, for_tracebacks, is_words
 from loopdev.languages.registry import language_of
@@ -102,7 +101,7 @@ class Search:
             suspects = named if named and number % 2 else code
             start = (number // 2 * MAX_IMPLICATED) % len(suspects) if len(suspects) > MAX_IMPLICATED else 0
             suspects = suspects[start:] + suspects[:start]
-            traced = for_tracebacks(run, report, self.units) if Stage.TURNS in run.pipeline else []
+            traced = for_tracebacks(run, report, self.units) if run.has_turns else []
             found += (*suspects[:1], *traced[:1], *suspects[1:])
         return list({unit.label: unit for unit in found}.values())[:MAX_IMPLICATED]
 

@@ -6,7 +6,6 @@ from functools import partial
 
 from loopdev import progress
 from loopdev.jobs.feature.context import Run, Work
-from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.stages import code_turns, file_operations, plan
 from loopdev.jobs.feature.stages.candidates import Candidate, Search
 from loopdev.jobs.feature.stages.code_reply import UnitWriter
@@ -66,7 +65,7 @@ class Coder:
         everything = list({unit.label: unit for unit in (*planned, *units)}.values())
         self._writer = UnitWriter(self.run, self.design, self.key, self.work, everything)
         self._optional = {*units} - {*left} if fixing else set()
-        self.undone = tuple(pending) if self._has_turns or not fixing else left
+        self.undone = tuple(pending) if self.run.has_turns or not fixing else left
         self._later = tuple(filter(self._can_wait, pending))
         self._draft(pending, [unit for unit in pending if unit not in self._later], fixing)
         # A correction's unit describes a fix, which is not enough to write the code afresh from.
@@ -83,10 +82,6 @@ class Coder:
 
     def as_replanned(self, units: Sequence[Unit]) -> tuple[Unit, ...]:
         return tuple(each for unit in units for each in self.replanned.get(unit, (unit,)))
-
-    @property
-    def _has_turns(self) -> bool:
-        return Stage.TURNS in self.run.pipeline
 
     def _repair(self, *, may_sample: bool) -> bool:
         units = [unit for unit in self._writer.units if not unit.is_file_operation]
@@ -168,7 +163,9 @@ class Coder:
     def _write(self, key: str, unit: Unit, fixing: Report | None, *, may_refuse: bool) -> str | None:
         """What the first rung cannot write is left to the repairs. Words that follow those climb at once."""
         ladder = self.run.models.router.routing.routes[Role.CODE].ladder
-        rungs = [(Role.CODE, rung) for rung in range(1 if self._has_turns and unit not in self._later else len(ladder))]
+        rungs = [
+            (Role.CODE, rung) for rung in range(1 if self.run.has_turns and unit not in self._later else len(ladder))
+        ]
         if self.run.has_review and is_words(unit):
             rungs.insert(0, (Role.WRITER, 0))
         options = {"may_be_right": bool(fixing) and (unit in self._optional), "may_refuse": may_refuse}

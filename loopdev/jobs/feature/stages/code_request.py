@@ -39,6 +39,10 @@ class PushedBack(Exception):
     """The message is the coder's reason."""
 
 
+class Unchanged(Rejected):
+    """The reply only repeats the code."""
+
+
 def push_back(text: str) -> str:
     """The reason, if the reply refuses its task. One that was begun for the model as code has it in a comment."""
     refusal = re.match(r"(?s)\s*(?:```\w*\s*)?\W*PUSH BACK\W*(\w.*)", text)
@@ -154,7 +158,7 @@ class CodeRequest:
         ):
             raise Rejected("it changes the code. Change only the docstring")
         if after == before and not self._optional:
-            raise Rejected(f"it changes nothing, since what a reply leaves out stays in the file. {_TO_INSIST}")
+            raise Unchanged(f"it changes nothing, since what a reply leaves out stays in the file. {_TO_INSIST}")
         return None if after == before else self.run.tidied(unit.file, before, after)
 
     @cached_property

@@ -17,7 +17,7 @@ from loopdev.engine import failures
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.stages.candidates import Candidate, Search
-from loopdev.jobs.feature.stages.code_request import CodeRequest, push_back, short_name
+from loopdev.jobs.feature.stages.code_request import CodeRequest, Unchanged, push_back, short_name
 from loopdev.jobs.feature.stages.dead_ends import Tried, Tries
 from loopdev.jobs.feature.stages.plan import check_writable
 from loopdev.languages.intent import Intent
@@ -30,7 +30,6 @@ from loopdev.router.models import Role
 from loopdev.workspace.known_secrets import without_env
 from loopdev.workspace.scratch import scratch_folder
 
-MAX_TURNS = 12
 MAX_BRIEF = 20_000  # characters
 MAX_WASTED = 2  # turns that change nothing, or that end in a failure which the conversation has seen
 MAX_OUTPUT = 3000  # characters of a planned command's output
@@ -80,7 +79,7 @@ class Session:
         self._latest, model = first, router.model(Role.CODE, self.rung)
         progress.stage(f"Repair: {model} takes turns ({'; '.join(first.scored.score.reasons) or 'work is left'})")
         job = turns.Assignment(
-            *(key, Role.CODE, "", self._brief, min(MAX_TURNS, run.settings.max_turns), self.rung),
+            *(key, Role.CODE, "", self._brief, run.settings.coder_turns, self.rung),
             ending=_ENDING,
             as_edit=self._as_edit,
             effort=self.tries.effort,
@@ -184,6 +183,8 @@ class Session:
         request = self._request(unit, self.run.room(Role.CODE, self.rung))
         try:
             data = request.read(text)
+        except Unchanged as error:
+            return Done(action=f"edit {unit.file}", result=f"Done, but {error}.")
         except Rejected as error:
             return Done.refused(f"edit {unit.file}", error)
         before = self._toolbox.tree

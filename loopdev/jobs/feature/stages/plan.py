@@ -15,7 +15,6 @@ from loopdev.editing import reply
 from loopdev.engine.branch import slug
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run
-from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.stages import dependencies, file_operations
 from loopdev.jobs.feature.stages import design as design_stage
 from loopdev.languages import registry
@@ -118,7 +117,7 @@ def test_framework(run: Run) -> tuple[str, str]:
 
 def can_run(run: Run) -> bool:
     """Whether a plan may have commands."""
-    return bool(run.project.sandbox.kind) and Stage.TURNS in run.pipeline
+    return bool(run.project.sandbox.kind)
 
 
 def checked(run: Run, design: Design, plan: Plan) -> Plan:
@@ -213,7 +212,8 @@ def checked_test_changes(
     for change in changes:
         if change.snapshot and not any(unit.run and registry.is_test_code(unit.file) for unit in units):
             raise Rejected(f"no unit has a command that writes the snapshot of {change.id}")
-        name = function_of(change.id)
+        file, separator, rest = function_of(change.id).rpartition("::")
+        name = f"{file}{separator}{rest.replace('.', '::')}"  # a prompt shows a method as Class.name
         named = [each for each in known if each == name] or [each for each in known if each.endswith(f"::{name}")]
         if len(named) != 1 or not registry.is_test_module(file_of(named[0])):
             near = sorted(each for each in known if matches(each, [file_of(name)]))[:30]

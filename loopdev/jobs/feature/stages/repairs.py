@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from loopdev import progress
 from loopdev.jobs.feature.context import Run
-from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.stages.candidates import Candidate, Search
 from loopdev.jobs.feature.stages.code_reply import UnitWriter
 from loopdev.jobs.feature.stages.code_turns import Session
@@ -86,7 +85,7 @@ class Repairs:
         for rung in range(len(router.routing.routes[Role.CODE].ladder)):
             is_free = router.is_local(Role.CODE, rung)
             paid += not is_free
-            if Stage.TURNS in self.run.pipeline:
+            if self.run.has_turns:
                 ways = (Way.TURNS, *local) if is_free else (Way.TURNS,)
             else:
                 ways = tuple(local) if is_free else (Way.REPAIR,) * (2 if paid == 1 else 1)
@@ -97,7 +96,7 @@ class Repairs:
         if way is Way.FRESH and self._samples_repeat:
             return True
         lacks_tools = self.tries.lacks_tools(self.run.models.router.model(Role.CODE, rung))
-        return Stage.TURNS in self.run.pipeline and lacks_tools == (way is Way.TURNS)
+        return self.run.has_turns and lacks_tools == (way is Way.TURNS)
 
     def _is_past(self, deadline: float, number: int) -> bool:
         """Recorded, so that a resumed run takes the same rounds."""

@@ -56,10 +56,12 @@ def _requiring(frozen: Frozen, tree: str, names: Sequence[str]) -> Frozen:
     return replace(frozen, tree=tree, files=files, ids=tuple(dict.fromkeys((*frozen.ids, *names))))
 
 
-def module_view(run: Run, file: str, words: Collection[str] = (), subjects: Collection[str] = ()) -> Iterator[str]:
-    """What an author of tests needs of a module: its style, the names that are taken, and its fixtures.
+def module_view(
+    run: Run, file: str, words: Collection[str] = (), subjects: Collection[str] = (), *, examples: bool = True
+) -> Iterator[str]:
+    """What an author of tests needs of a module: its imports, its style and its fixtures.
 
-    Of a large one, the tests are shown that are among `words`, or whose names have one of the `subjects`.
+    Of a large one, the `examples` are tests that are among `words`, or whose names have one of the `subjects`.
     """
     repo, language, text = run.repo, language_of(file), run.repo.text(file)
     if len(text) > SMALL_MODULE:
@@ -67,10 +69,8 @@ def module_view(run: Run, file: str, words: Collection[str] = (), subjects: Coll
         mentioned = [name for name in names if name.rpartition("::")[2] in words]
         related = [name for name in names if any(each in name.partition("::")[2].lower() for each in subjects)]
         yield section(f"{file}: its imports", language.imports(text), 1500)
-        examples = (repo.definition(name) or "" for name in (*mentioned[:3], *(related or names)[-2:]))
-        yield from (each for each in examples if len(each) < 2500)
-        taken = dict.fromkeys(each.name.rpartition(".")[2] for each in language.definitions(text))
-        yield section(f"{file}: the names that it already has", " ".join(taken), 1500)
+        shown = (repo.definition(name) or "" for name in (*mentioned[:3], *(related or names)[-2:]) if examples)
+        yield from (each for each in shown if len(each) < 2500)
     elif text:
         yield repo.whole(file)
     elif sample := min(run.gate.suite.base.passed, default=None):

@@ -85,7 +85,8 @@ class _Rewrite:
             return
         old, new = list(_flat(self.old.body)), list(_flat(self.new.body))
         protected, kept = {each.text for each in _flat(self.original.body)}, Counter(each.text for each in new)
-        reassigned = {_target(each.node) for each in new if each.text not in {before.text for before in old}} - {""}
+        added = (each.node for each in new if each.text not in {before.text for before in old})
+        reassigned = {_target(node) for node in added if not isinstance(node, ast.AugAssign)} - {""}
         fewer = Counter(each.text for each in old) - kept
         matcher = SequenceMatcher(None, [each.text for each in old], [each.text for each in new], autojunk=False)
         for tag, start, stop, first, last in matcher.get_opcodes():
@@ -213,7 +214,7 @@ def _words(statement: _Statement, *, guards: bool = False) -> set[str]:
 
 def _target(node: ast.stmt) -> str:
     match node:
-        case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):
+        case ast.Assign(targets=[target]) | ast.AnnAssign(target=target) | ast.AugAssign(target=target):
             return ast.unparse(target)
     return ""
 

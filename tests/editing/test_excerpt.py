@@ -1,0 +1,21 @@
+"""A long document is shown by the headings that matter."""
+
+import pytest
+
+from loopdev.editing.excerpt import excerpt, headings
+
+TITLES = ["Install", "Usage", "Options", "Exit codes", "Licence"]
+STYLES = {"markdown": lambda title: f"## {title}", "rst": lambda title: f"{title}\n{'-' * len(title)}"}
+
+
+@pytest.mark.parametrize("heading", STYLES.values(), ids=STYLES)
+def test_the_section_that_is_named_is_whole_and_the_others_keep_their_headings(heading):
+    bodies = {title: "".join(f"Row {n}{title[0]} of filler.\n" for n in range(30)) for title in TITLES}
+    text = "".join(f"{heading(title)}\n\n{body}\n" for title, body in bodies.items())
+    shown = excerpt(text, 'Add 3 under "exit codes".', 1200, headings(text))
+    assert (bodies["Exit codes"] in shown, "Row 20O" in shown) == (True, False)
+    assert all(f"{heading(title)}\n" in shown for title in TITLES)
+
+
+def test_a_comment_in_a_code_block_is_no_heading():
+    assert headings("# Title\n```sh\n# a comment\n```\nMore\n====\n") == [range(1), range(4, 6)]
