@@ -61,6 +61,7 @@ class Counting(ThreadingHTTPServer):
         self.host, self.url = host, f"http://127.0.0.1:{self.server_port}"
         self.calls: list[list[int]] = []  # the prompt's bytes, its tokens, and the reply's
         self.sockets: list[socket.socket] = []
+        self.first = 0  # the task's first call. Calls are seeded from it, so that two runs of a task start alike
 
     def quieten(self) -> None:
         """Hang up on what was cut off, and wait for the model to stop, so that it takes no time from the next task."""
@@ -87,6 +88,8 @@ class Forward(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         call = [len(body), 0, 0]
         if self.path in ("/api/chat", "/api/generate"):
+            asked, seed = json.loads(body), len(self.server.calls) - self.server.first + 1
+            body = json.dumps({**asked, "options": {**asked.get("options", {}), "seed": seed}}).encode()
             self.server.calls.append(call)
         with suppress(OSError, HTTPException), closing(HTTPConnection(self.server.host)) as upstream:
             upstream.request(self.command, self.path, body)
@@ -137,23 +140,32 @@ def attempt(
         Git(root).start("The task")
         env = {"PATH": os.environ["PATH"], "HOME": name, "LANG": "C.UTF-8", "no_proxy": "127.0.0.1"}
         env |= {"http_proxy": NOWHERE, "https_proxy": NOWHERE, "OLLAMA_HOST": proxy.url, "OLLAMA_API_BASE": proxy.url}
-        command = loopdev(args.tag, request) if tool == "loopdev" else aider(args.aider, args.tag, request, home)
-        first, start = len(proxy.calls), time.monotonic()
+        env |= {"LOOPDEV_OLLAMA_WINDOW": str(WINDOW), **({"LOOPDEV_CODER_TURNS": "0"} if tool == "single" else {})}
+        command = aider(args.aider, args.tag, request, home) if tool == "aider" else loopdev(args.tag, request)
+        proxy.first = first = len(proxy.calls)
+        start = time.monotonic()
         done = process.run(command, root, timeout=args.seconds, env=env | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"})
         seconds = round(time.monotonic() - start, 1)
         proxy.quieten()
         if len(proxy.calls) == first:
             sys.exit(f"{tool} asked the model nothing:\n{done.tail}")
         code, samples = (root / FILE).read_text(), []
-        if tool == "loopdev":
+        if tool != "aider":
             ledger = RunFolder.read(listed(root)[0]).ledger
             branch = Git(root).text("for-each-ref", "--format=%(refname)", "refs/heads/feat") or "HEAD"
             code = Git(root).text("show", f"{branch}:{FILE}")
             for key, each in ledger.settled.items():
-                again = "repair" if "What is wrong" in ledger.reserved[key].prompt else "fresh"
-                samples.append((again if "/repair" in key else "first", each.seconds))
+                samples.append((kind_of(key, ledger.reserved[key].prompt, each.text), each.seconds))
         results = [passes(root, code, as_pytest(task, tests)) for tests in (task["test"], hidden)]
     return Result(number, results[0], results[1], seconds, proxy.tokens(first), len(proxy.calls) - first, samples)
+
+
+def kind_of(key: str, prompt: str, reply: str) -> str:
+    if key.startswith("act/"):
+        return "turn_with_tools" if re.search(r"<(?:read|search|list|run|write|edit)\b", reply) else "plain_turn"
+    if "/repair" in key:
+        return "repair" if "What is wrong" in prompt else "fresh"
+    return "first"
 
 
 def load(host: str, tag: str) -> None:
