@@ -198,6 +198,10 @@ class Language:
     ) -> None:
         """That it parses, and has lost nothing unasked."""
 
+    def following_move(self, text: str, path: str, new_path: str, files: Collection[str]) -> str:
+        """With its references to the file at `path`, one of the repository's `files`, leading to `new_path`."""
+        return text
+
     # Tests.
 
     def test_functions(self, path: str, text: str) -> Mapping[str, TestFunction]:

@@ -347,6 +347,12 @@ def test_code_that_is_left_out_is_missed_whatever_stands_in_its_place(part, stan
         applied(fenced(MENDED.replace(part, f"    {stand_in}\n" * bool(stand_in))), SHIP)
 
 
+def test_an_increment_may_be_written_out_under_a_new_comment():
+    before = "def count(stats, n):\n    stats['seen'] += n\n"
+    after = "def count(stats, n):\n    # It may have been cleared.\n    stats['seen'] = 1\n"
+    assert applied(fenced(after), before) == after
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

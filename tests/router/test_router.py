@@ -13,12 +13,13 @@ from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.store import MemoryStore
 from loopdev.router import fitting
 from loopdev.router.backends import backends
-from loopdev.router.backends.interface import Reply
+from loopdev.router.backends.interface import Exchange, Reply
 from loopdev.router.consult import parse_record
 from loopdev.router.models import FABLE, HAIKU, OPUS, SONNET, Model, Role, named_ladders
 from loopdev.router.outages import LimitReached, Outages
 from loopdev.router.prices import CLAUDE, price_of
 from loopdev.router.prompt import Prompt
+from loopdev.router.recording import Recording
 from loopdev.router.router import ProviderDown, Router
 from loopdev.router.routing import CLAUDE_TIERS, Route, Routing, choose
 from loopdev.settings import OwnPrice, Settings
@@ -82,6 +83,8 @@ def test_reserve_and_settle_keep_the_bill_inside_the_spend_and_that_inside_the_c
             chance.choice(["a", "é", "語", "🙂", "\x01"]) * chance.randint(1, 3000) for _ in range(chance.randint(0, 4))
         )
         prompt, role = Prompt("s", "t " * chance.randint(1, 2000), context), chance.choice(list(Role))
+        turns = (Exchange("said", "".join(context)),) * chance.randint(0, 3)
+        prompt = replace(prompt, turns=turns, grows=chance.random() < 0.5, effort=chance.choice([None, "high"]))
         try:
             with suppress(OutOfBudget, ProviderDown, LimitReached):
                 router_for(ledger, provider, routes).ask(str(number), role, prompt, final=chance.random() < 0.3)
@@ -258,3 +261,13 @@ def test_a_record_is_found_in_chatter(text):
 def test_a_doubtful_record_is_no_record(text):
     with pytest.raises(Rejected):
         parse_record(text, Findings)
+
+
+def test_a_paid_model_is_not_asked_what_it_has_answered():
+    provider, store, routes = Provider(), MemoryStore(), {Role.CODE: Route((HAIKU, OPUS))}
+    router = router_for(new_ledger("2", store), provider, routes)
+    answers = [
+        router.ask(key, Role.CODE, Prompt("s", "t"), rung=rung).text for key, rung in (("a", 0), ("b", 0), ("c", 1))
+    ]
+    assert (answers, [each.model for each in provider.requests]) == (["ok"] * 3, [HAIKU.name, OPUS.name])
+    assert Recording(Ledger(store), router.routing, {}).ask("b", Role.CODE, Prompt("s", "t")).text == "ok"

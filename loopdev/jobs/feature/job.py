@@ -18,6 +18,7 @@ from loopdev.jobs.feature.stages import (
     code,
     correct,
     dependencies,
+    file_operations,
     judge,
     strengthen,
     tests,
@@ -68,7 +69,8 @@ class FeatureJob(ScoredJob[Work]):
         self.branch.keep("start", work.commit)
         self.think(work)
         self.run, work = dependencies.add(self.run, self.plan.dependencies, work)
-        self.first = tests.write_first(self.run, self.design, self.plan, work, self.drafted_tests)
+        work = tests.write_first(self.run, self.design, self.plan, work, self.drafted_tests)
+        self.first = file_operations.followed_by_the_tests(self.run, self.plan.units, work)
         self.branch.move(self.first.commit)
 
     def attempt(self, number: int, start: Attempt[Work] | None) -> Attempt[Work]:

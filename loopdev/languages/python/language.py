@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopdev.languages.interface import Language, Toolchain
 from loopdev.languages.python import files
-from loopdev.languages.python.syntax import docstrings, edits, outline, splice, views
+from loopdev.languages.python.syntax import docstrings, edits, moves, outline, splice, views
 from loopdev.languages.python.testing import functions, mutants, new_tests
 from loopdev.settings import Settings
 from loopdev.workspace.git import Git
@@ -37,6 +37,8 @@ class Python(Language):
     merged = staticmethod(edits.merged)
     check_editable = staticmethod(outline.check_depth)
     check_edit = staticmethod(edits.check)
+
+    following_move = staticmethod(moves.following)
 
     test_functions = staticmethod(functions.functions)
     with_optional_imports = staticmethod(new_tests.with_optional_imports)

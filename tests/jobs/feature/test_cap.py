@@ -3,12 +3,13 @@
 import pytest
 
 from tests.support.repo import WRONG
-from tests.support.script import FEATURE, Script, fenced
+from tests.support.script import FEATURE, UNIT, Script, fenced
 from tests.support.standin import Reply
 
 FAULTS = {
     "wrong code for ever": Reply(fenced(WRONG), fill=True),
     "nonsense": Reply("purple monkey dishwasher " * 200, fill=True),
+    "turns for ever": lambda request: Reply(f"<search>{request.number}</search>", fill=True),
     "empty": Reply("", fill=True),
     "cut": Reply("```python\ndef discounted(", stop_reason="max_tokens", fill=True),
     "dropped": Reply(fenced(WRONG), fault="drop", fill=True),
@@ -32,13 +33,18 @@ MODELS = {
 @pytest.mark.parametrize("fault", [f if f in QUICK else pytest.param(f, marks=pytest.mark.slow) for f in FAULTS])
 @pytest.mark.parametrize("backend", ["sdk", pytest.param("litellm", marks=pytest.mark.slow)])
 def test_the_cap_holds(loopdev, repo, server, no_backoff, backend, fault, cap):
-    server.models, server.answer = (), Script(code=FAULTS[fault])
+    def correct(request):
+        """In new words each time, or the coder would not be paid again."""
+        return {"cause": "The code is wrong.", "units": [{**UNIT, "behaviour": f"Try {request.number}."}]}
+
+    server.models, server.answer = (), Script(code=FAULTS[fault], correct=correct)
     ran = loopdev("--budget", cap, "--patience", 9, *MODELS[backend], "--json", FEATURE)
     assert server.answer.asked["code"]
     assert cap / 2 < server.bill <= ran.json["spent_usd"] + 1e-9
     assert ran.json["spent_usd"] <= cap
     # Six broken requests, three a rung, end the run before a dollar is used up.
-    assert ran.json["outcome"] == ("not_verified" if FAULTS[fault].fault and cap == 1 else "budget")
+    is_broken = isinstance(FAULTS[fault], Reply) and FAULTS[fault].fault
+    assert ran.json["outcome"] == ("not_verified" if is_broken and cap == 1 else "budget")
 
 
 @pytest.mark.parametrize("fault", ["nonsense", "dropped"])

@@ -42,9 +42,13 @@ def small_window(server, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("planned", [False, True])
+@pytest.mark.parametrize(("planned", "turns"), [(False, 0), (True, 0), (True, 12)])
 @pytest.mark.slow
-def test_a_file_of_5000_lines_is_edited_in_a_small_window(loopdev, quick_run, repo, server, small_window, planned):
+def test_a_file_of_5000_lines_is_edited_in_a_small_window(
+    loopdev, quick_run, repo, server, small_window, monkeypatch, planned, turns
+):
+    monkeypatch.setenv("LOOPDEV_CODER_TURNS", str(turns))
+
     def file(code):
         return FILLER + code.replace(":\n", f":\n{DOCSTRING}", 1)
 
@@ -58,7 +62,7 @@ def test_a_file_of_5000_lines_is_edited_in_a_small_window(loopdev, quick_run, re
     first, repair = script.prompts["code"]
     assert all(part in first for part in ("return rule_0(total)", "def rule_0", "test_threshold_is_inclusive"))
     assert ("much to say" in first, "rule_500" in first, len(first) < 3000) == (False, False, True)
-    assert repair.startswith(first[: first.index(f"### {FILE}::discounted")])
+    assert "How to act" in repair if turns else repair.startswith(first[: first.index(f"### {FILE}::discounted")])
 
 
 @pytest.mark.slow
@@ -84,7 +88,7 @@ def test_words_come_last_so_that_each_local_model_is_loaded_once(loopdev, repo, 
     ]
     words = [replacing("# Changes", "# Changes\n- A discount."), replacing("    Never any less.", "    Less, in bulk.")]
     server.answer = Script(plan={**PLAN, "units": units}, code=[fenced(OFF_BY_ONE), fenced(RIGHT)], document=words)
-    ran = loopdev("--budget", 2, "--json", FEATURE)
+    ran = loopdev("--budget", 2, "--depth", "full", "--json", FEATURE)
     assert [model for model, _ in groupby(r.body["model"] for r in server.requests if r.local)] == [
         "qwen3.5:9b",
         "ornith:9b",
@@ -161,9 +165,11 @@ def test_the_history_has_who_solved_what(quick_run, server, isolated):
 
 
 @pytest.mark.slow
-def test_a_repair_hears_what_became_of_the_last_reply(quick_run):
+@pytest.mark.parametrize(("turns", "refusal"), [(0, "It could not be used:"), (12, "Not done:")])
+def test_a_repair_hears_what_became_of_the_last_reply(quick_run, monkeypatch, turns, refusal):
+    monkeypatch.setenv("LOOPDEV_CODER_TURNS", str(turns))
     shown = f"{WRONG}\n\nprint(discounted(5))\n"
     script = Script(code=[fenced(shown), fenced("def discounted(total)\n"), fenced(RIGHT)])
     assert quick_run(script=script).code == 0
     assert "left out: `print(discounted(5))`" in script.prompts["code"][1]
-    assert "It could not be used: the code is not valid Python" in script.prompts["code"][2]
+    assert f"{refusal} the code is not valid Python" in script.prompts["code"][2]

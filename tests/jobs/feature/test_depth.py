@@ -171,3 +171,10 @@ def test_the_suite_runs_again_after_a_changelog_only_if_a_test_reads_it(loopdev,
     server.answer = Script(plan={**PLAN, "units": units}, document="```\n# News\n\nTODO\n```", writer="no")
     ran = loopdev("--budget", 2, "--max-iters", 1, "--json", FEATURE)
     assert (ran.code, len(whole)) == ((1, 3) if is_read else (0, 2))
+
+
+@slow
+def test_an_old_test_that_passes_is_no_evidence_of_new_behaviour(loopdev, repo, server):
+    script = server.answer = Script(plan=f"{json.dumps(PLAN)}\nC1: test_subtotal\n")
+    assert (loopdev("--budget", 2, FEATURE).code, script.asked["tests"]) == (0, 1)
+    assert "already pass before the change" in script.prompts["tests"][0]

@@ -6,11 +6,12 @@ import pytest
 
 from loopdev.errors import BadInput, Rejected
 from loopdev.jobs.feature.stages import file_operations
+from loopdev.languages.registry import language_of
 from loopdev.ledger import plan_file
 from loopdev.ledger.documents import Unit
 from loopdev.workspace.git import Git
 from loopdev.workspace.worktree import Worktree
-from tests.support.repo import FEATURE_TESTS, OFF_BY_ONE, RIGHT
+from tests.support.repo import CART_TESTS, FEATURE_TESTS, OFF_BY_ONE, RIGHT
 from tests.support.script import FEATURE, PLAN, UNIT, Script, fenced
 
 OLD, NEW, CI = "src/shop/old.py", "src/shop/discount.py", ".github/workflows/ci.yml"
@@ -181,3 +182,33 @@ def test_allowed_settings_cannot_switch_off_a_failing_test(loopdev, repo, server
     ran = loopdev(*GIVEN, "--allow-edit", "pyproject.toml", "--files", *files, "--max-iters", 1, FEATURE)
     assert "--ignore" in repo.git("show", f"{ran.json['branch']}:pyproject.toml")
     assert (ran.code, "7000" in repo.git("show", f"{ran.json['branch']}:src/shop/cart.py")) == (1, True), ran.err
+
+
+@pytest.mark.parametrize(
+    ("path", "new_path", "before", "after"),
+    [
+        (
+            "src/a/b.py",
+            "src/a/c.py",
+            "from a.b import f\r\nfrom a.bb import g",
+            "from a.c import f\r\nfrom a.bb import g",
+        ),
+        ("src/a/b.py", "src/a/c.py", "import a.b\npatch('a.b.f', x.a.b)", "import a.c\npatch('a.c.f', x.a.b)"),
+        ("src/a/b.py", "src/a/d/c.py", "from a import b  # why", "from a.d import c as b  # why"),
+        ("b.py", "c.py", "import b\nfrom b import f\nb.f(b=1)", "import c as b\nfrom c import f\nb.f(b=1)"),
+        ("src/a/b.py", "attic/b.py", "import a.b", "import a.b"),
+    ],
+)
+def test_imports_follow_a_moved_module(path, new_path, before, after):
+    assert language_of(path).following_move(before, path, new_path, {"src/a/__init__.py"}) == after
+
+
+@pytest.mark.slow
+def test_a_module_that_tests_import_is_renamed_with_no_request(loopdev, repo, server):
+    text = plan("### src/shop/cart.py\n- Move to: src/shop/basket.py\n").replace("(new)", "(untestable)")
+    repo.write({"PLAN.md": text})
+    ran = loopdev("--budget", 0, "--effort", "minimal", "--plan", "PLAN.md", "--json")
+    assert (ran.code, server.requests) == (0, [])
+    assert repo.git("show", f"{ran.json['branch']}:tests/test_cart.py") == CART_TESTS.replace(
+        "shop.cart", "shop.basket"
+    )

@@ -118,7 +118,7 @@ def test_a_plan_in_a_persons_own_words_goes_to_the_planner(go, repo):
 def test_documents_and_self_reviews_reach_the_stages(go, repo):
     repo.write({"agreed/a.md": "Cents stay whole.", "notes.txt": "Größere Kunden".encode("utf-16"), "task.md": FEATURE})
     ran = go(
-        *("--prompt-file", "task.md", "--understanding", "agreed", "--context", "notes.txt"),
+        *("--prompt-file", "task.md", "--understanding", "agreed", "--context", "notes.txt", "--depth", "full"),
         design={**DESIGN, "self_review": {"lacked": "the price list", **ASKS}},
         tests=Script().answers["tests"] + '\n{"self_review": {"worries": ["no test of huge totals"]}}',
     )

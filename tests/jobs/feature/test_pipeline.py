@@ -256,10 +256,10 @@ def test_a_large_project_is_located_and_a_stage_may_look_things_up_twice(go, rep
         design=[need, need, need, DESIGN],
         plan="nonsense",
     )
-    go(script, budget=2)
+    go(script, "--depth", "full", budget=2)
     first, second, _, last = script.prompts["design"]
     assert "total >= 5000" in first
-    assert "def test_shipping_is_free_from_5000" in first
+    assert "def test_shipping_is_free_from_5000" in script.prompts["plan"][0]
     assert len(first) < 20_000
     assert "return value + 7\n" in second
     assert "in helper_1234" in second

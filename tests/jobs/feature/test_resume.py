@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from tests.support import child, long_run
-from tests.support.repo import CART, FEATURE_TESTS, RIGHT, WRONG
+from tests.support.repo import CART, FEATURE_TESTS, OFF_BY_ONE, RIGHT, WRONG
 from tests.support.script import DESIGN, FEATURE, QUICK, Script, fenced
 from tests.support.servers import Advisories
 from tests.support.standin import Reply
@@ -112,7 +112,7 @@ def test_a_moved_base_and_an_edited_worktree_are_noticed_and_nothing_of_the_user
 
 @pytest.mark.slow
 def test_a_raised_budget_finishes_the_iteration_that_it_had_cut_short(loopdev, quick_run, repo, server):
-    script = Script(code=lambda request: Reply(fenced(RIGHT if request.number > 1 else WRONG), fill=True))
+    script = Script(code=lambda request: Reply(fenced([WRONG, OFF_BY_ONE, RIGHT][request.number]), fill=True))
     ran = quick_run("--budget", "0.007", "--model", "code=claude/haiku", script=script)
     assert (ran.json["outcome"], len(server.requests), ran.json["next_command"][-13:]) == ("budget", 2, "--budget 0.51")
     assert (loopdev("resume", "--json").json["outcome"], len(server.requests)) == ("budget", 2)

@@ -140,7 +140,8 @@ class Session:
 
     def _problems(self) -> str:
         left = [f"{unit.label} is not written yet." for unit in self._latest.undone]
-        return "\n\n".join(filter(None, (failures.problems(self._latest.report), *left)))
+        told = "\n\n".join(filter(None, (failures.problems(self._latest.report), *left)))
+        return clipped(told, self.run.room(Role.CODE, self.rung) // 6)
 
     def _request(self, unit: Unit, room: int) -> CodeRequest:
         search, latest = self.search, self._latest
@@ -168,7 +169,7 @@ class Session:
             units=[unit for unit in self.search.units if not unit.given],
             undone=self._latest.undone,
             remarks=dict.fromkeys(remark for each in self.remarks.values() for remark in each),
-            problems=clipped(self._problems(), room // 6),
+            problems=self._problems(),
             told=run.models.told,
             test_command=run.project.sandbox.kind and run.gate.suite.runner.command(tests),
         )

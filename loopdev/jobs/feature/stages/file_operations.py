@@ -1,9 +1,13 @@
 """Units that delete or move a whole file. The driver carries them out, so they cost no request."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from loopdev.agent.write_policy import WritePolicy
 from loopdev.errors import Rejected
+from loopdev.jobs.feature.context import Run, Work
+from loopdev.languages import registry
 from loopdev.ledger.documents import Unit
 from loopdev.workspace.worktree import Worktree
 
@@ -46,6 +50,25 @@ def following(units: Sequence[Unit], earlier: Sequence[Unit]) -> dict[Unit, tupl
         for unit in earlier
         if unit.file in new_names and not unit.is_file_operation
     }
+
+
+def followed_by_the_tests(run: Run, units: Sequence[Unit], work: Work) -> Work:
+    """The work with the tests' imports of each moved module rewritten, which no coder may do."""
+    if not (moves := [unit for unit in units if unit.move_to and registry.has_outline(unit.file)]):
+        return work
+    run.worktree.switch(work.tree)
+    files, edited = run.repo.files(), dict[str, bytes | None]()
+    for path in (each for each in files if registry.is_test_code(each) and each not in run.given_tests):
+        language, text = registry.language_of(path), run.repo.text(path)
+        for unit in (each for each in moves if language.owns(each.file)):
+            text = language.following_move(text, unit.file, unit.move_to, files)
+        if text != run.repo.text(path):
+            with suppress(Rejected):  # its tests will then fail, and say why
+                run.worktree.check_unprotected(path)
+                edited[path] = run.tidied(path, before := run.worktree.read(path), before.with_text(text))
+    tree = run.worktree.write(edited) if edited else work.tree
+    work = replace(work, frozen=replace(work.frozen, tree=tree))
+    return run.commit(work, tree, "Point the tests at the modules' new names")
 
 
 def applied(worktree: Worktree, tree: str, unit: Unit) -> str:

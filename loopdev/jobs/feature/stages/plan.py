@@ -75,14 +75,9 @@ class Planner:
         shape = Plan if design else _PlanAndRubric
 
         def read(text: str) -> Planned:
-            code = [block for block in reply.blocks(text) if block.language in language.fences]
-            words = "".join(each for n, each in enumerate(text) if not any(n in block.span for block in code))
-            tests = [
-                *re.findall(r"(?m)^[-*` ]*\w+\b[^:\n{\"]{0,20}:.*$", words),
-                *(text[b.span.start : b.span.stop] for b in code),
-            ]
+            words, tests = _apart(text, language.fences)
             planned = self._accepted(parse_record(words, shape), design)
-            return replace(planned, tests="\n".join(tests) if self.test_module else "")
+            return replace(planned, tests=tests) if self.test_module else planned
 
         prompt = run.prompt(
             "plan",
@@ -109,6 +104,14 @@ class Planner:
         if made.dependencies:
             dependencies.vetted(self.run, made.dependencies)
         return Planned(design, made)
+
+
+def _apart(text: str, fences: Sequence[str]) -> tuple[str, str]:
+    """A reply without its blocks of code, and those blocks with the lines that name each criterion's tests."""
+    code = [text[each.span.start : each.span.stop] for each in reply.blocks(text) if each.language in fences]
+    for block in code:
+        text = text.replace(block, "\n")
+    return text, "\n".join((*re.findall(r"(?m)^[-*` ]*\w[^:\n{\"]{0,30}:.*\btest.*$", text), *code))
 
 
 def test_framework(run: Run) -> tuple[str, str]:

@@ -11,6 +11,8 @@ from loopdev.languages.test_ids import matches
 from loopdev.languages.test_runs import Case, TestRun
 from loopdev.ledger.documents import Design, Plan
 
+_ALREADY_PASS = "the tests of {} already pass before the change, so they cannot show that it was made"
+
 
 def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, added: Sequence[str]) -> None:
     """Raise Rejected unless tests of `new` criteria fail for the right reason, and those of `preserved` ones pass."""
@@ -19,6 +21,10 @@ def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, add
     ]:
         raise Rejected(f"no test is named for {', '.join(missing)}. Give a line such as `{missing[0]}: test_name`")
     here = {c: [name for name in work.evidence.get(c.id, ()) if matches(name, [file])] for c in design.criteria}
+    for criterion in (each for each in design.criteria if each.kind == "new" and not here[each]):
+        elsewhere = work.evidence.get(criterion.id, ())
+        if elsewhere and {*work.frozen.ids}.isdisjoint(elsewhere):  # so they are old ones, which pass
+            raise Rejected(_ALREADY_PASS.format(criterion.id))
     if not added and not any(here.values()):
         return
     planned = set(
@@ -52,9 +58,7 @@ def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, add
             if case.red
         ]
         if criterion.kind == "new" and names and not red:
-            raise Rejected(
-                f"the tests of {criterion.id} already pass before the change, so they cannot show that it was made"
-            )
+            raise Rejected(_ALREADY_PASS.format(criterion.id))
         if criterion.kind == "preserved" and red:
             raise Rejected(
                 f"a test of {criterion.id} fails before the change, and must pass before and after:\n{red[0].detail}"
