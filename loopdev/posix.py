@@ -45,6 +45,21 @@ def spawn(
     return subprocess.Popen(command, cwd=cwd, env=env, stdin=stdin, stdout=out, stderr=err, start_new_session=True)
 
 
+def wait_for(child: subprocess.Popen[bytes], seconds: float) -> None:
+    """Until it ends, or for that long. Popen's own wait polls, which can double the time of a short command."""
+    with suppress(AttributeError, OSError):  # only Linux has these handles
+        handle = os.pidfd_open(child.pid)
+        try:
+            poller = select.poll()
+            poller.register(handle, select.POLLIN)
+            poller.poll(seconds * 1000)
+            seconds = 0
+        finally:
+            os.close(handle)
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(seconds)
+
+
 def detach(command: Command, cwd: Path, out: IO[bytes]) -> int:
     """Start a program that is no descendant of this one, so that killing our tree spares it. Returns its id."""
     go_between = [sys.executable, "-I", "-c", _DETACH, *command]

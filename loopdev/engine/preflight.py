@@ -51,7 +51,7 @@ def routing_lines(routing: Routing, budget: Decimal) -> Iterator[str]:
     yield from (f"{backend} is paid for by {payer}." for backend, payer in routing.payers.items())
     if routing.payers:
         typical = dollars(round(routing.expected, 2))
-        yield f"A typical run on these models costs {typical}, at the prices of {prices.AS_OF}."
+        yield f"A typical run that needs all these models costs {typical}, at the prices of {prices.AS_OF}."
 
 
 def worded(words: str, what: str = "feature", example: str = 'loopdev --budget 2.00 "feature"') -> str:

@@ -103,8 +103,7 @@ def beside() -> Iterator[ThreadPoolExecutor]:
 def _wait(child: subprocess.Popen[bytes], timeout: float, outputs: Sequence[IO[bytes]]) -> str:
     deadline = time.monotonic() + timeout
     while True:
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(0.1)
+        posix.wait_for(child, 0.1)
         if (called_off := getattr(_thread, "called_off", None)) and called_off.is_set():
             raise KeyboardInterrupt
         if sum(os.fstat(output.fileno()).st_size for output in outputs) > MAX_OUTPUT:

@@ -26,7 +26,7 @@ def test_the_recorded_run_still_ends_ready(loopdev, server, tmp_path, monkeypatc
     server.answer = lambda request: Reply(replies[request.number].read_text(), thinking=1000)
     ran = loopdev("--budget", "2.00", "--score", "90", "--json", FEATURE)
     assert [stage_of(request) for request in server.requests] == [reply.stem.partition("-")[2] for reply in replies]
-    assert (ran.code, server.bill < 0.5) == (0, True)
+    assert (ran.code, server.bill < 0.22) == (0, True)
     repo.git("switch", "-q", ran.json["branch"])
     code = "import tab; t = tab.Tab(); t.add('soup', 1000); print(sorted(t.split(3, 10)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[366, 367, 367]\n"

@@ -112,7 +112,7 @@ def _notes(job: FeatureJob, session: Session) -> Iterator[str]:
     if job.trials and not session.project.sandbox.kind:
         yield "No trial user ran it, since there is no sandbox."
     if assumed := [each for each in Summary.of(ledger).self_reviews if each.assumption and not each.answer]:
-        yield from (f"Assumed by {each.role}: {each.question} {each.assumption}" for each in assumed[:5])
+        yield from (f"Assumed by {each.role}: {f'{each.question} {each.assumption}'.strip()}" for each in assumed[:5])
     yield from (*session.project.notices, *session.start.notes)
     if pins := ledger.recorded(INSTALLED, dict[str, str]):
         names = ", ".join(f"{name} {version}" for name, version in pins.items())
