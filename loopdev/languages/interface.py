@@ -334,6 +334,10 @@ class Toolchain(ABC):
         """By name. The `quick` ones are run on each of the coder's candidates."""
         return {}
 
+    def try_tools(self, project: "Project", root: Path) -> None:
+        """Raises ToolError if a check could pass no change under the settings in `root`."""
+        return
+
     def autofix(self, project: "Project", path: str, settings_root: Path, before: Source, after: Source) -> bytes:
         """An edited file's bytes, after the repairs that cost nothing."""
         return after.to_bytes()

@@ -132,7 +132,9 @@ def _project(repository: Git, settings: Settings, here: Path) -> Iterator[Diagno
         Worktree.open(repository, base, new_id()) as tree,
         Gate.open(tree, base, project, settings) as gate,
     ):
-        tests = _tests(gate, project)
+        tests, broken = _tests(gate, project), gate.broken_tool()
+    if broken:
+        yield Diagnosis("checks", "problem", " ".join(broken.split()))
     yield tests
     yield _forge(repository)
 

@@ -71,6 +71,15 @@ class Gate:
         unchanged = Change(*sides, runner.project, runner.settings, self.request, "", self.memo)
         return runner.project.toolchain.missing_modules(unchanged, self.suite.base, given or TestRun(), tests, files)
 
+    def broken_tool(self) -> str:
+        """Why a check cannot run even on the base, if one cannot."""
+        project = self.suite.runner.project
+        try:
+            project.toolchain.try_tools(project, self.base.root)
+        except ToolError as error:
+            return leaks.redact(str(error))
+        return ""
+
     def using(self, project: Project) -> "Gate":
         """With more packages than the base's tests ran with."""
         suite = replace(self.suite, runner=replace(self.suite.runner, project=project))

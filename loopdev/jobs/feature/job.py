@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from loopdev import progress
 from loopdev.engine import ending, failures, older_formats
 from loopdev.engine.branch import Branch
-from loopdev.engine.scoring import Attempt, ScoredJob, begin, has_begun
+from loopdev.engine.scoring import Attempt, ScoredJob, begin, has_begun, limits_of
 from loopdev.errors import NotVerified, OutOfBudget
 from loopdev.jobs.feature import depth, thinking
 from loopdev.jobs.feature.context import Run, Work
@@ -51,6 +51,7 @@ class FeatureJob(ScoredJob[Work]):
     first: Work = field(init=False)
     tries: Tries = field(default_factory=Tries, init=False)
     halt: tuple[Outcome, str] | None = field(default=None, init=False)
+    asked_for_a_test: bool = field(default=False, init=False)
     remarks: tuple[Finding, ...] = field(default=(), init=False)
     reviewed: str | None = field(default=None, init=False)  # the tree that `remarks` are about
     trials: dict[str, Report] = field(default_factory=dict, init=False)  # by tree
@@ -139,7 +140,10 @@ class FeatureJob(ScoredJob[Work]):
         report = replace(report, findings=(*report.findings, *survivors))
         run.worktree.switch(work.tree)
         if report.missing_evidence and not report.tests.red and not any(f.severity.blocks for f in report.findings):
-            self.halt = Outcome.NOT_VERIFIED, report.missing_evidence[0]  # no change to the code would help
+            if number < limits_of(run.settings, run.ledger).max_iters and self._may_add_a_test(report):
+                self.asked_for_a_test = True
+            else:  # no change to the code would help
+                self.halt = Outcome.NOT_VERIFIED, report.missing_evidence[0]
         if Stage.REVIEW in run.pipeline and self._passes(report):
             check = panel.NAME
             with self._halting():
@@ -162,6 +166,13 @@ class FeatureJob(ScoredJob[Work]):
                 report = replace(scored.report, findings=(*objections, *scored.report.findings))
         scorecard = judge.scorecard(self.design, work, report, verdicts)
         return Attempt(work.commit, work, Scored.of(report, run.policy), scorecard, work.test_changes, work.tree)
+
+    def _may_add_a_test(self, report: Report) -> bool:
+        """Where only a test that the project skips covers a changed line, Correct may once ask for one that runs."""
+        run, errored = self.run, [check.name for check in report.checks if check.state is State.ERRORED]
+        is_only_skipped = errored == ["tests"] and report.tests.not_run and not run.gate.not_run
+        can_ask = run.has_review and tests.file_for_more(run, self.plan)
+        return bool(is_only_skipped and can_ask and not self.asked_for_a_test)
 
     def _review(self, work: Work, report: Report) -> Report:
         progress.stage("Review")

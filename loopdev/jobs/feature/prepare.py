@@ -195,6 +195,8 @@ def check_testable(session: Session, given_run: TestRun | None = None) -> None:
         log.warning("%s", untestable(gate, found))
     if gate.suite.base.stopped:
         raise BadInput(f"the project's tests do not run on the base. Fix that first.\n{gate.suite.base.stopped}")
+    if problem := gate.broken_tool():
+        raise BadInput(f"no change could pass the project's checks. Fix that first.\n{problem}")
     _check_runnable(gate, session.start.tests, given_run or TestRun())
     session.worktree.switch(gate.base.tree)
 

@@ -135,6 +135,9 @@ class PythonToolchain(Interpreter, Toolchain):
     def checks(self, *, quick: bool) -> Mapping[str, Reviewer]:
         return QUICK_CHECKS if quick else {**QUICK_CHECKS, **SLOW_CHECKS}
 
+    def try_tools(self, project: Project, root: Path) -> None:
+        lint.try_settings(project, root)
+
     def autofix(self, project: Project, path: str, settings_root: Path, before: Source, after: Source) -> bytes:
         return Autofix(path, settings_root, project).fixed(before, after) if files.is_python(path) else after.to_bytes()
 

@@ -178,3 +178,10 @@ def test_an_old_test_that_passes_is_no_evidence_of_new_behaviour(loopdev, repo, 
     script = server.answer = Script(plan=f"{json.dumps(PLAN)}\nC1: test_subtotal\n")
     assert (loopdev("--budget", 2, FEATURE).code, script.asked["tests"]) == (0, 1)
     assert "already pass before the change" in script.prompts["tests"][0]
+
+
+def test_settings_that_the_linter_refuses_stop_a_run_before_any_request(planned, loopdev, repo, server):
+    repo.commit({"ruff.toml": "show-source = true\n"})
+    ran = planned()
+    assert (ran.code, "unknown field `show-source`" in ran.err, server.requests) == (2, True, [])
+    assert "unknown field `show-source`" in loopdev("doctor").out

@@ -207,3 +207,21 @@ def test_a_snapshot_is_regenerated_only_under_a_ruling(loopdev, repo, server, ru
     assert [each["id"] for each in ran.json["test_changes"]] == (
         ["tests/test_receipt.py::test_receipt"] if ruled else []
     )
+
+
+@slow
+@pytest.mark.parametrize("helps", [True, False])
+def test_a_line_that_only_a_skipped_test_covers_gets_one_chance_of_a_test_that_runs(loopdev, repo, server, helps):
+    skipped = "import pytest\n\n\n@pytest.mark.skip('later')\ndef test_it():\n    assert discounted(-1)\n"
+    repo.commit({"tests/test_later.py": skipped})
+    most, _, last = FEATURE_TESTS.rpartition("\n\ndef test_negative")
+    more = (
+        f"import pytest\n\n\ndef test_negative{last}" if helps else "def test_more():\n    assert discounted(1) == 1\n"
+    )
+    script = server.answer = Script(
+        tests=["C1: test_threshold_is_inclusive\n" + fenced(most), fenced(more)],
+        correct={"cause": "No test of a refusal.", "new_tests": "A negative total."},
+    )
+    ran = loopdev("--budget", 2, "--json", FEATURE)
+    assert (ran.json["outcome"], ran.json["iterations"]) == ("ready" if helps else "not_verified", 2)
+    assert "it is skipped here" in script.prompts["correct"][0]

@@ -62,7 +62,8 @@ def _diagnosed(
         *(run.repo.definition(name) or "" for unit in plan.units for name in (unit.label, *unit.uses)),
     )
     diff = panel.diff_section(run.repo, run.since, work.tree, brought=run.since != run.base)
-    problems = "\n\n".join((failures.problems(report), *(f"{unit.label} was not written." for unit in work.undone)))
+    undone = (f"{unit.label} was not written." for unit in work.undone)
+    problems = "\n\n".join((failures.problems(report), *undone, *report.missing_evidence))
     prompt = run.prompt(
         "correct",
         context,

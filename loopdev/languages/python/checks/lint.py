@@ -6,6 +6,7 @@ from pathlib import Path
 
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side
+from loopdev.languages.project import Project
 from loopdev.languages.python.checks import tool_settings, tools
 from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.languages.python.files import (
@@ -30,6 +31,12 @@ def check(change: Change) -> Found:
         for finding in _scan(change, change.head, path, file.before or path)
     ]
     return Found(introduced(change, before, after))
+
+
+def try_settings(project: Project, root: Path) -> None:
+    """Raises ToolError if ruff refuses the project's settings."""
+    if tool_settings.ruff(interpreter_of(project).homes(root)) is not None:
+        tools.ruff_check([f"--stdin-filename={project.folder}module.py", "-"], root, project)
 
 
 def _scan(change: Change, side: Side, path: str, known_as: str) -> Iterator[Finding]:
