@@ -44,7 +44,9 @@ def main() -> None:
     parser.add_argument("plus", metavar="HumanEvalPlus-OriginFmt.jsonl.gz", type=Path)
     parser.add_argument("gguf", type=Path, help="SmolLM3-3B, quantized to Q4_K_M")
     parser.add_argument("--tasks", type=int, nargs="+", default=range(72, 156, 7))
-    parser.add_argument("--seconds", type=float, default=900, help="for each task. On two cores, one turn takes minutes")
+    parser.add_argument(
+        "--seconds", type=float, default=900, help="for each task. On two cores, one turn takes minutes"
+    )
     args = parser.parse_args()
     args.tag, original, plus = TAG, read(args.original), read(args.plus)
     results: dict[str, list[Result]] = {"turns": [], "single": []}

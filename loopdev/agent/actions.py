@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import groupby
 
 from loopdev.errors import Rejected
 
@@ -58,4 +59,5 @@ def parse(text: str) -> ParsedReply:
         raise Rejected(f"`{foreign[0].strip()}` starts no action here. Write actions exactly as they are described")
     if len(actions) > MAX_ACTIONS:
         raise Rejected(f"it has more than {MAX_ACTIONS} actions")
-    return ParsedReply(text.strip(), re.sub(r"\n{3,}", "\n\n", words).strip(), tuple(actions))
+    once = tuple(action for action, _ in groupby(actions))  # a small model often writes its action twice
+    return ParsedReply(text.strip(), re.sub(r"\n{3,}", "\n\n", words).strip(), once)

@@ -227,3 +227,8 @@ def test_loopdevs_own_settings_are_safe_in_pyproject_too(toolbox):
         toolbox, edit("pyproject.toml", "[project]", "tool.loopdev.score = 1\n[project]")
     )
     assert do(toolbox, edit("pyproject.toml", 'version = "1"', 'version = "2"')).startswith("Done")
+
+
+def test_an_action_that_is_written_twice_in_a_row_is_done_once():
+    said = parse("<run>a</run>\nSo:\n<run>a</run>\n<run>b</run>\n<run>a</run>")
+    assert [action.target for action in said.actions] == ["a", "b", "a"]

@@ -215,7 +215,11 @@ def test_a_module_that_tests_import_is_renamed_with_no_request(loopdev, repo, se
 
 
 def test_a_command_and_a_snapshot_ruling_survive_the_plans_file(loopdev, repo, server):
-    command = {"file": "tests/snapshots/a.txt", "behaviour": "Anew.", "run": "python make.py <in >'out file' && ls ![a]"}
+    command = {
+        "file": "tests/snapshots/a.txt",
+        "behaviour": "Anew.",
+        "run": "python make.py <in >'out file' && ls ![a]",
+    }
     ruling = {"id": "tests/test_cart.py::test_subtotal", "reason": "It grows.", "snapshot": True}
     server.answer = Script(plan={**PLAN, "units": [UNIT, command], "test_changes": [ruling]})
     file = Path(loopdev("--budget", 0, "--plan-only", "--json", FEATURE).json["output"])

@@ -176,6 +176,27 @@ def test_a_planned_command_costs_no_request_unless_it_fails(loopdev, repo, serve
     assert ["can't open file" in each.text for each in in_turns(server)] == ([True] if "tables" in command else [])
 
 
+@slow
+@pytest.mark.parametrize(
+    ("file", "commands", "is_ready"),
+    [
+        ("TABLE.txt", "touch gen.py other.txt; echo 1 > more.txt", False),
+        ("TABLE.txt", "touch gen.py</run>\n<run>python gen.py", False),
+        ("TABLE.txt", "touch TABLE.txt", False),
+        ("migrations/0002_guess.sql", "mkdir migrations; echo '-- a' > migrations/0002_rate.sql", True),
+    ],
+)
+def test_a_generated_unit_is_done_only_once_its_file_is_written(loopdev, repo, server, file, commands, is_ready):
+    repo.write(
+        {
+            "PLAN.md": f"# Plan: T\n## Criteria\n- C1 (untestable): It is there\n## Units\n### {file}\n- Run: python gen.py\n"
+        }
+    )
+    server.answer = Script(code=[f"<run>{commands}</run>", "Done."])
+    ran = loopdev("--budget", 0, "--effort", "minimal", "--max-iters", 1, "--plan", "PLAN.md", "--json")
+    assert ran.json["outcome"] == ("ready" if is_ready else "max_iters")
+
+
 SNAPSHOT_TEST = """\
 import os
 from pathlib import Path

@@ -154,10 +154,9 @@ class Coder:
     def _generate(self, unit: Unit) -> str | None:
         """If the command fails, the rung takes turns, and hears why."""
         turn = code_turns.generate(self.run, self.work, self.tries.next_key(self.iteration, "command"), unit, self.tree)
-        (done,) = turn.done
-        if done.code == 0 and (turn.tree != self.tree or self.run.worktree.git.has(f"{self.tree}:{unit.file}")):
+        if code_turns.is_generated(self.run, unit, self.tree, turn):
             return turn.tree
-        self._writer.remarks[unit.label] = [f"`{unit.run}` did not write {unit.file}:\n{done.result}"]
+        self._writer.remarks[unit.label] = [f"`{unit.run}` did not write {unit.file}:\n{turn.done[0].result}"]
         return None
 
     def _write(self, key: str, unit: Unit, fixing: Report | None, *, may_refuse: bool) -> str | None:

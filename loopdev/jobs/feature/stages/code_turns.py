@@ -58,6 +58,24 @@ def generate(run: Run, work: Work, key: str, unit: Unit, tree: str) -> Turn:
         return turns.recorded(Asker(run.models.router), toolbox, f"{key}/1", take)
 
 
+def is_generated(run: Run, unit: Unit, before: str, turn: Turn) -> bool:
+    """Whether a command of the turn has written the unit's file, or the planned one has found it up to date.
+
+    In a folder of their own, such as migrations have, a generator may choose another name.
+    """
+    git, planned = run.worktree.git, PurePosixPath(unit.file)
+    succeeded, sizes = {done.action for done in turn.done if done.code == 0}, git.files(turn.tree)
+    if f"run {unit.run}" in succeeded and sizes.get(unit.file):
+        return True
+    written = (
+        PurePosixPath(path) for path in git.fields("diff", "--name-only", "-z", before, turn.tree) if sizes.get(path)
+    )
+    return bool(succeeded) and any(
+        path == planned or (planned.parent.name and (path.parent, path.suffix) == (planned.parent, planned.suffix))
+        for path in written
+    )
+
+
 @dataclass
 class Session:
     """One rung's conversation. `remarks` say what became of the last reply for each unit, by its label."""
@@ -127,16 +145,12 @@ class Session:
                 return
 
     def _is_done(self, unit: Unit, turn: Turn) -> bool:
-        if unit.run and any(done.action == f"run {unit.run}" and done.code == 0 for done in turn.done):
-            return True
-        if turn.tree == self._latest.tree:
-            return False
+        if unit.run:
+            return is_generated(self.run, unit, self._latest.tree, turn)
         changed = self.run.worktree.git.fields("diff", "--name-only", "-z", self._latest.tree, turn.tree)
-        if unit.run:  # a generator chooses its file's name
-            return any(PurePosixPath(path).parent == PurePosixPath(unit.file).parent for path in changed)
-        text = self._toolbox.seen().text(unit.file)
-        is_defined = not unit.definition or bool(language_of(unit.file).find(text, unit.definition))
-        return unit.file in changed and is_defined
+        text, language = self._toolbox.seen().text(unit.file), language_of(unit.file)
+        is_there = language.find(text, unit.definition) if unit.definition else text.strip() or language.has_outlines
+        return unit.file in changed and bool(is_there)
 
     def _problems(self) -> str:
         left = [f"{unit.label} is not written yet." for unit in self._latest.undone]
@@ -159,7 +173,9 @@ class Session:
             self.tries.told(room // 10),
             run.journal.recall("turns", run.feature),
             *(piece for each in requests for piece in each.related()),
-            section("What the work has changed so far", without_env(changed), room // 10) if len(requests) != 1 else "",
+            section("What the work has changed so far", without_env(changed), room // 10)
+            if changed and len(requests) != 1
+            else "",
         )
         tests = sorted({*work.frozen.files, *(file_of(each.id) for each in self._latest.report.tests.failures[:3])})
         prompt = run.prompt(
