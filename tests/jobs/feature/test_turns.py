@@ -187,11 +187,8 @@ def test_a_planned_command_costs_no_request_unless_it_fails(loopdev, repo, serve
     ],
 )
 def test_a_generated_unit_is_done_only_once_its_file_is_written(loopdev, repo, server, file, commands, is_ready):
-    repo.write(
-        {
-            "PLAN.md": f"# Plan: T\n## Criteria\n- C1 (untestable): It is there\n## Units\n### {file}\n- Run: python gen.py\n"
-        }
-    )
+    criteria = "## Criteria\n- C1 (untestable): It is there\n"
+    repo.write({"PLAN.md": f"# Plan: T\n{criteria}## Units\n### {file}\n- Run: python gen.py\n"})
     server.answer = Script(code=[f"<run>{commands}</run>", "Done."])
     ran = loopdev("--budget", 0, "--effort", "minimal", "--max-iters", 1, "--plan", "PLAN.md", "--json")
     assert ran.json["outcome"] == ("ready" if is_ready else "max_iters")
