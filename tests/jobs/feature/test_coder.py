@@ -173,3 +173,13 @@ def test_a_repair_hears_what_became_of_the_last_reply(quick_run, monkeypatch, tu
     assert quick_run(script=script).code == 0
     assert "left out: `print(discounted(5))`" in script.prompts["code"][1]
     assert f"{refusal} the code is not valid Python" in script.prompts["code"][2]
+
+
+@pytest.mark.slow
+def test_a_unit_that_an_earlier_reply_already_wrote_is_not_left_undone(loopdev, repo, server):
+    helper = "def _tenth(total):\n    return total // 10\n"
+    both = f"{helper}\n\n{RIGHT.replace('total // 10', '_tenth(total)')}"
+    units = [UNIT, {"file": FILE, "definition": "_tenth", "behaviour": "A tenth."}]
+    script = server.answer = Script(plan={**DESIGN, **PLAN, "units": units}, code=[fenced(both), fenced(helper)])
+    ran = loopdev("--budget", 0, "--effort", "minimal", "--json", FEATURE)
+    assert (ran.code, script.asked["code"], helper in branch_file(repo, ran)) == (0, 2, True)

@@ -13,6 +13,7 @@ from loopdev.jobs.feature.stages.code_request import PushedBack
 from loopdev.jobs.feature.stages.dead_ends import Tries
 from loopdev.jobs.feature.stages.repairs import Repairs, code_in
 from loopdev.jobs.feature.stages.units import is_words, with_docstrings
+from loopdev.languages.registry import language_of
 from loopdev.ledger.documents import Design, Unit
 from loopdev.router.models import Role
 from loopdev.scorer.report import Report
@@ -45,6 +46,7 @@ class Coder:
     _push_backs: int = field(default=0, init=False)
     _optional: set[Unit] = field(default_factory=set, init=False)  # a correction's, which no finding will ask for
     _later: tuple[Unit, ...] = field(default=(), init=False)
+    _asked: list[str] = field(default_factory=list, init=False)  # the labels of the units that were drafted
     _writer: UnitWriter = field(init=False)
 
     @property
@@ -167,10 +169,23 @@ class Coder:
         ]
         if self.run.has_review and is_words(unit):
             rungs.insert(0, (Role.WRITER, 0))
-        options = {"may_be_right": bool(fixing) and (unit in self._optional), "may_refuse": may_refuse}
+        may_be_right = unit in self._optional if fixing else self._came_with_another(unit)
+        options = {"may_be_right": may_be_right, "may_refuse": may_refuse}
+        self._asked.append(unit.label)
         for role, rung in rungs:
             name = f"{key}/{role}{rung}"
             ask = partial(self._writer.write, name, self.tree, unit, fixing, role=role, rung=rung, **options)
             if tree := ask() if role is Role.CODE else self.run.models.optional(name, ask):
                 return tree
         return None
+
+    def _came_with_another(self, unit: Unit) -> bool:
+        """Whether the reply for another definition of its file has changed this one too."""
+        same_file = [label for label in self._asked if label.partition("::")[0] == unit.file]
+        if is_words(unit) or not (unit.definition and same_file):
+            return False
+        if any(f"{label}.".startswith(f"{unit.label}.") for label in same_file):
+            return False
+        self.run.worktree.switch(self.tree)
+        texts = self.run.gate.base.text(self.work.path_on_base(unit.file)), self.run.repo.text(unit.file)
+        return len({language_of(unit.file).show(text, unit.definition) for text in texts}) > 1
