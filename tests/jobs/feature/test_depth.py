@@ -31,6 +31,7 @@ def cloud(server):
     ]
 
 
+@slow
 def test_a_small_clear_change_takes_the_short_pipeline(loopdev, repo, server):
     script = server.answer = Script(plan=WITH_TESTS + fenced(FEATURE_TESTS + '\n\nCASES = {"a": 1, "b": (2,)}\n'))
     ran = loopdev("--budget", 2, "--json", FEATURE)
@@ -180,6 +181,7 @@ def test_an_old_test_that_passes_is_no_evidence_of_new_behaviour(loopdev, repo, 
     assert "already pass before the change" in script.prompts["tests"][0]
 
 
+@slow
 def test_settings_that_the_linter_refuses_stop_a_run_before_any_request(planned, loopdev, repo, server):
     repo.commit({"ruff.toml": "show-source = true\n"})
     ran = planned()

@@ -28,6 +28,7 @@ def short_names(requests):
     return [each.body["model"].removeprefix("claude-").partition("-")[0] for each in requests]
 
 
+@slow
 def test_a_failed_reply_is_followed_by_turns_which_end_as_soon_as_the_checks_pass(quick_run, loopdev, repo, server):
     ran = quick_run(script=Script(code=[fenced(OFF_BY_ONE), LOOK, FIX]))
     first, second = in_turns(server)
