@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loopdev import leaks
 from loopdev.editing.repomap import section
-from loopdev.router.backends.interface import Effort, Exchange
+from loopdev.router.backends.interface import Effort, Exchange, also_told
 from loopdev.wording import counted
 
 LOOKUPS = 2
@@ -42,8 +42,7 @@ class Prompt:
     def followed_by(self, text: str) -> "Prompt":
         if not self.turns:
             return replace(self, task=f"{self.task}\n\n{text}")
-        *earlier, last = self.turns
-        return replace(self, turns=(*earlier, last._replace(result=f"{last.result}\n\n{text}")))
+        return replace(self, turns=also_told(self.turns, f"\n\n{text}"))
 
     @property
     def history(self) -> str:

@@ -22,6 +22,12 @@ class Exchange(NamedTuple):
         return f"# You wrote\n{self.said}\n\n# What came of it\n{self.result}"
 
 
+def also_told(turns: tuple[Exchange, ...], text: str) -> tuple[Exchange, ...]:
+    """The turns, with `text` after the last one's result."""
+    *earlier, last = turns
+    return *earlier, last._replace(result=last.result + text)
+
+
 @dataclass(frozen=True)
 class Request:
     """`impatient`: another model could take over, so one that crawls is not waited for."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from loopdev.errors import BadInput
 from loopdev.ledger.events import Ending, Usage
-from loopdev.router.backends.interface import Reply, Request, refusal
+from loopdev.router.backends.interface import Reply, Request, also_told, refusal
 from loopdev.settings import Settings
 from loopdev.wording import counted
 
@@ -183,8 +183,7 @@ def _to_answer(request: Request, thoughts: str, spent: int) -> Request:
     request = replace(request, max_tokens=request.max_tokens - spent)
     if not request.turns:
         return replace(request, prompt=request.prompt + more)
-    *earlier, last = request.turns
-    return replace(request, turns=(*earlier, last._replace(result=last.result + more)))
+    return replace(request, turns=also_told(request.turns, more))
 
 
 def _read(response: "httpx.Response", prompt: str, timeout: int, judged_after: int, thinking: int) -> Reply:
