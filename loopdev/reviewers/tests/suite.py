@@ -113,12 +113,13 @@ class Suite:
                     yield path
 
     def _with_frozen(self, change: Change, run: TestRun, watch: list[Place]) -> TestRun:
-        """Frozen tests may lie outside the folders that the project's suite collects."""
+        """Frozen tests may lie outside the project's suite. Their neighbours there were not run on the base."""
         seen = {file_of(name) for name in (*run.cases, *run.broken, *self.base.cases, *self.base.broken)}
         outside = [file for file in set(map(file_of, change.frozen.ids)) - seen if change.head.has(file)]
         if run.stopped or not outside or not self.runner.selective:
             return run
-        extra = self.runner.run(change.head.tree, self.timeout(), sorted(outside), watch)
+        runner = self.runner.selecting(Selection(keep=change.frozen.ids))
+        extra = runner.run(change.head.tree, self.timeout(), sorted(outside), watch)
         cases, broken = run.cases | extra.cases, run.broken | extra.broken
         # Only what both runs missed is missed.
         unreached, untested = (

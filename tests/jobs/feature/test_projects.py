@@ -56,6 +56,16 @@ def test_anything_less_is_only_a_red_test(quick_run, repo, files):
 
 
 @pytest.mark.slow
+def test_new_tests_may_join_a_file_outside_the_suite_that_has_a_red_one(loopdev, repo, server):
+    old = "def test_unfinished():\n    assert sorted([2, 1]) == [2, 1]\n"
+    repo.commit({"pyproject.toml": f'{PYPROJECT}testpaths = ["tests"]\n', "extra/test_more.py": old})
+    server.answer = Script(plan=planned("src/shop/discount.py", "extra/test_more.py"))
+    ran = loopdev(*MINIMAL, FEATURE)
+    assert ran.json["outcome"] == "ready", ran.err
+    assert repo.git("diff", "--name-only", "main", ran.json["branch"]).split()[0] == "extra/test_more.py"
+
+
+@pytest.mark.slow
 def test_a_new_top_level_module_is_not_taken_for_a_third_party(loopdev, repo, server):
     repo.commit({"tests/test_cart.py": FEATURE_TESTS.replace("shop.discount", "pricing")})
     server.answer = Script()
