@@ -15,7 +15,7 @@ from loopdev.errors import BadInput, unknown
 from loopdev.ledger import views, word_diff
 from loopdev.ledger.events import Started
 from loopdev.ledger.ledger import CannotRecord, Ledger
-from loopdev.ledger.store import FileStore, Store
+from loopdev.ledger.store import FileStore, Store, hide_from_tools
 from loopdev.ledger.summary import Summary
 from loopdev.scorer.saved import to_json
 
@@ -46,7 +46,7 @@ def make(path: Path) -> None:
     with _writing():
         path.mkdir(parents=True, exist_ok=True)
         if not any(path.iterdir()):
-            (path / ".gitignore").write_text("*\n")
+            hide_from_tools(path)
 
 
 def listed(home: Path) -> list[Path]:

@@ -13,6 +13,15 @@ from loopdev.errors import BadInput
 MAX_BYTES = 500_000_000
 
 
+def hide_from_tools(folder: Path) -> None:
+    """Keep a run's files out of the project's commits and checks.
+
+    Prettier reads only the topmost .gitignore, but it leaves out Markdown that has no pragma if a setting says so.
+    """
+    (folder / ".gitignore").write_text("*\n")
+    (folder / ".prettierrc.yaml").write_text("parser: markdown\nrequirePragma: true\n")
+
+
 class Store(Protocol):
     def lines(self) -> list[bytes]:
         """Every line that was appended whole, in order."""
@@ -61,7 +70,7 @@ class FileStore(Store):
         count, end = len(self._lines), self._ends[len(self._lines)]
         if not self.path.parent.exists():
             self.path.parent.mkdir(parents=True)
-            (self.path.parent / ".gitignore").write_text("*\n")
+            hide_from_tools(self.path.parent)
         with self.path.open("ab") as file:
             size = os.fstat(file.fileno()).st_size
             if size >= end:

@@ -186,4 +186,5 @@ def test_a_feature_is_tested_first_in_the_projects_own_way(package, node_modules
     assert "kept-back test 1 fails" in script.prompts["code"][1] and "77770" not in "".join(script.prompts["code"])
     assert "You write vitest tests" in script.prompts["tests"][0]
     assert [stage for stage, texts in script.prompts.items() if "pytest" in "".join(texts)] == []
+    subprocess.run(["node_modules/.bin/prettier", "--check", ".loopdev"], cwd=repo.root, check=True)
     assert repo.state() == before
