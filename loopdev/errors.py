@@ -29,7 +29,7 @@ class Rejected(LoopdevError):
 
 
 class WrongForm(Rejected):
-    """The next reply must take another form, so it is not prefilled as this one was."""
+    """The edit needs SEARCH/REPLACE blocks, so the next reply is not prefilled as this one was."""
 
 
 class NeedsPermission(Rejected):

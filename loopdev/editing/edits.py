@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from loopdev import leaks
 from loopdev.editing import formats, replacements, reply, text_edits
 from loopdev.editing.excerpt import GAP
-from loopdev.errors import Rejected
+from loopdev.errors import Rejected, WrongForm
 from loopdev.languages.intent import UNSTATED, Intent
 from loopdev.languages.interface import Code, Language
 from loopdev.languages.registry import language_of
@@ -38,7 +38,7 @@ def apply(
     With `folded_but`, the reply's author saw no long docstring but that of this definition, so they stay as they are.
     """
     if leaks.MARKER in text and leaks.MARKER not in source.text:
-        raise Rejected(f"{leaks.MARKER} hides a secret. Leave its line alone, with SEARCH/REPLACE blocks around it")
+        raise WrongForm(f"{leaks.MARKER} hides a secret. Leave its line alone, with SEARCH/REPLACE blocks around it")
     language, remarks = language_of(path), list[str]()
     seen = source if folded_but is None else source.with_text(language.folded(source.text, folded_but))
     if explicit := replacements.found_in(text):

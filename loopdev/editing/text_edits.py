@@ -5,7 +5,7 @@ from collections import Counter
 from difflib import SequenceMatcher, get_close_matches
 
 from loopdev.editing import reply
-from loopdev.errors import Rejected
+from loopdev.errors import Rejected, WrongForm
 from loopdev.languages import registry
 from loopdev.languages.intent import Intent
 from loopdev.workspace import paths
@@ -23,14 +23,14 @@ def rewritten(source: Source, path: str, text: str) -> Source:
     fenced = reply.blocks(text)
     new = reply.document(text) if paths.is_prose(path) else fenced[0].code if len(fenced) == 1 else None
     if len(source.text) > WHOLE_FILE_BYTES:
-        raise Rejected("the reply has no SEARCH/REPLACE block")
+        raise WrongForm("the reply has no SEARCH/REPLACE block")
     if new is None:
-        raise Rejected(
+        raise WrongForm(
             "the reply has no SEARCH/REPLACE block, nor one fenced block. Around a text with fences, use a longer one"
         )
     kept = [line for line in source.lines if line.strip() and line.strip() in new]
     if len(kept) * 2 < sum(bool(line.strip()) for line in source.lines):
-        raise Rejected("the block would replace most of the file. Use SEARCH/REPLACE blocks")
+        raise WrongForm("the block would replace most of the file. Use SEARCH/REPLACE blocks")
     return source.with_text(new.replace("\n", source.newline))
 
 
@@ -64,4 +64,4 @@ def check(before: Source, after: Source, path: str, intent: Intent, *, explicit:
         if elided := [each for each in stand_ins if _ELLIPSIS.match(each) or (is_unreplaced and not meant)]:
             raise Rejected(f"`{elided[0]}` stands in for lines. Write them out, or SEARCH for fewer")
         if lost and not (explicit or fresh or meant):
-            raise Rejected(f"it leaves out `{lost[0][:100]}`. If that is meant to go, use a SEARCH/REPLACE block")
+            raise WrongForm(f"it leaves out `{lost[0][:100]}`. If that is meant to go, use a SEARCH/REPLACE block")

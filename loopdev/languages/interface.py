@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from loopdev.errors import Rejected
+from loopdev.errors import Rejected, WrongForm
 from loopdev.languages.change import Change, Reviewer
 from loopdev.languages.intent import Intent
 from loopdev.languages.test_runs import Place, Selection, TestRun
@@ -219,7 +219,7 @@ class Language:
 
     def merged(self, source: Source, path: str, code: "Code", intent: Intent) -> tuple[Source, list[str]]:
         """The file with a reply's code in it, and what its author should hear of the merge."""
-        raise Rejected("the reply has no SEARCH/REPLACE block")
+        raise WrongForm("the reply has no SEARCH/REPLACE block")
 
     def without(self, source: Source, names: Sequence[str]) -> Source:
         return source

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from loopdev.errors import Rejected
+from loopdev.errors import Rejected, WrongForm
 from loopdev.languages.change import Reviewer
 from loopdev.languages.intent import Intent
 from loopdev.languages.interface import Code, Language, Mutant, TestFunction
@@ -150,7 +150,7 @@ class TreeLanguage(Language, ABC):
         if not source.text.strip():
             source, blocks = source.with_text(blocks[0].strip("\n") + "\n"), blocks[1:]
         elif not (code.is_fenced and code.definition) and not any(map(self._defines, blocks)):
-            raise Rejected("the reply defines nothing. To change other lines, use SEARCH/REPLACE blocks")
+            raise WrongForm("the reply defines nothing. To change other lines, use SEARCH/REPLACE blocks")
         merging = merge.Merge(self, source.text, source.newline, code)
         for block in blocks:
             merging.take(block)

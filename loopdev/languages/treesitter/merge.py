@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
-from loopdev.errors import Rejected
+from loopdev.errors import Rejected, WrongForm
 from loopdev.languages.interface import Code
 from loopdev.languages.treesitter import nodes
 from loopdev.languages.treesitter.outline import Item
@@ -74,7 +74,7 @@ class Merge:
             if item.members and old and all(each.members for each in old):
                 self._take_members(item, old, reply, block)
             elif len(old) > len(twins) and len(old) > 1:
-                raise Rejected(f"the file has {len(old)} of {item.name}, so it is not clear which. Use SEARCH/REPLACE")
+                raise WrongForm(f"the file has {len(old)} of {item.name}, so it is not clear which. Use SEARCH/REPLACE")
             elif (index := twins.index(item)) < len(old):
                 self._replace(old[index], item, block)
             else:

@@ -124,7 +124,7 @@ class CodeRequest:
             return self._read(text)
         except Rejected as error:
             self.remarks.append(f"It could not be used: {leaks.redact(str(error))}.")
-            if type(error) is Rejected and "SEARCH/REPLACE" in str(error) and not replacements.found_in(text):
+            if isinstance(error, WrongForm) and not replacements.found_in(text):
                 how = "That is such a block. It has no fence, and its SEARCH lines are copied exactly"
                 raise WrongForm(f"{error}.\n{_A_BLOCK}\n{how}") from None
             raise
@@ -153,7 +153,7 @@ class CodeRequest:
             if self._view.language.show(
                 apply(intent=Intent(original="")).source.text, name
             ) != self._view.language.show(before.text, name):
-                raise Rejected(f"you saw only parts of {name}, so rewriting it would lose code. Use SEARCH/REPLACE")
+                raise WrongForm(f"you saw only parts of {name}, so rewriting it would lose code. Use SEARCH/REPLACE")
         edit = apply(intent=intent)
         after = edit.source
         check_content(unit.file, before.text, after.text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import takewhile
 
-from loopdev.errors import Rejected
+from loopdev.errors import Rejected, WrongForm
 from loopdev.languages.intent import UNSTATED, Intent
 from loopdev.languages.python.syntax import imports, outline, statement_matching
 from loopdev.languages.python.syntax.outline import (
@@ -59,7 +59,7 @@ class _Merge(Splice):
 
     def block(self, old: list[ast.stmt], new: list[ast.stmt], parent: ast.Module | ast.ClassDef | ast.If) -> None:
         if old and not isinstance(parent, ast.Module) and self.shares_a_line(old[0]):
-            raise Rejected("a class or block on one line cannot be merged. Use SEARCH/REPLACE blocks")
+            raise WrongForm("a class or block on one line cannot be merged. Use SEARCH/REPLACE blocks")
         indent = indent_of(self.lines[span(old[0]).start - 1]) if old else ""
         anchor: ast.stmt | None = None
         waiting: list[ast.stmt] = []
@@ -124,7 +124,7 @@ class _Merge(Splice):
         named = _same_name(old, node) or _same_name(list(outline.statements(old)), node)
         same = [twin for twin in named if ast.dump(twin) == ast.dump(node)]
         if len(named) > 1 and not same:
-            raise Rejected(f"the file has `{bound_name(node)}` {len(named)} times. Use SEARCH/REPLACE blocks")
+            raise WrongForm(f"the file has `{bound_name(node)}` {len(named)} times. Use SEARCH/REPLACE blocks")
         return next(iter(same or named), None)
 
     def _changed_below(
@@ -149,7 +149,7 @@ class _Merge(Splice):
             ast.dump(old) != ast.dump(new) or self._comments(old, new) or (self.literal and not self.shares_a_line(old))
         ):
             if self.shares_a_line(old):
-                raise Rejected("statements that share a line cannot be merged. Use SEARCH/REPLACE blocks")
+                raise WrongForm("statements that share a line cannot be merged. Use SEARCH/REPLACE blocks")
             self.replace(span(old), self._keeping_docstring(old, new, indent))
         self._update_comments_above(old, new, indent)
 

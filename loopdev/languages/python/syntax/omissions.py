@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from loopdev.errors import Rejected
+from loopdev.errors import WrongForm
 from loopdev.languages.intent import Intent
 from loopdev.languages.python.syntax import outline
 from loopdev.workspace.source import split_lines
@@ -46,12 +46,12 @@ def check(before: str, after: str, intent: Intent, *, explicit: bool) -> None:
         if ast.dump(old[key]) != ast.dump(new[key]):
             rewrite = _Rewrite(old[key], new[key], original[key], before, after, intent, explicit)
             if lost := [] if explicit else rewrite.lost_decorators():
-                raise Rejected(f"it leaves out `@{lost[0]}` of {key[0]}. {_HOW}")
+                raise WrongForm(f"it leaves out `@{lost[0]}` of {key[0]}. {_HOW}")
             for statement, stand_in in rewrite.lost_statements():
                 if all(text != statement.text for _, text in moved) and not rewrite.is_meant(statement):
                     code = " ".join((*map(_header, statement.guards[-1:]), statement.text))[:200]
                     what = f"`{stand_in}` stands in for" if stand_in else "it leaves out"
-                    raise Rejected(f"{what} `{code}` of {key[0]}. {_HOW}")
+                    raise WrongForm(f"{what} `{code}` of {key[0]}. {_HOW}")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from loopdev.errors import Rejected
+from loopdev.errors import Rejected, WrongForm
 from loopdev.languages.python.syntax import outline
 from loopdev.languages.python.syntax.outline import (
     Scope,
@@ -30,7 +30,7 @@ class Splice:
         try:
             self.module = outline.parse(self.source.text)
         except SyntaxError as error:
-            raise Rejected(f"the file does not parse ({error.msg}). Use SEARCH/REPLACE blocks") from None
+            raise WrongForm(f"the file does not parse ({error.msg}). Use SEARCH/REPLACE blocks") from None
         self.lines = self.source.lines
         self.step = indent_step(self.source.text)
 

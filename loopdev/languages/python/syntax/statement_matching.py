@@ -3,7 +3,7 @@
 import ast
 from difflib import SequenceMatcher
 
-from loopdev.errors import Rejected
+from loopdev.errors import WrongForm
 from loopdev.languages.python.syntax import outline
 
 SIMILAR = 0.6
@@ -32,7 +32,7 @@ def _changed(
         return keyed[0]
     what = outline.first_line(node)[:100]
     if keyed:
-        raise Rejected(f"the file has `{what}` {len(keyed)} times. Use SEARCH/REPLACE blocks")
+        raise WrongForm(f"the file has `{what}` {len(keyed)} times. Use SEARCH/REPLACE blocks")
     akin = [
         other for other in free if _kind(other) == _kind(node) and (_is_call(node) or _likeness(other, node) > SIMILAR)
     ]
@@ -40,7 +40,7 @@ def _changed(
         return max(placed, key=lambda other: _likeness(other, node))
     if akin and not _has_own_subject(node):
         other = outline.first_line(akin[0])[:100]
-        raise Rejected(
+        raise WrongForm(
             f"`{what}` may replace `{other}`, or be added to it. Repeat both to add it, or use SEARCH/REPLACE"
         )
     return None
