@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from loopdev import leaks
 from loopdev.currency import ZERO
 from loopdev.errors import BadInput, LoopdevError
+from loopdev.forge.lookup import Unreachable
 from loopdev.jobs.follow import request
 from loopdev.jobs.follow.kind import done_in, is_unfinished
 from loopdev.jobs.follow.look import Looker
@@ -94,7 +95,7 @@ class Follower:
             look = Looker(self._subjects[job.id], done_in(ledger)).look()
             if look.task or look.state != "open":
                 self._subjects[job.id].checked()
-        except request.Unreachable:
+        except Unreachable:
             raise
         except BadInput as error:
             self._over.add(job.id)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from loopdev import leaks
 from loopdev.errors import BadInput
 from loopdev.forge.client import ForgeError, Remote
+from loopdev.forge.lookup import pull_of, refusing
 from loopdev.forge.pulls import Pull, Pulls
 from loopdev.forge.remote_branch import RemoteBranch
-from loopdev.jobs.follow.request import pull_of, refusing
 from loopdev.ledger.documents import Record
 from loopdev.ledger.folder import new_id
 from loopdev.ledger.summary import Summary

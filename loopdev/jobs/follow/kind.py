@@ -21,6 +21,7 @@ from loopdev.engine.preflight import Choose, Routed
 from loopdev.engine.resume import Changes
 from loopdev.errors import BadInput, LoopdevError
 from loopdev.forge.client import ForgeError
+from loopdev.forge.lookup import refusing
 from loopdev.jobs.feature import prepare
 from loopdev.jobs.feature.pipeline import Pipeline
 from loopdev.jobs.feature.request import Start
@@ -28,7 +29,7 @@ from loopdev.jobs.follow import ci, conclusion, merging, reviews
 from loopdev.jobs.follow.deliver import deliver
 from loopdev.jobs.follow.look import Looker, is_still_wanted
 from loopdev.jobs.follow.records import Done, Look, Made, Task
-from loopdev.jobs.follow.request import Followed, Subject, refusing
+from loopdev.jobs.follow.request import Followed, Subject
 from loopdev.jobs.follow.round import Round
 from loopdev.jobs.recorded import Recorded, edits_while_stopped
 from loopdev.languages.project import Project

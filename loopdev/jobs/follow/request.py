@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from loopdev import leaks
 from loopdev.errors import BadInput
-from loopdev.forge.client import GH, Forge, ForgeError, NotInstalled
-from loopdev.forge.github import GitHubPulls
-from loopdev.forge.gitlab import GitLabPulls
+from loopdev.forge.client import GH
+from loopdev.forge.lookup import pull_of, pulls_on, refusing
 from loopdev.forge.pulls import Pull, Pulls
 from loopdev.forge.remote_branch import RemoteBranch
 from loopdev.forge.remotes import Remote
@@ -24,10 +23,6 @@ EVERY = 60  # seconds between the looks of a watch
 
 _NUMBER = re.compile(r"[#!]?([1-9]\d{0,8})")
 _ADDRESS = re.compile(r"/(.+?)/(?:pull|(?:-/)?merge_requests)/([1-9]\d{0,8})(?:/.*)?")
-
-
-class Unreachable(BadInput):
-    """The forge or the remote refused, or did not answer. That may pass."""
 
 
 class Followed(Options):
@@ -67,7 +62,7 @@ class Subject:
         if followed.number is None:
             return cls(followed, branch, None)
         upstream = Remote.named(repository, followed.base_remote)
-        return cls(followed, branch, _pulls(repository, upstream, gitlab=followed.gitlab))
+        return cls(followed, branch, pulls_on(repository, upstream, gitlab=followed.gitlab))
 
     def pull(self) -> Pull | None:
         return self.pulls.get(self.followed.number) if self.pulls and self.followed.number else None
@@ -117,19 +112,6 @@ def resolve(repository: Git, wanted: str | None, base: str | None = None) -> Fol
     return followed
 
 
-@contextmanager
-def refusing(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (ForgeError, GitError) as error:
-        raise Unreachable(f"{what}: {leaks.redact(str(error))}") from None
-
-
-def _pulls(repository: Git, remote: Remote, *, gitlab: bool = False) -> Pulls:
-    forge = replace(Forge.of(repository, remote, gitlab=gitlab), by_address=bool(remote.host))
-    return GitHubPulls(forge) if forge.tool is GH else GitLabPulls(forge)
-
-
 def _by_address(repository: Git, address: str) -> Followed:
     parts = urlsplit(address)
     if not (match := _ADDRESS.fullmatch(parts.path)):
@@ -141,7 +123,7 @@ def _by_address(repository: Git, address: str) -> Followed:
 
 
 def _by_number(repository: Git, upstream: Remote, number: int, *, gitlab: bool = False) -> Followed:
-    pulls = _pulls(repository, upstream, gitlab=gitlab)
+    pulls = pulls_on(repository, upstream, gitlab=gitlab)
     return _of_pull(repository, pulls, pulls.get(number))
 
 
@@ -191,20 +173,6 @@ def _by_branch(repository: Git, name: str, base: str | None) -> Followed:
     if name in (target, default):
         raise BadInput(f"{name} is what pull requests are merged into. Type: loopdev follow PR-OR-BRANCH --budget USD")
     return Followed(remote=remote.name, branch=name, base_remote=upstream.name, target=target)
-
-
-def pull_of(repository: Git, places: dict[Remote, None], remote: Remote, branch: str) -> tuple[Pulls, Pull] | None:
-    """An open one, or else the latest. None also where the remote is on no forge that gh or glab serves."""
-    found = list[tuple[Pulls, Pull]]()
-    for place in places:
-        try:
-            pulls = _pulls(repository, place)
-        except NotInstalled:
-            raise
-        except ForgeError:
-            continue
-        found += ((pulls, each) for each in pulls.of_branch(remote.path, branch))
-    return min(found, key=lambda each: each[1].state != "open", default=None)
 
 
 def _current(repository: Git) -> str:
