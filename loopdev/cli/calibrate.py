@@ -22,9 +22,10 @@ def calibrate(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Try your models on ten small units of code, so that the router knows which are worth asking.
+    """Try your models on ten small units of code.
 
-    It costs nothing unless you give a budget. Exits 0 if every model got through all the units, solved or not.
+    The router then knows which are worth asking. It costs nothing unless you give a budget. Exits 0 if every model got
+    through all the units, solved or not.
 
     \b
     Examples:

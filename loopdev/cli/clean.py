@@ -13,7 +13,7 @@ def clean(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Remove the worktrees of killed runs, merged branches and loops' snapshots.
+    """Remove leftover worktrees, merged branches and snapshots.
 
     Unmerged work, a worktree that was edited, and every run's folder stay.
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from loopdev import settings
 from loopdev.cli import options
@@ -11,6 +11,7 @@ from loopdev.cli.display import ending
 
 
 def follow(
+    context: Context,
     wanted: Annotated[
         str | None,
         Argument(
@@ -52,10 +53,11 @@ def follow(
     no_memory: options.NoMemory = False,
     on_finish: options.OnFinish = None,
     run_dir: options.RunDir = None,
+    detach: options.Detach = False,
     verbose: options.Verbose = False,
     as_json: options.Json = False,
 ) -> None:
-    """Answer a pull request's reviews, mend its CI and merge its base in.
+    """Address a pull request's reviews, failed CI and conflicts.
 
     It pushes only what passed the gate, never by force, and never merges the pull request.
 
@@ -65,6 +67,7 @@ def follow(
       loopdev follow feat/bulk-discount --budget 0
       loopdev follow --watch --budget 3.00
     """
+    from loopdev.cli import background
     from loopdev.jobs.follow import request, starting
     from loopdev.workspace.git import Git
 
@@ -79,4 +82,8 @@ def follow(
     followed = request.resolve(repository, wanted, base)
     followed = followed.model_copy(update={"watch": watch, "every": every, "retry": retry})
     kind = starting.requested(repository, followed, flags, models or (), allow_edit or ())
+    if detach:
+        if last := starting.to_continue(kind, run_dir)[0]:
+            background.start(context.obj, last.path, as_json=as_json)
+        background.start_run(context.obj, kind.home, run_dir, as_json=as_json)
     ending.end_run(starting.run(kind, run_dir), as_json=as_json)

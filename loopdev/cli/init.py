@@ -24,7 +24,7 @@ def init(
     user: Annotated[bool, Option("--user", help="With --claude: for all your projects, not only this one.")] = False,
     force: Annotated[bool, Option("--force", help="Replace a file that is there.")] = False,
 ) -> None:
-    """Write a short loopdev.toml, starter loops, or the skill for Claude Code.
+    """Write loopdev.toml, starter loops or the Claude Code skill.
 
     No run needs any of them.
 

@@ -134,7 +134,7 @@ def status(address: options.Database = None, as_json: options.Json = False) -> N
 
 
 def confirm(numbers: Numbers = None, address: options.Database = None, as_json: options.Json = False) -> None:
-    """Queue the jobs that --split proposed: those that you name, or all.
+    """Queue the jobs that --split proposed, or those that you name.
 
     \b
     Examples:
@@ -194,7 +194,9 @@ def retry(
 
 
 def fetch(numbers: Numbers = None, address: options.Database = None, as_json: options.Json = False) -> None:
-    """Bring other machines' runs and branches here, for `show` and `merge`.
+    """Bring other machines' runs and branches here.
+
+    `show` and `merge` can then use them.
 
     \b
     Examples:
@@ -207,7 +209,7 @@ def fetch(numbers: Numbers = None, address: options.Database = None, as_json: op
 
 
 def clear(address: options.Database = None, as_json: options.Json = False) -> None:
-    """Put away the jobs that have ended, and the total, to count afresh.
+    """Put away the ended jobs and the total, to count afresh.
 
     Their runs and branches stay.
 

@@ -25,7 +25,9 @@ def stats(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the page here instead.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what this project's runs cost, what became of them, and what each model earned.
+    """Show what this project's runs cost, and what became of them.
+
+    It also shows what each model earned.
 
     \b
     Examples:

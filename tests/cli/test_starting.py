@@ -162,6 +162,13 @@ def test_every_command_has_examples(loopdev, command):
     assert (ran.code, "Examples:\n    loopdev " in ran.out) == (0, True)
 
 
+@pytest.mark.parametrize("group", [(), ("loop",), ("queue",)])
+def test_no_summary_is_cut_off_in_80_columns(loopdev, monkeypatch, group):
+    monkeypatch.setenv("COLUMNS", "80")
+    commands = loopdev(*group, "--help").out.partition("Commands:\n")[2].splitlines()
+    assert commands and [line for line in commands if line.endswith("...")] == []
+
+
 @pytest.mark.slow
 def test_the_shell_completes_commands_and_flags(monkeypatch):
     def completed(words):

@@ -14,11 +14,12 @@ from loopdev.engine import lifecycle
 from loopdev.engine.resume import Changes
 from loopdev.engine.scoring import policy_of
 from loopdev.errors import BadInput
+from loopdev.forge.lookup import refusing
 from loopdev.jobs import kind_named
 from loopdev.jobs.check.job import settings_at
 from loopdev.jobs.feature.request import Start, check_scope
 from loopdev.jobs.follow.kind import FollowKind, is_unfinished
-from loopdev.jobs.follow.request import Followed, Subject, refusing
+from loopdev.jobs.follow.request import Followed, Subject
 from loopdev.jobs.recorded import came_with_a_clone
 from loopdev.ledger import folder as folders
 from loopdev.ledger.folder import RunFolder
@@ -63,7 +64,20 @@ def kind_of(
 
 
 def run(kind: FollowKind, run_dir: Path | None = None) -> RunFolder:
-    """A watch's cap counts what the earlier watches of its pull request spent."""
+    last, budget = to_continue(kind, run_dir)
+    if last is None:
+        return lifecycle.start(replace(kind, budget=budget), run_dir)
+    log.info("Going on with run %s, which has spent %s.", last.name, dollars(last.ledger.spent))
+    flags = kind.settings.model_dump(include=_EACH_TIME - {"budget"})
+    changes = Changes(budget=None if budget == last.ledger.budget else budget, flags=flags)
+    return lifecycle.resume(kind_named, last.path, changes, kind.here)
+
+
+def to_continue(kind: FollowKind, run_dir: Path | None) -> tuple[RunFolder | None, Decimal]:
+    """The earlier run that goes on, or None for a new one, and its cap. Raises BadInput.
+
+    A watch's cap counts what the earlier watches of its pull request spent.
+    """
     earlier = list(_earlier(kind))
     if running := [each for each in earlier if folders.is_running(each.path)]:
         raise BadInput(f"run {running[0].name} follows it already. Type: loopdev show --wait {running[0].name}")
@@ -77,11 +91,8 @@ def run(kind: FollowKind, run_dir: Path | None = None) -> RunFolder:
     if last and run_dir is None and (watches or is_unfinished(last.ledger)) and _is_the_same(kind, last):
         budget = kind.budget - spent + last.ledger.spent if watches else kind.budget
         if budget >= last.ledger.spent:
-            log.info("Going on with run %s, which has spent %s.", last.name, dollars(last.ledger.spent))
-            flags = kind.settings.model_dump(include=_EACH_TIME - {"budget"})
-            changes = Changes(budget=None if budget == last.ledger.budget else budget, flags=flags)
-            return lifecycle.resume(kind_named, last.path, changes, kind.here)
-    return lifecycle.start(replace(kind, budget=kind.budget - spent), run_dir)
+            return last, budget
+    return None, kind.budget - spent
 
 
 def _settings(repository: Git, head: str, base: str, flags: Mapping[str, object]) -> Settings:

@@ -210,6 +210,18 @@ def test_a_round_that_ran_out_of_money_is_dropped_once_a_person_has_settled_its_
 
 
 @pytest.mark.slow
+def test_detached_it_goes_on_with_an_unfinished_run(github, follow, loopdev, server):
+    thread = github.thread("Please refuse a negative total.")
+    flags = ("--model", "design=claude/fable", "--model", "review=ollama/qwen3.5:9b", "--no-memory", "--detach")
+    first = follow(*flags, "--budget", "0.001")
+    assert (first["running"], loopdev("show", "--wait", "--json").json["outcome"]) == (True, "budget")
+    thread.resolved = True
+    second = follow(*flags, "--budget", "1")
+    assert (second["running"], second["run"]) == (True, first["run"])
+    assert (loopdev("show", "--wait", "--json").json["outcome"], len(server.requests)) == ("ready", 1)
+
+
+@pytest.mark.slow
 def test_a_log_that_shows_a_tests_answer_does_not_excuse_copying_it(github, follow, server):
     head = push(github, {FILE: BROKEN})
     github.ci = failing(head)
