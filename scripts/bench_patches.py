@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """How well the gate and the judge tell right patches from wrong ones, with tests written from the issue alone.
 
-    bench_patches.py WORK pick RESULTS    draw a sample from AutoCodeRover's published `results` folder
+    bench_patches.py WORK pick RESULTS    draw a sample from AutoCodeRover's published `results` folder.
+                                          --tuning draws the one that the prompts were tuned on
     bench_patches.py WORK run             judge it, while prompt_relay.py WORK/relay has the prompts answered
     bench_patches.py WORK report
 
@@ -33,16 +34,17 @@ from loopdev import cli
 from loopdev.jobs.feature.job import FeatureJob
 from loopdev.jobs.feature.kind import FeatureKind
 from loopdev.jobs.feature.pipeline import Stage
+from loopdev.languages.test_ids import function_of
 from loopdev.scorer.stop import Outcome
 from tests.support.standin import Reply, Request, StandIn
 
-PATCHES, SEED = 100, 1
-MOST_SECONDS = 7  # that a task's old tests took in the published run
+SEED, TUNING_PATCHES = 1, 100
+TUNING_SECONDS, MOST_SECONDS = 7, 30  # that a task's old tests took in the published run
 OLDEST = (1, 1)  # the version of the project
 THRESHOLDS = (90, 97, 99)
 
 
-def pick(results: Path) -> list[dict[str, Any]]:
+def pick(results: Path, *, tuning: bool) -> list[dict[str, Any]]:
     """Tasks in a seeded order, each with its distinct patches that passed the old tests, and with the true fix."""
     tasks: dict[str, Any] = {}
     patches: dict[str, dict[str, Any]] = defaultdict(dict)
@@ -59,15 +61,16 @@ def pick(results: Path) -> list[dict[str, Any]]:
                     patches[name][essence(diff)] = {"diff": diff, "right": name in resolved, "seconds": seconds[-1]}
     names = [name for name in sorted(patches) if tuple(map(int, tasks[name]["version"].split("."))) >= OLDEST]
     random.Random(SEED).shuffle(names)
-    sample: list[dict[str, Any]] = []
-    for name in (name for name in names if all(p["seconds"] <= MOST_SECONDS for p in patches[name].values())):
+    samples: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
+    for name in names:
         task, true_fix = tasks[name], {"diff": tasks[name]["patch"], "right": True, "true_fix": True}
-        if sum(len(each["patches"]) for each in sample) < PATCHES:
+        if (slowest := max(each["seconds"] for each in patches[name].values())) <= MOST_SECONDS:
             files = re.findall(r"(?m)^--- a/(\S+/test_\w+\.py)", task["test_patch"])
             some = list((patches[name] | {essence(task["patch"]): true_fix}).values())
             facts = {"commit": task["base_commit"], "issue": task["problem_statement"], "tests": files}
-            sample.append({"name": name, **facts, "patches": some})
-    return sample
+            has_room = sum(len(each["patches"]) for each in samples[True]) < TUNING_PATCHES
+            samples[has_room and slowest <= TUNING_SECONDS].append({"name": name, **facts, "patches": some})
+    return samples[tuning]
 
 
 def essence(diff: str) -> str:
@@ -133,6 +136,7 @@ def judge(work: Path, task: dict[str, Any]) -> None:
                     "tools": any(check.name == "review" for check in report.checks),
                     "all": scored.score.gate_pass,
                     "score": scored.score.aggregate,
+                    "old_tests_pass": {*map(function_of, red)} <= {*patched.frozen.ids},
                     "only_kept_back": bool(red) and {*red} <= {test.id for test in patched.kept_back},
                     "why": [*scored.score.reasons, *red, *map(str, report.findings)],
                 }
@@ -149,6 +153,8 @@ def report(work: Path, tasks: list[dict[str, Any]]) -> None:
     by_task = [json.loads(file.read_text()) for file in files if file.exists()]
     verdicts = [each for some in by_task for each in some]
     print(f"{len(verdicts)} of {sum(len(task['patches']) for task in tasks)} patches, of {len(by_task)} tasks")
+    verdicts = [each for each in verdicts if each["old_tests_pass"]]
+    print(f"{len(verdicts)} of those pass all the old tests, and are counted below")
     for label, right in (("wrong", False), ("right", True)):
         some = [each for each in verdicts if each["right"] is right]
         counts = {"the tools alone": sum(each["tools"] for each in some)}
@@ -165,9 +171,10 @@ def main() -> None:
     parser.add_argument("action", choices=["pick", "run", "judge", "report"])
     parser.add_argument("name", nargs="?", default="", help="RESULTS, or a regular expression for the tasks' names")
     parser.add_argument("--cores", type=int, default=os.cpu_count(), help="how many runs may compute at once")
+    parser.add_argument("--tuning", action="store_true")
     args = parser.parse_args()
     if args.action == "pick":
-        (args.work / "sample.json").write_text(json.dumps(pick(Path(args.name)), indent=1))
+        (args.work / "sample.json").write_text(json.dumps(pick(Path(args.name), tuning=args.tuning), indent=1))
         return
     tasks = [each for each in json.loads((args.work / "sample.json").read_text()) if re.search(args.name, each["name"])]
     if args.action == "run":
