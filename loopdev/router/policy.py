@@ -13,7 +13,7 @@ from loopdev.router.wrong_accepts import Risk, WrongAccepts
 
 TOLERANCE = 0.009  # the share of tasks that may end in a wrong answer which the top rung would not have given
 MAX_SEARCHED = 7  # rungs below the top whose every subset is tried
-MAX_UNTRIED = 2  # at a time, where there are more rungs than that
+WORTH_TRYING = 0.25  # of the top rung's cost, for a rung beyond those
 SAMPLE = 0.03  # of cheap wins, audited however well things look
 BEFORE_SAMPLING = 20  # cheap wins by weight
 DOUBT = 0.28  # wrong accepts for each refusal, assumed of checks that no judge follows
@@ -96,12 +96,17 @@ class Policy:
         untried = [model for model in cheap if self.table.rung(model).tasks < ENOUGH]
         measured = [model for model in cheap if model not in untried]
         if len(cheap) > MAX_SEARCHED:
-            untried = untried[:MAX_UNTRIED]
+            untried = [model for model in untried if self._is_worth_trying(model)][:1]
             measured.sort(key=lambda model: self._assess((model, top), wrong_accepts).usd)
             measured = measured[: MAX_SEARCHED - len(untried)]
         for size in range(len(measured) + 1):
             for some in combinations(measured, size):
                 yield *(model for model in cheap if model in untried or model in some), top
+
+    def _is_worth_trying(self, model: str) -> bool:
+        """A new rung is asked where the cheaper ones have failed, so it seldom wins, and must be cheap to pay."""
+        own, top = (self.table.step((each,), self.prices).usd for each in (model, self.rungs[-1]))
+        return model in self.rungs[:MAX_SEARCHED] or own <= WORTH_TRYING * top
 
     def _unseen(self, risk: Risk) -> float:
         return risk.hidden if self.has_judge else risk.wrong

@@ -174,9 +174,16 @@ def test_a_cheap_rung_that_fools_the_checks_is_skipped_where_nobody_can_audit_it
     assert [ladder(*each) for each in ((0, None), (5, None), (5, 2), (5, 30))] == ["cheap", "top", "cheap", "top"]
 
 
-def test_a_long_ladder_tries_two_new_rungs_at_a_time():
+@pytest.mark.parametrize(
+    ("measured", "top_usd", "tried"), [(0, 1, ["m0"]), (6, 1, ["m6"]), (7, 4, ["m7"]), (7, 3.9, [])]
+)
+def test_a_long_ladder_tries_one_new_rung_at_a_time_and_no_dear_one(measured, top_usd, tried):
     rungs = [f"m{n}" for n in range(30)]
-    assert policy.Policy(Table.of(rungs, [], []), rungs, {}).choose().ladder == ("m0", "m1", "m29")
+    failed = Episode(
+        role="code", turns=tuple(Turn(model=m, accepted=False, right=False, usd=1) for m in rungs[:measured])
+    )
+    table, prices = Table.of(rungs, [failed] * 9, [1] * 9), {**dict.fromkeys(rungs, 1), "m29": top_usd}
+    assert policy.Policy(table, rungs, prices).choose().ladder == (*tried, "m29")
 
 
 SMALL = Approach(language="Python", size="small", depth="short", effort="low")
