@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from loopdev.errors import BadInput
-from loopdev.ledger.draft import Kind, Syntax
+from loopdev.ledger.draft import Kind, Piece, Syntax
 from loopdev.prose import definitions, latex, macros, markdown
 from loopdev.prose.scan import Scan
 from loopdev.prose.word import notation
@@ -70,6 +70,12 @@ def scan(syntax: Syntax | Kind, text: str) -> Scan:
             return markdown.scan_plain(text)
         case "word":
             return notation.scan(text)
+
+
+def is_frame(syntax: Syntax, piece: Piece) -> bool:
+    """Whether it is outside the document's text, as a preamble or a list of references is."""
+    seen = scan(syntax, piece.text)
+    return bool(seen.fixed) or (seen.is_preamble and not piece.title)
 
 
 def expanded(syntax: Syntax, text: str) -> str:

@@ -17,6 +17,8 @@ _GROUP = re.compile(r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}|\[[^\]\n]*\]|\*")
 _OPTIONS = r"\*?(?:\s*\[[^\]]{0,500}\]){0,2}\s*"
 _KEYS = re.compile(_OPTIONS + r"\{([^{}]{0,5000})\}")
 _ARGUMENT = re.compile(_OPTIONS + r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\}){0,2000})\}")
+ABSTRACT_COMMAND = r"\\abstract\s*\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"
+_ABSTRACT = re.compile(rf"(?s){ABSTRACT_COMMAND}|\\begin\{{abstract\}}.*?\\end\{{abstract\}}")
 _BARE_NAME = re.compile(r"([^\s{}\\%]+)")
 _DELIMITED = re.compile(r"\*?(?:\[[^\]\n]*\])?(?:\{(?:[^{}\n]|\{[^{}\n]*\})*\}|([^\w\s{]).*?\1)")
 _RELATION = re.compile(r"[=<>]|\\(?:[lg]eq?|neq?|approx|sim|equiv|propto)\b")
@@ -92,11 +94,12 @@ class _Scanner:
     unseen: list[Span] = field(default_factory=list)
     floats: int = 0
     preamble: bool = False
+    abstract: Span | None = None  # in the preamble, where several journals' classes want it
 
     def run(self) -> Scan:
         walker, position = LatexWalker(self.text, tolerant_parsing=True), 0
         while hit := _SPECIAL.search(self.text, position):
-            start = hit.start()
+            self._note_abstract(start := hit.start())
             if hit[0] not in "\\%${}" and not self.text.startswith("^^", start):
                 self._sign(hit[0])
                 position = hit.end()
@@ -108,9 +111,17 @@ class _Scanner:
                 position = start + 1
         for name, _, _ in self.open:
             self.found.add(Thing.UNPAIRED, name)
+        self.found.is_preamble = self.preamble
         edges = [0, *(edge for span in self.unseen for edge in span), len(self.text)]
         self.found.prose = " ".join(self.text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
         return self.found
+
+    def _note_abstract(self, position: int) -> None:
+        """It is prose, so the preamble is interrupted for its length."""
+        if self.abstract and not self.found.fixed:
+            self.preamble = position >= self.abstract[1]
+        elif self.preamble and not self.open and (found := _ABSTRACT.match(self.text, position)):
+            self.abstract, self.preamble = found.span(), False
 
     def _take(self, kind: str, name: str, start: int, end: int) -> int:
         """Returns where to go on."""
@@ -227,7 +238,7 @@ class _Scanner:
             self.found.add(Thing.COMMENT if name == "comment" else Thing.CODE, self.text[end:close])
             return self._skip(start, close + len(f"\\end{{{name}}}"))
         if name == "document":
-            self.found.fixed.append((0, end))
+            self.found.fixed += [(0, self.abstract[0]), (self.abstract[1], end)] if self.abstract else [(0, end)]
             self.preamble, self.open = False, []
         self._push(name, start, end)
         return end

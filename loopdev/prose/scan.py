@@ -45,6 +45,7 @@ class Scan:
     held: list[Span] = field(default_factory=list)
     together: list[Span] = field(default_factory=list)  # a section ends inside one only if it must
     fixed: list[Span] = field(default_factory=list)
+    is_preamble: bool = False  # of LaTeX: it has not ended where the text does
     includes: list[Include] = field(default_factory=list)
     bibliographies: list[str] = field(default_factory=list)
     entries: list[str] = field(default_factory=list)  # the keys of a bibliography that is written out in the text

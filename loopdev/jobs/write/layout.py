@@ -13,6 +13,7 @@ from loopdev.jobs.write import edits
 from loopdev.ledger.draft import Draft, Piece
 from loopdev.prose import sections
 from loopdev.prose.drafts import scan
+from loopdev.prose.formats import is_frame
 from loopdev.reviewers.prose.claims import Passage
 
 LEAST_SHOWN = 100  # characters of a block
@@ -115,19 +116,24 @@ class Layout:
 
     @cached_property
     def _bodies(self) -> dict[str, list[int]]:
-        """By file, its blocks from the first to the last that can move."""
+        """By file, its blocks from the first to the last that can move. An abstract in the preamble cannot."""
         found, files = {}, [self.draft.named]
         for file in files:
             numbers = self._by_file[file]
-            if movable := [at for at, n in enumerate(numbers) if not self._is_pinned(n)]:
+            begins = max((at for at, n in enumerate(numbers) if self._begins_the_document(n)), default=-1)
+            if movable := [at for at, n in enumerate(numbers) if at > begins and not self._is_pinned(n)]:
                 found[file] = numbers[movable[0] : movable[-1] + 1]
             files += [self._included[n] for n in numbers if n in self._included and self._has_text(self._included[n])]
         return found
 
     def _is_pinned(self, number: int) -> bool:
         block = self._blocks[number]
-        stays = self.pin_fixed or not block.text.strip("\ufeff \t\r\n") or scan(self.draft.syntax, block.text).fixed
-        return not block.title and bool(stays)
+        stays = self.pin_fixed or not block.text.strip("\ufeff \t\r\n") or is_frame(self.draft.syntax, block)
+        return not block.title and stays
+
+    def _begins_the_document(self, number: int) -> bool:
+        block = self._blocks[number]
+        return self.draft.kind == "latex" and "\\begin{document}" in block.text and is_frame(self.draft.syntax, block)
 
     def _is_heading(self, number: int) -> bool:
         """One that stands alone between two includes is fixed, for want of words."""

@@ -9,6 +9,7 @@ from functools import cached_property
 from loopdev import leaks
 from loopdev.ledger.draft import Draft, Source, Syntax
 from loopdev.prose.drafts import scan
+from loopdev.prose.formats import is_frame
 from loopdev.prose.scan import Scan, Thing
 from loopdev.reviewers.prose import facts
 from loopdev.reviewers.prose.extraction import Claims, bare_link, words
@@ -170,13 +171,9 @@ class Floors:
 
 
 def body(draft: Draft) -> str:
-    """All its files as one text."""
-    return "\n\n".join(each for piece in draft.pieces if (each := _movable(draft, piece.text)))
-
-
-def _movable(draft: Draft, text: str) -> str:
-    """What is fixed, such as the end of a document, would hide the files that follow it."""
-    return "" if scan(draft.syntax, text).fixed else text.strip("\r\n")
+    """All its files as one text. The frame is left out, since a document's end would hide the files that follow it."""
+    texts = (piece.text.strip("\r\n") for piece in draft.pieces if not is_frame(draft.syntax, piece))
+    return "\n\n".join(filter(None, texts))
 
 
 def _dangling(old: Scan, new: Scan, elsewhere: list[Scan]) -> set[str]:

@@ -8,11 +8,12 @@ from itertools import pairwise
 from loopdev.errors import BadInput
 from loopdev.ledger.draft import Draft, Piece
 from loopdev.prose.drafts import scan
+from loopdev.prose.latex import ABSTRACT_COMMAND
 from loopdev.prose.scan import Span
 from loopdev.reviewers.prose.extraction import phrase
 
 _LEVELS = ("part", "chapter", "section", "subsection", "subsubsection")
-_ABSTRACT = re.compile(r"(?<!\\)%.*|\\(begin|end)\{abstract\}")
+_ABSTRACT = re.compile(rf"(?<!\\)%.*|\\(begin|end)\{{abstract\}}|({ABSTRACT_COMMAND})")
 _UNDERLINE = re.compile(r"(?m)^([^\w\s])\1+\s*$")
 _DEEPEST = 99
 
@@ -89,10 +90,10 @@ def _marks(draft: Draft) -> Iterator[_Mark]:
             plain = " ".join(re.sub(r"\{[#.-][^{}]*\}\s*$", "", title).split())
             found.append(_Mark(index, at, _level(piece.text[at : at + 500], underlines), plain))
         for match in _ABSTRACT.finditer(piece.text) if draft.kind == "latex" else ():
-            if not match[1]:  # a comment
-                continue
-            begins = match[1] == "begin"
-            found.append(_Mark(index, match.start() if begins else match.end(), _DEEPEST, "Abstract" if begins else ""))
+            if match[1] == "begin" or match[2]:
+                found.append(_Mark(index, match.start(), _DEEPEST, "Abstract"))
+            if match[1] == "end" or match[2]:
+                found.append(_Mark(index, match.end(), _DEEPEST, ""))
         yield from sorted(found, key=lambda each: each.at)
 
 

@@ -10,9 +10,9 @@ from loopdev.errors import Rejected
 from loopdev.jobs.write.layout import Layout
 from loopdev.prose import drafts
 from loopdev.prose.word import document
-from loopdev.reviewers.prose import headings
+from loopdev.reviewers.prose import floors, headings
 from tests.support import word
-from tests.support.prose import prose, scoring
+from tests.support.prose import CLEAR, VAGUE, prose, scoring
 
 TEXT = "# Results\n\nRain rose by 5 mm [@rain].\n\n# Method\n\nWe used 12 gauges.\n\n# Sites\n\nAll were farms.\n"
 MOVED = "# Method\n\nWe used 12 gauges.\n\nAll were farms.\n\n# Results\n\nRain rose by 5 mm [@rain].\n"
@@ -104,3 +104,21 @@ def test_any_order_keeps_every_block_whole(order, newline):
     first = int(layout.shown(999)["a.md"][1])
     new = layout.rearranged(f"<order>{[n + first - 1 for n in order]}</order>").draft
     assert new.text("a.md") == (head + "\n\n".join(blocks[n - 1] for n in order) + tail).replace("\n", newline)
+
+
+@pytest.mark.parametrize(
+    "abstract", ["\\begin{abstract}\nHail fell somehow.\n\\end{abstract}", "\\abstract{Hail fell somehow.}"]
+)
+def test_an_abstract_in_the_preamble_is_revised_and_nothing_moves_there(write, abstract):
+    head = (
+        "\\documentclass{article}\n%\\abstract{Old, somehow.}\n\\newcommand{\\summary}{\\abstract{Unused, somehow.}}\n"
+    )
+    rest = "\\title{Rain, somehow}\n\\begin{document}\nRain fell.\n\nSnow fell.\n\\end{document}\n"
+    text = f"{head}{abstract}\n{rest}"
+    Path("a.tex").write_text(text)
+    draft = drafts.read(Path("a.tex")).draft
+    assert [draft.pieces[n].text.strip() for n in draft.sections] == [abstract, "Rain fell.\n\nSnow fell."]
+    assert floors.body(draft) == f"{abstract}\n\nRain fell.\n\nSnow fell."
+    assert Layout(draft).shown(10_000) == {"a.tex": "[4] Rain fell.\n\n[5] Snow fell."}
+    write(None, "--section", "Abstract", draft="a.tex")
+    assert Path("a.revised.tex").read_text() == text.replace(f"Hail fell {VAGUE}", f"Hail fell {CLEAR}")

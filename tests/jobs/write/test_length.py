@@ -120,6 +120,7 @@ def test_a_section_that_is_not_there_is_refused_with_those_that_are(write, serve
             "Abstract",
             "\\begin{abstract}A.\\end{abstract}",
         ),
+        ("latex", "x \\abstract{A \\emph{b}.} y \\section{B} z", "Abstract", "\\abstract{A \\emph{b}.}"),
         ("latex", "\\section{A}a\\subsection{B}b\\chapter{C}c", "a", "\\section{A}a\\subsection{B}b"),
         ("rst", "AA\n==\n\na\n\nBB\n--\n\nb\n\nCC\n==\n\nc\n", "AA", "AA\n==\n\na\n\nBB\n--\n\nb\n\n"),
     ],
