@@ -40,7 +40,20 @@ THINKING = 1000  # tokens a reply, on the second bill
 LEAST_WORDS = 12  # in a message, since a shorter one is rarely a request that anybody could carry out
 MOST_LINES, MOST_FILES = 400, 10
 TEST_PACKAGES = ("pytest", "pytest-cov", "freezegun", "pytest-codspeed", "pytz", "simplejson", "pyyaml", "cryptography")
-EXTRA_PACKAGES = ("click", "ipython", "tornado", "typeguard", "tzdata")
+EXTRA_PACKAGES = (
+    "click",
+    "ipython",
+    "tornado",
+    "typeguard",
+    "tzdata",
+    "trio",
+    "hypothesis",
+    "linkify-it-py",
+    "dateparser",
+    "pytest-mock",
+    "pytest-regressions",
+    "pytest-timeout",
+)
 NOWHERE = "http://127.0.0.1:1"
 
 
