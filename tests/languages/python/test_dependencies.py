@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from loopdev.languages.change import NotApplicable, ToolError
-from loopdev.languages.python.checks import dependencies
+from loopdev.languages.python.checks import dependencies, imports
 from loopdev.languages.python.checks.dependencies import manifests
 from tests.support.repo import PYPROJECT
 
@@ -128,3 +128,17 @@ def test_reordering_removing_and_other_settings_need_no_network(change):
 )
 def test_manifests(files):
     assert [(each.name, each.pin) for each in manifests.read_all(files, files.get, files)] == [("a-b", "1.0")]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_scripts_own_dependencies_are_audited_and_may_be_imported(change, osv, newline):
+    script = '# /// script\n# dependencies = [\n#   "unrated==1",\n#\n# ]\n# ///\nimport unrated\nimport undeclared\n'
+    made = change({"tools/sync.py": script.replace("\n", newline).encode()}, osv_url=osv.url)
+    assert [(each.path, each.rule) for each in dependencies.check(made).findings] == [("tools/sync.py", "PYSEC-4")]
+    assert [each.summary for each in imports.check(made).findings] == ["the import of undeclared resolves to nothing"]
+
+
+def test_an_edit_of_a_script_that_keeps_its_dependencies_needs_no_network(change):
+    script = '# /// script\n# dependencies = ["unrated"]\n# ///\n'
+    with pytest.raises(NotApplicable):
+        dependencies.check(change({"tools/sync.py": f"{script}x = 1\n"}, base={"tools/sync.py": script}))

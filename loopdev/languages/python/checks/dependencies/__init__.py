@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -11,6 +12,7 @@ from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolErr
 from loopdev.languages.python.checks.dependencies import advisories, manifests
 from loopdev.languages.python.checks.dependencies.manifests import Dependency
 from loopdev.languages.python.environment.interpreter import interpreter_of
+from loopdev.languages.python.files import changed_python, changed_python_before
 from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.wording import counted
 from loopdev.workspace import process
@@ -38,9 +40,8 @@ def check(change: Change) -> Found:
 
 
 def altered(change: Change) -> list[Dependency]:
-    if not any(
-        path and path.endswith(manifests.ENDINGS) for file in change.files for path in (file.before, file.after)
-    ):
+    paths = (path for file in change.files for path in (file.before, file.after) if path)
+    if not (any(path.endswith(manifests.ENDINGS) for path in paths) or _of_scripts(change, change.head)):
         return []
     known = {(each.name, each.specifier, each.url) for each in _declared(change, change.base)}
     return [each for each in _declared(change, change.head) if (each.name, each.specifier, each.url) not in known]
@@ -57,7 +58,16 @@ def _declared(change: Change, side: Side) -> list[Dependency]:
         data = (side.root / path).read_bytes()
         return data.decode(json.detect_encoding(data), "replace")  # PowerShell's `pip freeze >` writes UTF-16
 
-    return manifests.read_all(change.git.files(side.tree), text, strict=changed)
+    return [*manifests.read_all(change.git.files(side.tree), text, strict=changed), *_of_scripts(change, side)]
+
+
+def _of_scripts(change: Change, side: Side) -> list[Dependency]:
+    """Of the scripts that the change touches. Metadata that cannot be read is an error only in their new form."""
+    found = []
+    for path in [path for path, _ in changed_python(change)] if side is change.head else changed_python_before(change):
+        with nullcontext() if side is change.head else suppress(ToolError):
+            found += manifests.of_script(path, side.text(path))
+    return found
 
 
 def _version(dependency: Dependency, declared: Iterable[Dependency], change: Change) -> str:

@@ -1,4 +1,4 @@
-"""The dependencies that a tree declares, in requirements files, project files and lock files."""
+"""The dependencies that a tree declares, in requirements files, project files, lock files and scripts."""
 
 import ast
 import configparser
@@ -21,6 +21,7 @@ ENDINGS = (".txt", ".in", ".toml", ".lock", "setup.cfg", "setup.py", "Pipfile")
 
 _REQUIREMENTS = re.compile(r"(?i)(?:^|/)(?:[^/]*(?:requirements|constraints)[^/]*|requirements/[^/]+)\.(?:txt|in)$")
 _INCLUDE = re.compile(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[\s=]*(\S+)")
+_SCRIPT = re.compile(r"(?m)^# /// script\r?\n((?:#(?: [^\r\n]*)?\r?\n)+?)# ///\r?$")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,16 @@ def read_all(files: Collection[str], text: Callable[[str], str], strict: Collect
             if path in strict:
                 raise ToolError(f"cannot read the dependencies in {path}: {error}") from None
     return found
+
+
+def of_script(path: str, text: str) -> list[Dependency]:
+    """From its inline metadata, which uv and pipx install. Raises ToolError."""
+    block = _SCRIPT.search(text)
+    try:
+        lines = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", []) if block else []
+        return [Dependency(path, *entry) for entry in _parsed(lines)]
+    except (ValueError, TypeError) as error:
+        raise ToolError(f"cannot read the dependencies in {path}: {error}") from None
 
 
 Entry = tuple[str, str, str]  # name, specifier, URL
