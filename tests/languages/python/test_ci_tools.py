@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -210,3 +211,36 @@ def test_ruffs_wide_defaults_hold_only_where_the_project_has_met_them(change, li
     base = ci(*lines, settings=f'[tool.ruff]\ntarget-version = "py311"\n{settings}')
     found = {each.rule for each in lint.check(change({"src/shop/first.py": code}, base)).findings}
     assert found & {"F401", "E741", "UP006"} == rules
+
+
+def pinning(version, hook, settings):
+    config = {"repos": [{"repo": "x", "rev": f"v{version}", "hooks": [{"id": hook}]}]}
+    return {".pre-commit-config.yaml": json.dumps(config), "pyproject.toml": f"{PYPROJECT}\n{settings}\n"}
+
+
+@pytest.mark.parametrize("is_the_projects", [False, True], ids=["our ruff", "its own newer ruff"])
+@pytest.mark.parametrize(
+    ("version", "settings", "blocking"),
+    [
+        ("0.4.1", "", {"F401"}),
+        ("0.16.0", "", {"F401", "B018", "RUF022"}),
+        ("0.4.1", 'lint.select = ["F", "B", "RUF"]', {"F401", "B018"}),
+        ("0.8.0", 'lint.select = ["F", "B", "RUF"]', {"F401", "B018", "RUF022"}),
+        (metadata.version("ruff"), 'lint.select = ["F", "B", "RUF"]', {"F401", "B018", "RUF022", "RUF100"}),
+    ],
+)
+def test_only_what_the_pinned_ruff_would_refuse_blocks(
+    change, monkeypatch, is_the_projects, version, settings, blocking
+):
+    monkeypatch.setattr(tools, "is_ours", lambda use, project: not is_the_projects)
+    code = 'import os\n\n__all__ = ["b", "a"]\n\na = b = 1  # noqa: F841\na.real\n'
+    found = lint.check(change({"src/shop/first.py": code}, pinning(version, "ruff", f"[tool.ruff]\n{settings}")))
+    assert {each.rule for each in found.findings if each.severity.blocks} == blocking
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "severity"), [("1.0.0", "LOW"), (metadata.version("mypy"), "HIGH")])
+def test_an_ignore_that_another_version_of_mypy_may_need_does_not_block(change, version, severity):
+    base = pinning(version, "mypy", "[tool.mypy]\nwarn_unused_ignores = true")
+    found = typecheck.check(change({"src/shop/first.py": "a = 1  # type: ignore\n"}, base))
+    assert summary(found) == [("src/shop/first.py", "unused-ignore", severity)]

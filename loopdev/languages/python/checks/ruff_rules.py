@@ -1,7 +1,9 @@
 """Which of ruff's rules a project holds its code to."""
 
+import json
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,11 @@ from loopdev.languages.project import Project
 from loopdev.languages.python.checks import ci_tools, tool_settings, tools
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.languages.python.environment.interpreter import interpreter_of
+from loopdev.workspace.scratch import scratch_folder
 
 DEFAULT = ("E4", "E7", "E9", "F")  # ruff's own, until 0.16 added some 350 more
+_WIDENED = (0, 16)
+_ABOUT_RULES = re.compile(r"RUF10[0-2]")  # that a comment names a rule which is unused, renamed or unknown
 
 
 def chosen(root: Path, project: Project, uses: list[Use]) -> list[Use]:
@@ -26,19 +31,40 @@ def findings(use: Use, code: bytes, path: str, root: Path, project: Project, *ar
     return tools.ruff_check([*options, f"--stdin-filename={use.relative(path)}", "-"], root, project, code, use)
 
 
-def is_enforced(use: Use, finding: dict[str, Any]) -> bool:
+def is_enforced(use: Use, finding: dict[str, Any], project: Project) -> bool:
     """A plain `ruff check --fix` passes once it has fixed a finding."""
+    if (pinned := tools.other_pin(use, project)) and not _is_checked_by(pinned, finding["code"] or ""):
+        return False
     words = use.command.words
     forgives = "--fix" in words and "--exit-non-zero-on-fix" not in words and not use.command.hook
     return use.blocks and not (forgives and finding["fix"] and finding["fix"].get("applicability") == "safe")
 
 
+def _is_checked_by(version: str, rule: str) -> bool:
+    """Whether that other version of ruff has the rule, and would judge as the one here does."""
+    added = _first_versions().get(rule)
+    return not _ABOUT_RULES.fullmatch(rule) and (added is None or added <= _numbers(version))
+
+
+@cache
+def _first_versions() -> dict[str, tuple[int, ...]]:
+    """By rule, the version that gave it the status that it has in our ruff."""
+    with scratch_folder() as folder:
+        rules = json.loads(tools.run("ruff", ["rule", "--all", "--output-format=json"], folder))
+    return {rule["code"]: _numbers(status["since"]) for rule in rules for status in rule["status"].values()}
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
 def _with_older_defaults(use: Use, settings: dict[str, Any], project: Project) -> Use:
-    """Our ruff takes the few old default rules, unless CI shows that the project has met the many new ones."""
-    is_older = re.match(r"0\.(?:\d|1[0-5])\.", use.command.version) or not use.command.source
+    """A new ruff takes the few old default rules, unless the project has shown that it meets the many new ones."""
+    pinned, here = _numbers(tools.other_pin(use, project)), _numbers(tools.version_here(use, project))
+    is_older = () < pinned < _WIDENED <= here if use.command.source else tools.is_ours(use, project)
     rules = {**settings, **settings.get("lint", {})}
     selects = "select" in rules or "extend" in rules or use.value("--config") is not None
-    if selects or not (is_older and tools.is_ours(use, project)):
+    if selects or not is_older:
         return use
     # A `select` on the command line would discard the file's own adjustments.
     select = [*DEFAULT, *rules.get("extend-select", ())]

@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,18 @@ def program(use: Use, project: Project) -> list[str]:
 def is_ours(use: Use, project: Project) -> bool:
     found = _installed(use.program, interpreter_of(project).programs)
     return found is None or Path(found).parent == Path(sys.executable).parent
+
+
+def other_pin(use: Use, project: Project) -> str:
+    """The version that CI pins, unless that is the one that runs here."""
+    pinned = use.command.version
+    return pinned if pinned[:1].isdigit() and pinned != version_here(use, project) else ""
+
+
+def version_here(use: Use, project: Project) -> str:
+    if use.program in BUNDLED and is_ours(use, project):
+        return metadata.version(use.program)
+    return interpreter_of(project).packages.get(use.program, "")
 
 
 def each_of(uses: Sequence[Use], project: Project, findings: Callable[[Use], Iterable[Finding]]) -> Found:
@@ -134,6 +147,5 @@ def _ours(name: str) -> list[str]:
 
 
 def _described(use: Use, project: Project) -> str:
-    pinned, installed = use.command.version, interpreter_of(project).packages.get(use.program)
-    differs = pinned[:1].isdigit() and pinned != installed
-    return f"{use.program} (not the version {pinned} that CI pins)" if differs else use.program
+    pinned = other_pin(use, project)
+    return f"{use.program} (not the version {pinned} that CI pins)" if pinned else use.program

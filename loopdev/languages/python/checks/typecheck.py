@@ -75,6 +75,7 @@ def _new_errors(change: Change, use: Use) -> list[Finding]:
     in_ci = bool(use.command.source)  # and CI will see them
     found = [f for f in introduced(change, before, after) if in_ci or f.line in moved.get(f.path, [f.line])]
     tolerated = {rule for rule, count in Counter(finding.rule for finding in before).items() if count >= TOLERATED}
+    tolerated |= {"unused-ignore"} if tools.other_pin(use, change.project) else set()  # that version may need it
     unchecked = len(before) >= UNCHECKED and not in_ci
     found = [replace(f, severity=Severity.LOW) if f.rule in tolerated or unchecked else f for f in found]
     if exposed := _without_new_suppressions(change):
