@@ -235,7 +235,7 @@ def test_only_what_the_pinned_ruff_would_refuse_blocks(
     monkeypatch.setattr(tools, "is_ours", lambda use, project: not is_the_projects)
     code = 'import os\n\n__all__ = ["b", "a"]\n\na = b = 1  # noqa: F841\na.real\n'
     found = lint.check(change({"src/shop/first.py": code}, pinning(version, "ruff", f"[tool.ruff]\n{settings}")))
-    assert {each.rule for each in found.findings if each.severity.blocks} == blocking
+    assert {(each.rule, each.severity) for each in found.findings} == {(rule, "HIGH") for rule in blocking}
 
 
 @pytest.mark.slow

@@ -89,13 +89,12 @@ def _by_ruff(change: Change, use: Use, side: Side, path: str, known_as: str) -> 
     def ruff(*args: str, root: Path = change.base.root, name: str = known_as) -> list[dict[str, Any]]:
         return ruff_rules.findings(use, text.encode(errors="replace"), name, root, change.project, *args)
 
-    seen = ruff()
-    enforced = _messages([each for each in seen if ruff_rules.is_enforced(use, each, change.project)])  # by CI
+    enforced = _messages([each for each in ruff() if ruff_rules.is_enforced(use, each)])  # what CI would refuse
     # These follow from the change's own packages and Python version, and hide no fault.
     if layout := {key for key in enforced if key[0] in ("I001", "INP001")}:
         accepted = layout - _messages(ruff(root=side.root, name=path)).keys()
         enforced = {key: message for key, message in enforced.items() if key not in accepted}
-    for key, message in (_messages([*ruff("--ignore-noqa"), *seen]) | enforced).items():
+    for key, message in (_messages(ruff("--ignore-noqa")) | enforced).items():
         rule, line, _ = key
         if _is_broken(rule, text, line):
             yield Finding("lint", Axis.CORRECTNESS, Severity.HIGH, message, path, line, rule)

@@ -27,14 +27,15 @@ def chosen(root: Path, project: Project, uses: list[Use]) -> list[Use]:
 
 
 def findings(use: Use, code: bytes, path: str, root: Path, project: Project, *args: str) -> list[dict[str, Any]]:
+    """Without those that the version which CI pins would not report. Their fixes may not suit it either."""
     options = [*dict.fromkeys(each for each in ("--force-exclude", *args) if each not in use.options), *use.options]
-    return tools.ruff_check([*options, f"--stdin-filename={use.relative(path)}", "-"], root, project, code, use)
+    found = tools.ruff_check([*options, f"--stdin-filename={use.relative(path)}", "-"], root, project, code, use)
+    pinned = tools.other_pin(use, project)
+    return [each for each in found if not pinned or _is_checked_by(pinned, each["code"] or "")]
 
 
-def is_enforced(use: Use, finding: dict[str, Any], project: Project) -> bool:
+def is_enforced(use: Use, finding: dict[str, Any]) -> bool:
     """A plain `ruff check --fix` passes once it has fixed a finding."""
-    if (pinned := tools.other_pin(use, project)) and not _is_checked_by(pinned, finding["code"] or ""):
-        return False
     words = use.command.words
     forgives = "--fix" in words and "--exit-non-zero-on-fix" not in words and not use.command.hook
     return use.blocks and not (forgives and finding["fix"] and finding["fix"].get("applicability") == "safe")
