@@ -9,6 +9,7 @@ import pytest
 
 from loopdev.languages.project import Project
 from loopdev.languages.python.environment import discovery, sessions
+from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.languages.python.syntax import doctests
 from loopdev.languages.python.testing import setup
 from loopdev.languages.test_runs import Selection
@@ -197,3 +198,23 @@ def test_lines_are_measured_in_child_processes_and_under_xdist(repo, options):
     _, run = run_in(repo.root, places, drop=["tests/test_ways.py::test_dropped"])
     assert [name for name, case in run.cases.items() if case.red] == ["tests/test_ways.py::test_red"]
     assert (run.unreached, run.untested) == ((places[4],), (places[3], places[4]))
+
+
+def with_benchmarks(tmp_path, *lines):
+    workflow = json.dumps({"on": "push", "jobs": {"a": {"steps": [{"run": line} for line in lines]}}})
+    files = {"speed/conftest.py": "def pytest_benchmark_update_json():\n    pass\n", "speed/bench_a.py": ""}
+    files |= {"tests/test_a.py": "def test_a():\n    assert [1]\n", "more/test_b.py": "def test_b():\n    assert [1]\n"}
+    return Repo.create(tmp_path / "repo", {**files, "speed/cases.yml": "", ".github/workflows/ci.yml": workflow}).root
+
+
+def test_the_conftest_of_benchmarks_does_not_stop_the_tests(tmp_path):
+    _, run = run_in(with_benchmarks(tmp_path, "pytest tests/", "pytest speed/bench_a.py", "cd fetched; pytest"))
+    assert (run.stopped, run.passed) == ("", {"tests/test_a.py::test_a", "more/test_b.py::test_b"})
+
+
+@pytest.mark.parametrize(
+    "other", ["pytest", "pytest speed", "pytest speed/cases.yml", "pytest $WHAT", "cd speed; pytest"]
+)
+def test_a_folder_that_ci_may_collect_is_not_left_out(tmp_path, other):
+    project = Project.find(Git(with_benchmarks(tmp_path, "pytest tests", other)), Settings())
+    assert interpreter_of(project).setup.pytest_options == ()

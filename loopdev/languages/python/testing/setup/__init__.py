@@ -39,7 +39,8 @@ class TestSetup:
 
 def of(repository: Git, tree: str, files: Collection[str], folder: str, environment: Environment) -> TestSetup:
     base, session = Base(repository, tree, files, folder), sessions.of(Path(environment.python))
-    if not (session or django.may_be_used(base, environment) or base.matching("doctest", base.settings)):
+    is_unusual = session or pytest_commands.without_tests(base) or django.may_be_used(base, environment)
+    if not (is_unusual or base.matching("doctest", base.settings)):
         return TestSetup(doctests=doctests.of_an_untested_project(base))
     with base_files.exported(base) as root:
         own = [each for each in (sessions.commands(root, folder, session) if session else ()) if _runs_tests(each)]
@@ -56,7 +57,7 @@ def of(repository: Git, tree: str, files: Collection[str], folder: str, environm
     return TestSetup(
         django=started,
         uses_djangos_runner=is_djangos,
-        pytest_options=options,
+        pytest_options=(*options, *pytest_commands.ignoring(base, commands)),
         pytest_paths=places,
         doctests=found,
         variables=tuple((name, value) for name, value in variables.items() if _can_be_set(name, value)),

@@ -60,6 +60,24 @@ def arguments(base: Base, command: Command) -> tuple[tuple[str, ...], tuple[str,
     return (*(word for option in kept for word in option), *flags), tuple(places)
 
 
+def without_tests(base: Base) -> list[str]:
+    """The folders that have a conftest.py and no module of tests, as one of benchmarks often does."""
+    folders = (path.removesuffix("conftest.py") for path in base.files if path.endswith("/conftest.py"))
+    inside = (each for each in folders if each.startswith(base.folder) and each != base.folder)
+    return [each for each in inside if not any(path.startswith(each) for path in base.test_modules)]
+
+
+def ignoring(base: Base, commands: Sequence[Command]) -> tuple[str, ...]:
+    """Options that leave out those which no command collects. Their conftest may need plugins that the tests do not."""
+    runs = [each for each in commands if is_pytest(each) and (not each.folder or base.has(each.folder.rstrip("/")))]
+    places = [each.path(word) for each in runs for word in parts(each)[1] or ["."]]
+    if not places or not all(map(base.has, places)):  # such as the top of the repository, or what only CI can fill in
+        return ()
+    searched = [f"{each}/" for each in places if not each.endswith(".py")]  # a module that is named is no usual test
+    unused = (f for f in without_tests(base) if not any(f.startswith(each) or each.startswith(f) for each in searched))
+    return tuple(f"--ignore=./{folder.removeprefix(base.folder)}" for folder in unused)
+
+
 def settings_text(root: Path, folder: str) -> str:
     """The sections of the project's files that hold pytest's settings."""
     names = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
