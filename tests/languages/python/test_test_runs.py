@@ -208,12 +208,25 @@ def with_benchmarks(tmp_path, *lines):
 
 
 def test_the_conftest_of_benchmarks_does_not_stop_the_tests(tmp_path):
-    _, run = run_in(with_benchmarks(tmp_path, "pytest tests/", "pytest speed/bench_a.py", "cd fetched; pytest"))
+    _, run = run_in(
+        with_benchmarks(
+            tmp_path, "pytest tests/", "pytest speed/bench_a.py --benchmark-json a.json", "cd fetched; pytest"
+        )
+    )
     assert (run.stopped, run.passed) == ("", {"tests/test_a.py::test_a", "more/test_b.py::test_b"})
 
 
 @pytest.mark.parametrize(
-    "other", ["pytest", "pytest speed", "pytest speed/cases.yml", "pytest $WHAT", "cd speed; pytest"]
+    "other",
+    [
+        "pytest",
+        "pytest speed",
+        "pytest speed/cases.yml",
+        "pytest tests $MORE",
+        "pytest --pyargs a tests",
+        "pytest tests .",
+        "cd speed; pytest",
+    ],
 )
 def test_a_folder_that_ci_may_collect_is_not_left_out(tmp_path, other):
     project = Project.find(Git(with_benchmarks(tmp_path, "pytest tests", other)), Settings())

@@ -70,12 +70,21 @@ def without_tests(base: Base) -> list[str]:
 def ignoring(base: Base, commands: Sequence[Command]) -> tuple[str, ...]:
     """Options that leave out those which no command collects. Their conftest may need plugins that the tests do not."""
     runs = [each for each in commands if is_pytest(each) and (not each.folder or base.has(each.folder.rstrip("/")))]
-    places = [each.path(word) for each in runs for word in parts(each)[1] or ["."]]
-    if not places or not all(map(base.has, places)):  # such as the top of the repository, or what only CI can fill in
+    places = [place for each in runs for place in _places(base, each)]
+    if not places or "." in places:
         return ()
     searched = [f"{each}/" for each in places if not each.endswith(".py")]  # a module that is named is no usual test
     unused = (f for f in without_tests(base) if not any(f.startswith(each) or each.startswith(f) for each in searched))
     return tuple(f"--ignore=./{folder.removeprefix(base.folder)}" for folder in unused)
+
+
+def _places(base: Base, command: Command) -> list[str]:
+    """Where it may look. A word that names no file is the value of some plugin's option."""
+    words = parts(command)[1]
+    if "--pyargs" in command.words or not all(map(is_known, words)):
+        return ["."]
+    paths = (command.path(word.partition("::")[0]) for word in words)
+    return [path for path in paths if path == "." or base.has(path)] or [command.path(".")]
 
 
 def settings_text(root: Path, folder: str) -> str:
