@@ -1,6 +1,7 @@
 """The parts of a long text that bear on a subject."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 GAP = "[...]"
@@ -55,12 +56,16 @@ def excerpt(text: str, subject: str, limit: int, outline: Sequence[range] = ()) 
 
 
 def _named_sections(lines: list[str], subject: str, outline: Sequence[range]) -> Iterator[int]:
-    """The headings and then the lines of the sections with the two longest titles that the subject has."""
+    """The headings and then the lines of the sections with two titles that the subject has: rare ones, then long ones.
+
+    A changelog repeats `Fixed` under every release, and those must not crowd out the one release that is named.
+    """
     titles = {each: lines[each.start].strip("#= `*\r\n").lower() for each in outline}
     named = [each for each, title in titles.items() if re.search(rf"(?<!\w){re.escape(title)}(?!\w)", subject.lower())]
-    named.sort(key=lambda each: -len(titles[each]))
-    longest = list(dict.fromkeys(titles[each] for each in named))[:2]
-    chosen = [each for each in named if titles[each] in longest]
+    counts = Counter(titles.values())
+    named.sort(key=lambda each: (counts[titles[each]], -len(titles[each])))
+    best = list(dict.fromkeys(titles[each] for each in named))[:2]
+    chosen = [each for each in named if titles[each] in best]
     yield from (n for heading in chosen for n in heading)
     for heading in chosen:
         end = min((each.start for each in outline if each.start > heading.start), default=len(lines))

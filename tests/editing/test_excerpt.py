@@ -26,3 +26,10 @@ def test_every_section_of_one_title_is_shown():
     text = "".join(f"## Parser {n}\n{filler}### limit\nAt most {n}.\n### type\n" for n in range(6))
     shown = excerpt(text, "Say more under each limit", 600, headings(text))
     assert [f"At most {n}." in shown for n in range(6)] == [True] * 6
+
+
+def test_a_title_that_every_release_repeats_does_not_crowd_out_the_release_that_is_named():
+    older = "".join(f"1.{n}\n---\n\nBugfixes\n~~~~~~~~\n\n" + f"- An old fix of {n}.\n" * 30 for n in range(20))
+    newest = "".join(f"- News number {n}.\n" for n in range(20))
+    text = f"History\n=======\n\ndev\n---\n\n{newest}\n{older}"
+    assert newest in excerpt(text, "In the `dev` section, add a line to the Bugfixes.", 2000, headings(text))
