@@ -132,3 +132,13 @@ def test_the_label_counts_only_from_a_maintainer_and_for_that_head(repo, tmp_pat
         assert {job.run("Read the label") for job in jobs.values()} == {0}
         api.shutdown()
     assert [name for name, job in jobs.items() if "steps.label.outputs.allowed" in job.context] == ["a maintainer"]
+
+
+@pytest.mark.slow
+def test_an_old_test_that_needs_an_earlier_one_is_not_blamed_on_its_edit(repo, loopdev):
+    first = "import os\n\n\ndef test_sets_up():\n    os.environ['SHOP'] = 'open'\n    assert os.environ['SHOP']\n"
+    later = "import os\n\n\ndef test_needs_it():\n    assert os.environ['SHOP'] == 'open'\n"
+    repo.commit({"tests/test_a.py": first, "tests/test_z.py": later})
+    repo.write({"tests/test_z.py": f"{later}    assert os.environ['SHOP'] != 'shut'\n"})
+    ran = loopdev("check", "--base", "main")
+    assert ran.code == 0, ran.out

@@ -72,10 +72,10 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
 
     run = run_of(runner, () if shared else watched)
     if suspects := [name for name in _not_passing(watched, run) if not _follows_a_rename(change, tally, run, name)]:
-        # Once more, in case of a flake. Under the project's own settings, the edited tests have dealt with any new
-        # warning, so one that only trips the old tests is no change of behaviour.
-        second = runner if shared else runner.selecting(Selection(ignoring_warnings=True))
-        again = run_of(second, suspects)
+        # Once more, in case of a flake. One that ran apart may need what another test sets up, so it gets the whole
+        # suite. Under the project's own settings, the edited tests have dealt with any new warning, so one that only
+        # trips the old tests is no change of behaviour.
+        again = run_of(runner, suspects) if shared else run_of(runner.selecting(Selection(ignoring_warnings=True)), ())
         for name in sorted({*suspects} & {*_not_passing(watched, again)}):
             reason = "It passes only because it, or the test set-up, was changed. As the base has it:"
             yield name, Case("failed", f"{reason}\n{_failure(run, name)}")
