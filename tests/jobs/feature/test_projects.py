@@ -179,3 +179,18 @@ def test_a_planned_dependency_is_audited_declared_locked_and_installed_for_the_r
     assert subprocess.run([sys.executable, "-c", "import tenths"], capture_output=True).returncode == 1
     assert "Installed for the run alone" in ran.json["notes"][1]
     assert loopdev("replay").code == 0  # with the index and the advisory service gone
+
+
+@pytest.mark.slow
+def test_a_plan_may_rule_that_a_doctest_changes(loopdev, repo, server):
+    old = 'def discounted(total):\n    """\n    >>> discounted(10000)\n    10000\n    """\n    return total\n'
+    new = RIGHT.replace(":\n", ':\n    """\n    >>> discounted(10000)\n    9000\n    """\n', 1)
+    settings = PYPROJECT.replace("--disable", "--doctest-modules --disable")
+    repo.commit({"pyproject.toml": settings, "src/shop/discount.py": old})
+    ruling = [{"id": "src/shop/discount.py::shop.discount.discounted", "reason": "It is 9000 now."}]
+    plans = [planned(file, "tests/test_discount.py", test_changes=ruling) for file in ("src/shop/a.py", UNIT["file"])]
+    server.answer = script = Script(plan=plans, code=fenced(new))
+    ran = loopdev(*MINIMAL, FEATURE)
+    assert ran.json["outcome"] == "ready", ran.err
+    assert "so a unit for that file must change it" in script.prompts["plan"][1]
+    assert repo.git("show", f"{ran.json['branch']}:src/shop/discount.py") == new

@@ -238,17 +238,24 @@ def checked_test_changes(
             or [each for each in known if each.replace("::", ".") == name.replace("::", ".")]
             or [each for each in known if each.endswith(f"::{name}")]
         )
-        if len(named) != 1 or not registry.may_hold_tests(file_of(named[0])):
+        if len(named) != 1:
             near = sorted(each for each in known if matches(each, [file_of(name)]))[:30]
             raise Rejected(
                 f"{change.id} is not one existing test function"
                 + (f". That file has: {', '.join(near)}" if near else "")
             )
+        if is_doctest(named[0]) and all(unit.file != file_of(named[0]) for unit in units):
+            raise Rejected(f"{named[0]} is an example in {file_of(named[0])}, so a unit for that file must change it")
         run.worktree.check_unprotected(file_of(named[0]))
         if file_of(named[0]) in run.given_tests:
             raise Rejected(f"the user wrote {named[0]} to define the work, so it cannot change")
         checked.append(change.model_copy(update={"id": named[0]}))
     return tuple(checked)
+
+
+def is_doctest(test_id: str) -> bool:
+    """It is in a document or a docstring, which the coder writes."""
+    return not registry.may_hold_tests(file_of(test_id))
 
 
 def default_test_file(run: Run, files: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from loopdev.editing.repomap import section
 from loopdev.errors import NotVerified, Rejected
 from loopdev.jobs.feature.context import KeptBack, Run, Work
 from loopdev.jobs.feature.stages import kept_back, red_tests, test_validation
-from loopdev.jobs.feature.stages.plan import default_test_file, test_framework
+from loopdev.jobs.feature.stages.plan import default_test_file, is_doctest, test_framework
 from loopdev.languages import registry
 from loopdev.languages.change import Frozen, NotApplicable
 from loopdev.languages.intent import Intent
@@ -42,6 +42,10 @@ def write_first(run: Run, design: Design, plan: Plan, work: Work, drafted: str =
 
 def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: Sequence[TestChange]) -> Work:
     """Carry out rulings that tests must change, a file at a time."""
+    if examples := [change for change in changes if is_doctest(change.id)]:  # a unit rewrites each, and it must pass
+        frozen = replace(work.frozen, excused=(*work.frozen.excused, *(change.id for change in examples)))
+        work = replace(work, frozen=frozen, test_changes=(*work.test_changes, *examples))
+        changes = [change for change in changes if change not in examples]
     edits = [change for change in changes if not change.snapshot]
     for file in dict.fromkeys(file_of(change.id) for change in edits):
         progress.stage(f"Tests: changing {file}")
