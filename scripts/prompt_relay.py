@@ -117,7 +117,7 @@ def main() -> None:
         time.sleep(1)
     if prompt and len(prompt) > 28_000:  # more than some terminals show
         (long := args.folder / f"{args.name}.long.md").write_text(prompt)
-        prompt = f"[The prompt is long. Read all of it in {long}]"
+        prompt = f"[The prompt is long. Read all of it in {long}, and then answer it through the reply command]"
     print(prompt or "DONE")
 
 
