@@ -14,13 +14,11 @@ UNTIDY = "import os\nimport abc\n\n\ndef old( a ):\n    return f'old'  # as it w
 
 @pytest.fixture
 def fixed(repo):
-    def mend(before, after, settings="", encoding="utf-8"):
+    def mend(before, after, settings="", encoding="utf-8", path="src/shop/a.py"):
         repo.commit({"pyproject.toml": f"{PYPROJECT}\n{settings}\n"})
         project = Project.find(Git(repo.root), Settings(), "HEAD", repo.root)
         return (
-            Autofix("src/shop/a.py", repo.root, project)
-            .fixed(Source(before, encoding), Source(after, encoding))
-            .decode(encoding)
+            Autofix(path, repo.root, project).fixed(Source(before, encoding), Source(after, encoding)).decode(encoding)
         )
 
     return mend
@@ -51,6 +49,13 @@ def test_safe_fixes_touch_only_the_new_lines(fixed, settings):
     )
     wanted = after.replace("import sys\n", "").replace("not a in f'é😀', f'x'", "a not in 'é😀', 'x'")
     assert fixed(UNTIDY, after, settings) == wanted
+
+
+@pytest.mark.parametrize(("path", "left"), [("src/shop/a.py", "import yaml.reader\n"), ("tests/test_a.py", "")])
+def test_an_import_goes_with_its_last_use_unless_it_may_be_an_export(fixed, path, left):
+    head, unused = "import json\nimport yaml.reader\n", "import abc\nfrom os import name, sep\n"
+    before, body = f"{unused}{head}\n\ndef f():\n    return json, yaml.reader, sep\n", "\n\ndef f():\n    return 1\n"
+    assert fixed(before, f"{unused}{head}{body}", path=path) == f"{unused}{left}{body}"
 
 
 def test_an_import_alone_is_there_for_a_later_unit(fixed):

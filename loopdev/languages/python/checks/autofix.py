@@ -1,6 +1,6 @@
 """Repairs that cost no request: a missing standard import, ruff's safe fixes, and the project's formatters.
 
-They touch only the lines that an edit wrote.
+They touch only the lines that an edit wrote, and the imports that it left unused.
 """
 
 import builtins
@@ -27,6 +27,7 @@ from loopdev.languages.change import ToolError
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks import ci_tools, formatters, ruff_rules, tools
 from loopdev.languages.python.checks.ci_tools import Use
+from loopdev.languages.python.files import is_test_module
 from loopdev.languages.python.syntax import merge, outline
 from loopdev.languages.python.syntax.snippet import Snippet
 from loopdev.workspace.source import Source
@@ -87,11 +88,13 @@ class Autofix:
 
     def _with_ruff_fixes(self, before: Source, after: Source) -> Source:
         new, lines, free_from = _written(before, after), after.lines, math.inf
-        found = [each for each in self._findings(after) if _is_wanted(each, new)]
+        every = [each for each in self._findings(after) if each["fix"] and each["fix"]["applicability"] == "safe"]
+        found = [each for each in every if _is_wanted(each, new)]
         if any(each["code"] == "I001" for each in found) and any(f["code"] == "I001" for f in self._findings(before)):
             found = [each for each in found if each["code"] != "I001"]  # the old imports were in no order
         if all(outline.is_import(n) for n in outline.parse_or_empty(after.text).body if new & {*outline.span(n)}):
             found = [each for each in found if each["code"] != "F401"]  # a later unit will use them
+        found += self._left_unused(before, [each for each in every if each["code"] == "F401" and not _rows(each) & new])
         for finding in sorted(found, key=lambda each: -max(_rows(each))):
             edits = finding["fix"]["edits"]
             if max(edit["end_location"]["row"] for edit in edits) < free_from:
@@ -99,6 +102,13 @@ class Autofix:
                 for edit in reversed(edits):
                     _apply(edit, lines)
         return after.with_text("".join(lines))
+
+    def _left_unused(self, before: Source, unused: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Old imports whose last use the edit removed. Outside the tests, others than standard ones may be exports."""
+        unused = [each for each in unused if is_test_module(self.path) or _is_standard(each)]
+        old = [each for each in self._findings(before) if each["code"] == "F401"] if unused else []
+        kept = {row for each in unused if each["message"] in {one["message"] for one in old} for row in _rows(each)}
+        return [each for each in unused if not _rows(each) & kept]  # one fix takes all the unused names of a statement
 
     def _findings(self, source: Source) -> list[dict[str, Any]]:
         code, uses = _utf8(source), ruff_rules.chosen(self.root, self.project, self._uses)
@@ -152,11 +162,13 @@ def _import_of(name: str, code: str) -> Iterator[str]:
 
 def _is_wanted(finding: dict[str, Any], new: set[int]) -> bool:
     """An unused import of the project's own may be an export, or there for a later unit."""
-    if not finding["fix"] or finding["fix"]["applicability"] != "safe":
-        return False
-    if finding["code"] == "F401" and finding["message"].split("`")[1].partition(".")[0] not in sys.stdlib_module_names:
+    if finding["code"] == "F401" and not _is_standard(finding):
         return False
     return bool(_rows(finding) & new) if finding["code"] == "I001" else _rows(finding) <= new
+
+
+def _is_standard(unused_import: dict[str, Any]) -> bool:
+    return unused_import["message"].split("`")[1].partition(".")[0] in sys.stdlib_module_names
 
 
 def _rows(finding: dict[str, Any]) -> set[int]:
