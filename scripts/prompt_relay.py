@@ -23,6 +23,7 @@ from tests.support.standin import Reply, Request, as_text
 
 PATIENCE = 3 * 3600  # seconds for a reply
 IDLE = 45  # seconds without a prompt, after which an answerer is done
+_HOW = "Answer it through the reply command."
 _CALL = re.compile(r"(?ms)^<bash>\n?(.*?)\n?</bash>[ \t]*$")
 _TOOLS = (
     "To call the bash tool, write <bash> on a line of its own, then the command, then </bash> on a line of its own."
@@ -116,8 +117,8 @@ def main() -> None:
     while not (prompt := _claim(args.folder, args.name)) and time.monotonic() < deadline:
         time.sleep(1)
     if prompt and len(prompt) > 28_000:  # more than some terminals show
-        (long := args.folder / f"{args.name}.long.md").write_text(prompt)
-        prompt = f"[The prompt is long. Read all of it in {long}, and then answer it through the reply command]"
+        (long := args.folder / f"{args.name}.long.md").write_text(f"{prompt}\n\n[The prompt ends here. {_HOW}]")
+        prompt = f"[The prompt is long. Read all of it in {long}. {_HOW}]"
     print(prompt or "DONE")
 
 
