@@ -3,13 +3,14 @@
 import json
 import shutil
 import sys
+import zipfile
 from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 from loopdev.languages.project import Project
-from loopdev.languages.python.checks import ci_tools, formatting, lint, tools, typecheck
+from loopdev.languages.python.checks import ci_tools, formatting, lint, pinned, tools, typecheck
 from loopdev.languages.python.checks.autofix import Autofix
 from loopdev.settings import Settings
 from loopdev.workspace.git import Git
@@ -244,3 +245,42 @@ def test_an_ignore_that_another_version_of_mypy_may_need_does_not_block(change, 
     base = pinning(version, "mypy", "[tool.mypy]\nwarn_unused_ignores = true")
     found = typecheck.check(change({"src/shop/first.py": "a = 1  # type: ignore\n"}, base))
     assert summary(found) == [("src/shop/first.py", "unused-ignore", severity)]
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """Adds a wheel to a folder that pip takes for the index."""
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+
+    def add(name, version, files):
+        with zipfile.ZipFile(tmp_path / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+            about = f"{name}-{version}.dist-info"
+            wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{about}/RECORD", "")
+            for path, text in files.items():
+                entry = zipfile.ZipInfo(path)
+                entry.external_attr = 0o100755 << 16
+                wheel.writestr(entry, text)
+        return Path(wheel.filename)
+
+    return add
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("hook", "name", "version", "files"),
+    [
+        ("ruff-format", "ruff", "0.4.1", {"ruff-0.4.1.data/scripts/ruff": "#!/bin/sh\ntr a-z A-Z\n"}),
+        ("black", "black", "24.1.0", {"black.py": "def patched_main():\n    print(open(0).read().upper(), end='')\n"}),
+    ],
+)
+def test_the_pinned_formatter_is_fetched_once_and_decides(change, index, hook, name, version, files):
+    wheel = index(name, version, files)
+    made = change({"src/shop/loud.py": "A=1\n", "src/shop/quiet.py": "a = 1\n"}, pinning(version, hook, ""))
+    found = formatting.check(made)
+    assert (summary(found), found.detail) == ([("src/shop/quiet.py", name, "HIGH")], name)
+    wheel.unlink()
+    pinned._installed.cache_clear()
+    assert formatting.check(made) == found

@@ -12,7 +12,7 @@ from typing import Any
 
 from loopdev.languages.change import TOOL_TIMEOUT, Found, ToolError
 from loopdev.languages.project import Project
-from loopdev.languages.python.checks import ci_tools
+from loopdev.languages.python.checks import ci_tools, pinned
 from loopdev.languages.python.checks.ci_tools import UNSUPPORTED, Use
 from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.scorer.report import Finding
@@ -55,7 +55,9 @@ def faults(checkout: Path, folder: str, programs: Path) -> list[tuple[bool, str,
 
 
 def program(use: Use, project: Project) -> list[str]:
-    """The project's version of the tool where it has one, else ours."""
+    """The version of the tool that CI pins, else the project's, else ours."""
+    if fetched := _fetched(use, project):
+        return pinned.command(use.program, fetched)
     programs = interpreter_of(project).programs
     if not (found := obstacle(use, programs)):
         return [theirs] if (theirs := _installed(use.program, programs)) else _ours(use.program)
@@ -71,11 +73,18 @@ def is_ours(use: Use, project: Project) -> bool:
 
 def other_pin(use: Use, project: Project) -> str:
     """The version that CI pins, unless that is the one that runs here."""
-    pinned = use.command.version
-    return pinned if pinned[:1].isdigit() and pinned != version_here(use, project) else ""
+    wanted = use.command.version
+    differs = wanted[:1].isdigit() and wanted != version_here(use, project)
+    return wanted if differs and not _fetched(use, project) else ""
+
+
+def _fetched(use: Use, project: Project) -> Path | None:
+    wanted = use.command.version
+    return pinned.folder(use.program, wanted) if wanted and wanted != version_here(use, project) else None
 
 
 def version_here(use: Use, project: Project) -> str:
+    """Of the project's own, or else of ours."""
     if use.program in BUNDLED and is_ours(use, project):
         return metadata.version(use.program)
     return interpreter_of(project).packages.get(use.program, "")
@@ -112,7 +121,8 @@ def run(
     """
     command = [*(program(use or Use(name), project) if project else _ours(name)), *args]
     if project and use and use.command.source:
-        sandbox = replace(project.sandbox, readable=(*project.sandbox.readable, folder))
+        readable = (*project.sandbox.readable, folder, *filter(None, [_fetched(use, project)]))
+        sandbox = replace(project.sandbox, readable=readable)
         with scratch_folder() as scratch:
             start = str(folder / use.command.folder)
             done = sandbox.run(command, scratch, scratch, timeout=TOOL_TIMEOUT, env=_ENV, stdin=stdin, within=start)
@@ -147,5 +157,5 @@ def _ours(name: str) -> list[str]:
 
 
 def _described(use: Use, project: Project) -> str:
-    pinned = other_pin(use, project)
-    return f"{use.program} (not the version {pinned} that CI pins)" if pinned else use.program
+    wanted = other_pin(use, project)
+    return f"{use.program} (not the version {wanted} that CI pins)" if wanted else use.program
