@@ -142,3 +142,19 @@ def test_an_old_test_that_needs_an_earlier_one_is_not_blamed_on_its_edit(repo, l
     repo.write({"tests/test_z.py": f"{later}    assert os.environ['SHOP'] != 'shut'\n"})
     ran = loopdev("check", "--base", "main")
     assert ran.code == 0, ran.out
+
+
+@pytest.mark.slow
+def test_a_fixture_may_follow_a_renamed_function_and_hides_no_fault(repo, loopdev):
+    code = "import functools\nimport os\n\n\n@functools.cache\ndef _mode():\n    return os.environ['MODE']\n\n\ndef greet():\n    return _mode()\n"
+    tests = "import pytest\nfrom shop import a\n\n\n@pytest.fixture(autouse=True)\ndef fresh():\n    a._mode.cache_clear()\n\n\n"
+    tests += "@pytest.mark.parametrize('mode', 'xy')\ndef test_it(monkeypatch, mode):\n    monkeypatch.setenv('MODE', mode)\n"
+    tests += "    assert a.greet() == mode\n"
+    repo.commit({"src/shop/a.py": code, "tests/test_a.py": tests})
+    code, tests = (each.replace("_mode", "current") for each in (code, tests))
+    repo.write({"src/shop/a.py": code, "tests/test_a.py": tests})
+    ran = loopdev("check", "--base", "main")
+    assert ran.code == 0, ran.out
+    louder = code.replace("return current()", "return current().upper()")
+    repo.write({"src/shop/a.py": louder, "tests/test_a.py": tests.replace("== mode", "== mode.upper()")})
+    assert loopdev("check", "--base", "main", "--json").json["needed_test_changes"] == ["tests/test_a.py"]

@@ -4,8 +4,9 @@ A test that passes in the real run and fails here passes because it was edited, 
 fixture or a setting was: whatever the spelling, not because the code is right.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -14,7 +15,7 @@ from loopdev.languages.change import Change
 from loopdev.languages.registry import language_of
 from loopdev.languages.test_ids import file_of, function_of, matches
 from loopdev.languages.test_runs import Case, Selection, TestRun
-from loopdev.reviewers.tests import identity
+from loopdev.reviewers.tests import identity, retired
 from loopdev.reviewers.tests.required import Tally, as_on_the_base
 from loopdev.reviewers.tests.runner import Runner
 from loopdev.workspace import paths
@@ -52,6 +53,7 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
     restored |= {
         f.before: (change.base.root / f.before).read_bytes() for f in whole if f.before and f.before not in frozen.files
     }
+    restored |= _following_renames(change, restored)
     # A module that was split into a package of the same name cannot stand beside it.
     packages = tuple(f"{PurePosixPath(path).with_suffix('')}/" for path, data in restored.items() if data is not None)
     restored |= {file.after: None for file in change.files if file.after and file.after.startswith(packages)}
@@ -79,6 +81,16 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
         for name in sorted({*suspects} & {*_not_passing(watched, again)}):
             reason = "It passes only because it, or the test set-up, was changed. As the base has it:"
             yield name, Case("failed", f"{reason}\n{_failure(run, name)}")
+
+
+def _following_renames(change: Change, restored: Mapping[str, bytes | None]) -> dict[str, bytes]:
+    """The old tests with the new names. A file that still has the old word uses it for something else too."""
+    files = {path: data for path, data in restored.items() if data and registry.has_outline(path)}
+    for old, new in retired.renamed(change).items() if files else ():
+        word = rf"\b{re.escape(old)}\b"
+        for path in (path for path in files if not re.search(word, change.head.text(path))):
+            files[path] = re.sub(word.encode(), new.encode(), files[path])
+    return files
 
 
 def _stays_as_changed(change: Change, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Old tests that may go without a person's word: merged into another, or about a private helper that is removed."""
+"""Old tests that may go or change without a person's word: merged into another, or about what is renamed or removed."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -45,6 +45,20 @@ def missing_a_helper(change: Change, failures: Mapping[str, Case]) -> set[str]:
     """The tests whose failure names a private helper or constant that the change removed."""
     helpers = {each.name for _, each in _removed_helpers(change)} if failures else set()
     return {name for name, case in failures.items() if helpers & set(re.findall(r"\w+", case.detail))}
+
+
+def renamed(change: Change) -> dict[str, str]:
+    """The new name of each function or class that is gone, where its file has gained the same code under that name."""
+    found = dict[str, str]()
+    for path, gone in ((path, each) for path, each in _removed(change) if each.kind != "value"):
+        language, before, after = language_of(path), change.base.text(path), change.head.text(path)
+        old, text = _last(gone.name), language.show(before, gone.name)
+        added = {each.name for each in language.definitions(after)} - {e.name for e in language.definitions(before)}
+        same = [
+            name for name in added if language.show(after, name) == re.sub(rf"\b{re.escape(old)}\b", _last(name), text)
+        ]
+        found |= {old: _last(same[0])} if len(same) == 1 else {}
+    return found
 
 
 def with_helpers_back(change: Change, worktree: Worktree) -> Change:
