@@ -34,6 +34,7 @@ def git(clone: Path, *args: str) -> str:
 
 def judged(clone: Path, commit: str, url: str, install: str) -> dict[str, Any]:
     git(clone, "checkout", "--quiet", "--detach", commit)
+    git(clone, "clean", "--quiet", "--force", "-d")  # what a later commit generates and ignores is no part of this one
     subprocess.run(["sh", "-c", install], cwd=clone, stdout=sys.stderr, check=True)
     command = [sys.executable, "-I", "-m", "loopdev", "check", "--base", "HEAD^", "--json"]
     done = subprocess.run(
