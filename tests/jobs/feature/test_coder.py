@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import child
 from tests.support.repo import CART, FEATURE_TESTS, OFF_BY_ONE, RIGHT, WRONG
-from tests.support.script import DESIGN, FEATURE, PLAN, UNIT, Script, fenced, stage_of
+from tests.support.script import CRITERIA, DESIGN, FEATURE, PLAN, UNIT, Script, fenced, stage_of
 from tests.support.standin import Reply
 
 FILE, TESTS = "src/shop/discount.py", "tests/test_discount.py"
@@ -119,6 +119,18 @@ def test_a_placeholder_is_continued_and_its_docstring_is_the_task(quick_run, rep
     assert (ran.code, branch_file(repo, ran)) == (0, head + RIGHT.partition("\n")[2])
     assert server.requests[0].body["messages"][-1]["role"] == "assistant"
     assert "Really. Really." in server.requests[0].body["messages"][1]["content"]
+
+
+@pytest.mark.slow
+def test_a_unit_about_the_modules_docstring_is_shown_it(loopdev, repo, server):
+    repo.commit({FILE: f'"""Rules of pricing."""\n\n\n{FILLER}'})
+    about = {"file": FILE, "behaviour": "In the module docstring, say that rule_7 is not the only one."}
+    code = [fenced(RIGHT), replacing('"""Rules of pricing."""', '"""Rules of pricing, and a discount."""')]
+    script = server.answer = Script(
+        plan={**PLAN, "title": "Add it", "criteria": CRITERIA[:1], "units": [UNIT, about]}, code=code
+    )
+    assert loopdev("--budget", 0, "--effort", "minimal", FEATURE).code == 0
+    assert "Rules of pricing." in script.prompts["code"][1]
 
 
 @pytest.mark.slow

@@ -117,6 +117,10 @@ class FileView:
         elif not self.language.has_outlines:
             yield self.run.repo.passages(file, subject, min(MAX_DOCUMENT, self.room // 2))
         else:
+            if self.folded_but is None and self.targets:  # the docstring that is meant may be the module's own
+                first = min(each.lines.start for each in self.language.definitions(view))
+                top = "".join(Source(view).lines[: first - 1])
+                yield section(f"{file}: its top", excerpt(top, subject, min(MAX_DOCUMENT, self.room // 4)))
             if imports := self.language.imports(view):
                 yield section(f"{file}: its imports", imports, self.room // 9)
             for name in self.targets:
