@@ -123,11 +123,14 @@ def test_a_placeholder_is_continued_and_its_docstring_is_the_task(quick_run, rep
 
 @pytest.mark.slow
 def test_a_unit_about_the_modules_docstring_is_shown_it(loopdev, repo, server):
-    repo.commit({FILE: f'"""Rules of pricing."""\n\n\n{FILLER}'})
+    repo.commit({FILE: f'"""Rules of pricing."""\n\n\n{FILLER[: FILLER.index("def rule_200")]}'})
     about = {"file": FILE, "behaviour": "In the module docstring, say that rule_7 is not the only one."}
     code = [fenced(RIGHT), replacing('"""Rules of pricing."""', '"""Rules of pricing, and a discount."""')]
     script = server.answer = Script(
-        plan={**PLAN, "title": "Add it", "criteria": CRITERIA[:1], "units": [UNIT, about]}, code=code
+        plan={**PLAN, "title": "Add it", "criteria": CRITERIA[:1], "units": [UNIT, about]},
+        code=code,
+        locate_files={"files": [FILE]},
+        locate_definitions={"definitions": []},
     )
     assert loopdev("--budget", 0, "--effort", "minimal", FEATURE).code == 0
     assert "Rules of pricing." in script.prompts["code"][1]
