@@ -284,3 +284,9 @@ def test_the_pinned_formatter_is_fetched_once_and_decides(change, index, hook, n
     wheel.unlink()
     pinned._installed.cache_clear()
     assert formatting.check(made) == found
+
+
+@pytest.mark.parametrize(("then", "severity"), [("ruff format --check .", "LOW"), ("true", "HIGH")])
+def test_a_change_may_move_ci_to_another_formatter_but_not_just_drop_it(change, then, severity):
+    files = {**ci(then), "src/shop/first.py": "def a():\n    pass\nb = 1\n"}
+    assert summary(formatting.check(change(files, ci("black --check .")))) == [("src/shop/first.py", "black", severity)]

@@ -49,7 +49,9 @@ def _unformatted(change: Change, use: Use) -> Iterator[Finding]:
         if use.command.source:
             # A base that CI accepts can differ here, under another version. Each such place excuses one.
             was_covered = formatters.covers(use, file.before or path, base)
-            enforced, now = use.blocks and (len(blocks) > len(old_blocks) or not was_covered), [use]
+            enforced = use.blocks and (len(blocks) > len(old_blocks) or not was_covered)
+            now = ci_tools.uses(head, project.folder, ci_tools.FORMATTERS) if enforced else []
+            now = [use] if not now or use.tool in {each.tool for each in now} else now
         else:
             # Where the base was not formatted either, nothing can be enforcing it for this file.
             enforced, now = not old_blocks, formatters.by_settings(head, project)
