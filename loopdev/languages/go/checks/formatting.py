@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loopdev.languages import ci_commands
+from loopdev.languages import ci_commands, unformatted
 from loopdev.languages.change import TOOL_TIMEOUT, Change, Found, NotApplicable, ToolError
 from loopdev.languages.go import imports, installation
 from loopdev.languages.go.modules import folder_of
@@ -65,7 +64,7 @@ def check(toolchain: "GoToolchain", change: Change) -> Found:
     for number, (path, file) in enumerate(files):
         # Where the base was not formatted either, the project's CI cannot be enforcing it for this file.
         is_enforced = formatter.is_required and wanted[len(files) + number] == old[number]
-        differing = _differing(new[number], wanted[number])
+        differing = unformatted.lines(new[number], wanted[number])
         if lines := (differing & file.added) or (differing if is_enforced else set()):
             severity = Severity.HIGH if is_enforced else Severity.LOW
             findings.append(
@@ -97,12 +96,3 @@ def _in_the_package(new: Source, path: str, siblings: Sequence[str]) -> Source:
     is_external = given.endswith("_test") and path.endswith("_test.go")
     clause = f"package {name}_test" if is_external else f"package {name}"
     return new.with_text(re.sub(rf"(?m)^package {given}\b", clause, new.text, count=1))
-
-
-def _differing(code: bytes, wanted: bytes) -> set[int]:
-    if code == wanted:
-        return set()
-    blocks = SequenceMatcher(None, code.splitlines(keepends=True), wanted.splitlines(keepends=True)).get_opcodes()
-    return {
-        n for tag, start, stop, _, _ in blocks if tag != "equal" for n in range(start + 1, max(stop, start + 1) + 1)
-    }

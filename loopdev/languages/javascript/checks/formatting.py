@@ -2,9 +2,9 @@
 
 import shutil
 from collections.abc import Collection, Mapping, Sequence
-from difflib import SequenceMatcher
 from pathlib import Path
 
+from loopdev.languages import unformatted
 from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolError
 from loopdev.languages.javascript.checks import lint, tools, uses
 from loopdev.languages.javascript.checks.tools import Tools
@@ -60,18 +60,11 @@ def _differing(
         return {}
     with tools.shell_on(change, side, settings_of) as shell:
         files = [path for some in wanted.values() for path in some if (shell.copy / path).is_file()]
-        before = {path: (shell.copy / path).read_bytes().splitlines(keepends=True) for path in files}
+        before = {path: (shell.copy / path).read_bytes() for path in files}
         for use, some in wanted.items():
             rewrite(shell, use, [path for path in some if path in before])
-        after = {path: paths.inside(shell.copy, path).read_bytes().splitlines(keepends=True) for path in files}
-    return {path: _lines(before[path], after[path]) for path in files if before[path] != after[path]}
-
-
-def _lines(code: list[bytes], wanted: list[bytes]) -> set[int]:
-    blocks = SequenceMatcher(None, code, wanted, autojunk=False).get_opcodes()
-    return {
-        n for tag, start, stop, _, _ in blocks if tag != "equal" for n in range(start + 1, max(stop, start + 1) + 1)
-    }
+        after = {path: paths.inside(shell.copy, path).read_bytes() for path in files}
+    return {path: unformatted.lines(before[path], after[path]) for path in files if before[path] != after[path]}
 
 
 def rewrite(shell: Shell, use: Use, files: Sequence[str]) -> None:

@@ -1,8 +1,8 @@
 """The project's formatters, under the base's settings."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 
+from loopdev.languages import unformatted
 from loopdev.languages.change import Change, Found, NotApplicable, ToolError
 from loopdev.languages.python.checks import ci_tools, formatters, linters, tools
 from loopdev.languages.python.checks.ci_tools import Use
@@ -41,11 +41,11 @@ def _unformatted(change: Change, use: Use) -> Iterator[Finding]:
         if not formatters.covers(use, path, base) or not outline.parse_or_empty(change.head.text(path)).body:
             continue  # lint reports a syntax error
         code = (head / path).read_bytes()
-        if not (blocks := _differences(code, formatters.formatted(use, code, path, base, project))):
+        if not (blocks := unformatted.places(code, formatters.formatted(use, code, path, base, project))):
             continue
         was_python = file.before in changed_python_before(change)
         old = (base / file.before).read_bytes() if file.before and was_python else b""
-        old_blocks = _differences(old, formatters.formatted(use, old, path, base, project))
+        old_blocks = unformatted.places(old, formatters.formatted(use, old, path, base, project))
         if use.command.source:
             # A base that CI accepts can differ here, under another version. Each such place excuses one.
             was_covered = formatters.covers(use, file.before or path, base)
@@ -62,12 +62,3 @@ def _unformatted(change: Change, use: Use) -> Iterator[Finding]:
         if lines := (differing & file.added) or (differing if enforced else set()):
             severity, tool = Severity.HIGH if enforced else Severity.LOW, use.program
             yield Finding("format", Axis.STYLE, severity, f"{tool} would reformat this", path, min(lines), tool)
-
-
-def _differences(code: bytes, wanted: bytes) -> list[range]:
-    """The line numbers of each place in `code` that differs."""
-    if code == wanted:
-        return []
-    lines = (each.splitlines(keepends=True) for each in (code, wanted))
-    blocks = SequenceMatcher(None, next(lines), next(lines), autojunk=False).get_opcodes()
-    return [range(start + 1, max(stop, start + 1) + 1) for tag, start, stop, _, _ in blocks if tag != "equal"]

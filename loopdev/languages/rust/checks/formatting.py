@@ -1,9 +1,9 @@
 """rustfmt, under the base's settings. It reads code without running it."""
 
-from difflib import SequenceMatcher
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from loopdev.languages import unformatted
 from loopdev.languages.change import TOOL_TIMEOUT, Change, Found, NotApplicable, ToolError
 from loopdev.languages.rust.environment.manifests import parsed, table
 from loopdev.scorer.report import Axis, Finding, Severity
@@ -31,8 +31,7 @@ def check(toolchain: "RustToolchain", change: Change) -> Found:
         was_formatted = not old or _formatted(toolchain, old, path, root) == old
         if not (was_formatted or toolchain.usage.checks_format):
             continue
-        blocks = SequenceMatcher(None, code.splitlines(), wanted.splitlines(), autojunk=False).get_opcodes()
-        differing = {n for tag, a, b, _, _ in blocks if tag != "equal" for n in range(a + 1, max(b, a + 1) + 1)} or {1}
+        differing = unformatted.lines(code, wanted)
         is_enforced = was_formatted and toolchain.usage.checks_format and _knows_the_settings(toolchain, path, root)
         if lines := (differing & file.added) or (differing if is_enforced else set()):
             severity = Severity.HIGH if is_enforced else Severity.LOW
