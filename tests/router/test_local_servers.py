@@ -1,7 +1,9 @@
 """llama.cpp, LM Studio and vLLM at OPENAI_BASE_URL, and what differs between Ollamas."""
 
 import json
+import threading
 from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import psutil
@@ -206,3 +208,28 @@ def test_the_demo_downloads_only_what_this_ollama_can_import(monkeypatch, tmp_pa
     with Versioned(version) as ollama:
         local_model.import_model(local_model.DEFAULT, ollama.host)
     assert (downloaded, list(ollama.posted["/api/create"]["files"])) == ([repository], [file])
+
+
+def test_a_connection_that_the_server_is_closing_is_not_used_again(monkeypatch):
+    """llama.cpp closes one a moment after its reply, without saying that it will."""
+
+    class Closing(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            listed = [{"id": "coder", "owned_by": "llamacpp"}]
+            body = json.dumps({"data": listed, "default_generation_settings": {"n_ctx": 4096}}).encode()
+            self.send_response(200)
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+            self.rfile.readline()
+            self.close_connection = True
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Closing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        try:
+            assert backends(Settings())["local"].window("coder") == 4096
+        finally:
+            server.shutdown()

@@ -105,7 +105,10 @@ class LocalServer:
                 raise BadInput(f"{VARIABLE} is no http:// address on this machine")
             key = os.environ.get("OPENAI_API_KEY")
             headers = {"Authorization": f"Bearer {key}"} if key else {}
-            return httpx.Client(base_url=self._url.removesuffix("/v1"), headers=headers, timeout=30, trust_env=False)
+            fresh = httpx.Limits(max_keepalive_connections=0)  # llama.cpp may be closing the last one, unannounced
+            return httpx.Client(
+                base_url=self._url.removesuffix("/v1"), headers=headers, timeout=30, limits=fresh, trust_env=False
+            )
         except (ValueError, httpx.InvalidURL) as error:
             raise BadInput(f"{VARIABLE} is no valid address: {error}") from None
 
