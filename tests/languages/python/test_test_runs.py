@@ -207,6 +207,15 @@ def with_benchmarks(tmp_path, *lines):
     return Repo.create(tmp_path / "repo", {**files, "speed/cases.yml": "", ".github/workflows/ci.yml": workflow}).root
 
 
+def test_no_folder_is_left_out_where_the_project_names_its_tests_in_its_own_way(tmp_path):
+    root = with_benchmarks(tmp_path, "pytest tests", "pytest speed/bench_a.py")
+    test = "def test_it():\n    assert [1]\n"
+    Repo(root).commit(
+        {"pytest.ini": "[pytest]\npython_files = bench_*.py\n", "speed/conftest.py": "", "speed/bench_a.py": test}
+    )
+    assert run_in(root)[1].passed == {"speed/bench_a.py::test_it"}
+
+
 def test_the_conftest_of_benchmarks_does_not_stop_the_tests(tmp_path):
     _, run = run_in(
         with_benchmarks(

@@ -50,14 +50,14 @@ def of(repository: Git, tree: str, files: Collection[str], folder: str, environm
         is_djangos = started is not None and not django.uses_pytest(base, root, commands, environment)
         if started and not is_djangos:
             started, settings = django.under_pytest(base, root, started, settings)
-        found = doctests.of(base, root, commands)
+        found, ignored = doctests.of(base, root, commands), pytest_commands.ignoring(base, root, commands)
     first = next((each for each in own if pytest_commands.is_pytest(each)), None)
     options, places = pytest_commands.arguments(base, first) if first and not is_djangos else ((), ())
     variables = {**(own[0].variables if own else {}), **settings}
     return TestSetup(
         django=started,
         uses_djangos_runner=is_djangos,
-        pytest_options=(*options, *pytest_commands.ignoring(base, commands)),
+        pytest_options=(*options, *ignored),
         pytest_paths=places,
         doctests=found,
         variables=tuple((name, value) for name, value in variables.items() if _can_be_set(name, value)),

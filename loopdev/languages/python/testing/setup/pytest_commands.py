@@ -67,11 +67,14 @@ def without_tests(base: Base) -> list[str]:
     return [each for each in inside if not any(path.startswith(each) for path in base.test_modules)]
 
 
-def ignoring(base: Base, commands: Sequence[Command]) -> tuple[str, ...]:
-    """Options that leave out those which no command collects. Their conftest may need plugins that the tests do not."""
+def ignoring(base: Base, root: Path, commands: Sequence[Command]) -> tuple[str, ...]:
+    """Options that leave out those which no command collects. Their conftest may need plugins that the tests do not.
+
+    There are none where the settings make tests of other files than the usual ones.
+    """
     runs = [each for each in commands if is_pytest(each) and (not each.folder or base.has(each.folder.rstrip("/")))]
     places = [place for each in runs for place in _places(base, each)]
-    if not places or "." in places:
+    if not places or "." in places or re.search("python_files|--doctest", settings_text(root, base.folder)):
         return ()
     searched = [f"{each}/" for each in places if not each.endswith(".py")]  # a module that is named is no usual test
     unused = (f for f in without_tests(base) if not any(f.startswith(each) or each.startswith(f) for each in searched))
