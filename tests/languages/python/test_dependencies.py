@@ -138,6 +138,12 @@ def test_a_scripts_own_dependencies_are_audited_and_may_be_imported(change, osv,
     assert [each.summary for each in imports.check(made).findings] == ["the import of undeclared resolves to nothing"]
 
 
+def test_a_scripts_dependencies_excuse_no_import_of_another_file(change):
+    script = '# /// script\n# dependencies = ["unrated"]\n# ///\nimport unrated\n'
+    made = change({"tools/sync.py": script, "src/shop/late.py": "def f():\n    import unrated\n"})
+    assert [each.path for each in imports.check(made).findings] == ["src/shop/late.py"]
+
+
 def test_an_edit_of_a_script_that_keeps_its_dependencies_needs_no_network(change):
     script = '# /// script\n# dependencies = ["unrated"]\n# ///\n'
     with pytest.raises(NotApplicable):

@@ -180,7 +180,7 @@ def _not_installed(change: Change, wanted: list[_Import]) -> list[Finding]:
         each.finding
         for each in wanted
         if (each.module, each.name) in missing
-        and not (((top := each.module.partition(".")[0]), "") in missing and _is_expected(change, top))
+        and not (((top := each.module.partition(".")[0]), "") in missing and _is_expected(change, top, each.path))
     ]
 
 
@@ -195,10 +195,10 @@ def _unresolved(change: Change, pairs: set[tuple[str, str]]) -> set[tuple[str, s
         return {(module, name) for module, name in json.loads(answer.read_text())}
 
 
-def _is_expected(change: Change, top: str) -> bool:
+def _is_expected(change: Change, top: str, path: str) -> bool:
     """Whether a package that is absent here is real all the same: standard, declared, or imported by the base."""
     was_ours = any(_module_file(root / top) for root in interpreter_of(change.project).roots(change.base.root))
-    known = is_declared(top, dependencies.declared_names(change))
+    known = is_declared(top, dependencies.declared_names(change, path))
     pattern = rf"^[[:space:]]*(import|from) {top}([^[:alnum:]_]|$)"
     used = change.git.succeeds("grep", "--quiet", "-E", pattern, change.base.tree)
     return top in sys.stdlib_module_names or top == "pytest" or known or (used and not was_ours)

@@ -47,18 +47,24 @@ def altered(change: Change) -> list[Dependency]:
     return [each for each in _declared(change, change.head) if (each.name, each.specifier, each.url) not in known]
 
 
-def declared_names(change: Change) -> set[str]:
-    return {each.name for each in _declared(change, change.head)}
+def declared_names(change: Change, script: str = "") -> set[str]:
+    """The project's, and those that the file `script` declares for itself."""
+    own = manifests.of_script(script, change.head.text(script)) if script else []
+    return {each.name for each in (*_of_manifests(change, change.head), *own)}
 
 
 def _declared(change: Change, side: Side) -> list[Dependency]:
+    return [*_of_manifests(change, side), *_of_scripts(change, side)]
+
+
+def _of_manifests(change: Change, side: Side) -> list[Dependency]:
     changed = {file.after for file in change.files} if side is change.head else set()
 
     def text(path: str) -> str:
         data = (side.root / path).read_bytes()
         return data.decode(json.detect_encoding(data), "replace")  # PowerShell's `pip freeze >` writes UTF-16
 
-    return [*manifests.read_all(change.git.files(side.tree), text, strict=changed), *_of_scripts(change, side)]
+    return manifests.read_all(change.git.files(side.tree), text, strict=changed)
 
 
 def _of_scripts(change: Change, side: Side) -> list[Dependency]:
