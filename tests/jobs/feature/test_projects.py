@@ -194,3 +194,16 @@ def test_a_plan_may_rule_that_a_doctest_changes(loopdev, repo, server):
     assert ran.json["outcome"] == "ready", ran.err
     assert "so a unit for that file must change it" in script.prompts["plan"][1]
     assert repo.git("show", f"{ran.json['branch']}:src/shop/discount.py") == new
+
+
+@pytest.mark.slow
+def test_a_doctest_that_is_ruled_to_change_may_not_just_go(loopdev, repo, server):
+    docstring = '    """\n    >>> discounted(10000)\n    10000\n    """\n'
+    old = RIGHT.replace(":\n", f":\n{docstring}", 1).replace("total - total // 10", "total + 0")
+    repo.commit({"pyproject.toml": PYPROJECT.replace("--disable", "--doctest-modules --disable"), UNIT["file"]: old})
+    name = "src/shop/discount.py::shop.discount.discounted"
+    plan = planned(UNIT["file"], "tests/test_discount.py", test_changes=[{"id": name, "reason": "It is 9000 now."}])
+    server.answer = Script(plan=plan, code=fenced(RIGHT.replace(":\n", ':\n    """The total to pay."""\n', 1)))
+    ran = loopdev(*MINIMAL, "--max-iters", 1, FEATURE)
+    assert ran.code == 1, ran.err
+    assert name in server.answer.prompts["code"][-1]

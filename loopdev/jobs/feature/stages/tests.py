@@ -43,7 +43,8 @@ def write_first(run: Run, design: Design, plan: Plan, work: Work, drafted: str =
 def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: Sequence[TestChange]) -> Work:
     """Carry out rulings that tests must change, a file at a time."""
     if examples := [change for change in changes if is_doctest(change.id)]:  # a unit rewrites each, and it must pass
-        frozen = replace(work.frozen, excused=(*work.frozen.excused, *(change.id for change in examples)))
+        ids = tuple(dict.fromkeys((*work.frozen.ids, *(change.id for change in examples if not change.remove))))
+        frozen = replace(work.frozen, ids=ids, excused=(*work.frozen.excused, *(change.id for change in examples)))
         work = replace(work, frozen=frozen, test_changes=(*work.test_changes, *examples))
         changes = [change for change in changes if change not in examples]
     edits = [change for change in changes if not change.snapshot]
