@@ -6,6 +6,7 @@ import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from threading import Lock
 
 from loopdev import progress
 from loopdev.workspace import process
@@ -15,6 +16,7 @@ TIMEOUT = 120  # seconds
 
 # Only these need no plugins. Older ones lack options that loopdev gives, or do not start with today's libraries.
 _VERSIONS = {"ruff": r"(?!0\.0\.)\d+\.\d+\.\d+", "black": r"(?:2[3-9]|[3-9]\d)\.\d+\.\d+"}
+_ONE_AT_A_TIME = Lock()
 _RUN_BLACK = "import sys; sys.path.insert(0, sys.argv.pop(1)); import black; black.patched_main()"
 
 
@@ -22,7 +24,8 @@ def folder(program: str, version: str) -> Path | None:
     """Where it is installed. It is fetched from the user's own index the first time. None if it cannot be had."""
     if program not in _VERSIONS or not re.fullmatch(_VERSIONS[program], version):
         return None
-    return _installed(program, version, cache_path("tools", f"{program} {version} {sys.version}"))
+    with _ONE_AT_A_TIME:  # the checks of lint and of format run side by side, and want the same ruff
+        return _installed(program, version, cache_path("tools", f"{program} {version} {sys.version}"))
 
 
 def command(program: str, installed: Path) -> list[str]:
