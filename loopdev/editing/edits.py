@@ -32,10 +32,12 @@ def apply(
     remove: Sequence[str] = (),
     intent: Intent = UNSTATED,
     folded_but: str | None = None,
+    unwritten: str = "",
 ) -> Edit:
     """The keywords are the unit's: what the reply was asked to write, where, and what is ordered out of the file.
 
     With `folded_but`, the reply's author saw no long docstring but that of this definition, so they stay as they are.
+    So does that of an `unwritten` function: it is the task, and a small model rewrites it to describe its mistakes.
     """
     if leaks.MARKER in text and leaks.MARKER not in source.text:
         raise WrongForm(f"{leaks.MARKER} hides a secret. Leave its line alone, with SEARCH/REPLACE blocks around it")
@@ -51,6 +53,8 @@ def apply(
         edited = language.without(edited, remove)
     check(seen, edited, path, intent, remove=remove, explicit=explicit)
     edited = edited if folded_but is None else language.unfolded(source, edited)
+    if unwritten and not (explicit or intent.wants_a_new_docstring):
+        edited = language.with_old_docstring(source, edited, unwritten)
     return Edit(edited.with_line_ends_of(source), remarks)
 
 

@@ -16,6 +16,11 @@ _SCRIPT = re.compile(
     r"(?i)__main__|\bscript\b|\bprogram\b|command.line|\bCLI\b|python3? (?:-m|\S+\.py)|entry.point|"
     r"\bmain (?:block|guard)|\b(?:run|executed?) (?:it )?directly|when (?:it is )?(?:run|executed)"
 )
+_NEW_DOCSTRING = re.compile(
+    r"(?i)\b(?:add|updat|extend|chang|fix|correct|rewrit|writ|edit|improv|giv)\w*\s+"
+    r"(?:it\s+)?(?:(?:an?|the|its|new|own|full|\w+'s)\s+)*doc-?(?:string|test)|"
+    r"\b(?:add|say|mention|note|document|explain)\b[^.;]*\b(?:to|in) (?:the|its) doc-?string"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,10 @@ class Intent:
     @property
     def wants_a_script(self) -> bool:
         return bool(_SCRIPT.search(self.request))
+
+    @property
+    def wants_a_new_docstring(self) -> bool:
+        return bool(_NEW_DOCSTRING.search(self.request))
 
     @property
     def _removals(self) -> list[str]:

@@ -200,6 +200,9 @@ class Language:
         """`after` is an edit of the folded `before`."""
         return after
 
+    def with_old_docstring(self, before: Source, after: Source, name: str) -> Source:
+        return after
+
     def long_docstring(self, text: str, name: str) -> range | None:
         return None
 

@@ -34,6 +34,7 @@ class Python(Language):
     swallowed_errors = staticmethod(behaviour.swallowed_errors)
 
     unfolded = staticmethod(docstrings.restored)
+    with_old_docstring = staticmethod(docstrings.kept)
     long_docstring = staticmethod(docstrings.long_one)
     without_placeholder = staticmethod(views.without_placeholder)
     opening = staticmethod(views.opening)

@@ -122,6 +122,27 @@ def test_a_placeholder_is_continued_and_its_docstring_is_the_task(quick_run, rep
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("docstring", "feature", "stays"),
+    [
+        ("Ten percent off.", "Write discounted, as its docstring says.", True),
+        ("Ten percent off.", "Write discounted as described in the docstring.", True),
+        ("Ten percent off.", "Write discounted, and update its docstring.", False),
+        ("Ten percent off.", "Write discounted. Mention the threshold in the docstring.", False),
+        ("TODO: not implemented.", "Write discounted.", False),
+    ],
+)
+def test_a_placeholder_keeps_the_docstring_that_was_its_task(quick_run, repo, docstring, feature, stays):
+    def documented(code, text):
+        return code.replace("\n", f'\n    """{text}"""\n', 1)
+
+    repo.commit({FILE: documented("def discounted(total):\n    raise NotImplementedError\n", docstring)})
+    replies = [fenced(documented(OFF_BY_ONE, "Mine.")), fenced(documented(RIGHT, "Mine."))]
+    ran = quick_run(script=Script(code=replies), feature=feature)
+    assert (ran.code, branch_file(repo, ran)) == (0, documented(RIGHT, docstring if stays else "Mine."))
+
+
+@pytest.mark.slow
 def test_a_unit_about_the_modules_docstring_is_shown_it(loopdev, repo, server):
     repo.commit({FILE: f'"""Rules of pricing."""\n\n\n{FILLER[: FILLER.index("def rule_200")]}'})
     about = {"file": FILE, "behaviour": "In the module docstring, say that rule_7 is not the only one."}

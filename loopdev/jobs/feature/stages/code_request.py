@@ -148,6 +148,7 @@ class CodeRequest:
             after=unit.after,
             remove=unit.remove,
             folded_but=folding,
+            unwritten="" if unit.signature else self._view.unwritten,
         )
         for name in self._view.oversized if not replacements.found_in(text) else ():
             if self._view.language.show(

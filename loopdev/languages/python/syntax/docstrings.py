@@ -12,6 +12,7 @@ from loopdev.workspace.source import Source, indent_of, split_lines
 
 LONG = 600  # characters
 MARK = "[the rest of this docstring is not shown]"
+_UNFINISHED = re.compile(r"TODO|FIXME|(?i:\b(?:not (?:yet )?|un|to be )implemented|\bstub\b|\bplaceholder\b)")
 
 
 @lru_cache(maxsize=16)
@@ -29,8 +30,21 @@ def folded(text: str, but: str = "") -> str:
 
 def restored(before: Source, after: Source) -> Source:
     """`after` is an edit of the folded `before`."""
+    edited = _put_back({key: doc for key, _, doc in _long(before.text)}, before, after)
+    check_no_new_mark(before.text, edited.text)
+    return edited
+
+
+def kept(before: Source, after: Source, name: str) -> Source:
+    """`after`, with the docstring that `name` had, unless that only said that it was yet to be written."""
+    found = ((key, outline.docstring(node)) for key, node in _scopes(before.text) if key[0] == name)
+    own = {key: doc for key, doc in found if doc and _alone(doc, before.lines)}
+    return _put_back({key: doc for key, doc in own.items() if not _UNFINISHED.search(ast.unparse(doc))}, before, after)
+
+
+def _put_back(docstrings: dict[tuple[str, int], ast.Expr], before: Source, after: Source) -> Source:
     old, lines = before.lines, after.lines
-    originals = {key: old[doc.lineno - 1 : doc.end_lineno] for key, _, doc in _long(before.text)}
+    originals = {key: old[doc.lineno - 1 : doc.end_lineno] for key, doc in docstrings.items()}
     for key, node in reversed(list(_scopes(after.text))):
         first = outline.docstring(node) or node.body[0]
         if (original := originals.get(key)) is None:
@@ -40,7 +54,6 @@ def restored(before: Source, after: Source) -> Source:
         start = outline.span(first).start - 1
         stop = first.end_lineno if outline.docstring(node) else start
         lines[start:stop] = [indent_of(lines[start]) + original[0].lstrip(" \t"), *original[1:]]
-    check_no_new_mark(before.text, "".join(lines))
     return after.with_text("".join(lines))
 
 
