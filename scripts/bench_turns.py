@@ -18,12 +18,13 @@ from bench_coder import Counting, Result, attempt, figures, load, read
 from loopdev.router import local_server
 
 TAG = "smollm3:q4"
-# Ollama learns from `.Thinking` that the model can think, and between which tags.
+# Ollama learns from `.Thinking` that the model can think, and between which tags. As in Qwen3's template, only the end
+# says whether it is to think, so that the cache serves both. Given a system prompt, it thinks only if made to begin.
 TEMPLATE = """\
 {{- range .Messages }}{{ if eq .Role "system" }}<|im_start|>system
 ## Metadata
 
-Reasoning Mode: {{ if $.Think }}/think{{ else }}/no_think{{ end }}
+Reasoning Mode: /think
 
 ## Custom Instructions
 
@@ -35,6 +36,7 @@ Reasoning Mode: {{ if $.Think }}/think{{ else }}/no_think{{ end }}
 {{ if not $.Think }}<think>
 
 </think>
+{{ else }}<think>
 {{ end }}"""
 
 
@@ -53,9 +55,8 @@ def main() -> None:
     with local_server.private_server() as host, Counting(host) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         client = ollama.Client(host)
-        if all(each.model != TAG for each in client.list().models):
-            files = {args.gguf.name: client.create_blob(args.gguf)}
-            client.create(TAG, files=files, template=TEMPLATE, parameters={"stop": ["<|im_end|>"]})
+        files = {args.gguf.name: client.create_blob(args.gguf)}
+        client.create(TAG, files=files, template=TEMPLATE, parameters={"stop": ["<|im_end|>"]})
         load(host, TAG)
         for number in args.tasks:
             task = number, original[number], plus[number]["test"], proxy, args

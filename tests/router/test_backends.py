@@ -251,6 +251,22 @@ def test_a_reply_is_whole_whether_or_not_ollama_continues_its_lead(server, text,
 
 
 @pytest.mark.parametrize(
+    ("template", "effort", "has_lead"),
+    [
+        ("{{ if and $.IsThinkSet (not $.Think) -}}\n<think>\n\n</think>\n{{ end }}{{ .Response }}", "low", True),
+        ("{{ if and $.IsThinkSet (not $.Think) -}}\n<think>\n\n</think>\n{{ end }}{{ .Response }}", "medium", False),
+        ("{{ if not .Think }}/no_think{{ end }}<think>\n{{ .Response }}", "low", False),
+        ("{{ .Prompt }}", "low", False),
+    ],
+)
+def test_a_thinking_model_gets_a_lead_only_after_its_thinking_is_closed(server, template, effort, has_lead):
+    server.answer, server.template = lambda request: Reply(" return 1"), template
+    server.capabilities = ["completion", "thinking"]
+    backends(Settings())["ollama"].send(Request("qwen3.5:9b", "", "Go.", 99, lead="```python\n", effort=effort))
+    assert (server.requests[0].body["messages"][-1]["role"] == "assistant") == has_lead
+
+
+@pytest.mark.parametrize(
     ("text", "ending"),
     [
         ("so " + "and so on, " * 100, Ending.CUT),

@@ -68,6 +68,7 @@ class StandIn(ThreadingHTTPServer):
         self.models: tuple[str, ...] = LOCAL_MODELS
         self.library: tuple[str, ...] = LOCAL_MODELS  # what can be pulled
         self.capabilities = ["completion"]  # of the local models
+        self.template = ""
         self.version = "0.33.0"  # Ollama's
         self.closing = threading.Event()
         self.lock = threading.Lock()
@@ -121,7 +122,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_json(404, {"error": f"model '{body.get('model')}' not found"})
         if path == "/api/show":
             info = {"general.architecture": "qwen", "qwen.context_length": 32768}
-            return self.send_json(200, {"model_info": info, "capabilities": self.server.capabilities})
+            shown = {"model_info": info, "capabilities": self.server.capabilities, "template": self.server.template}
+            return self.send_json(200, shown)
         if path not in ("/v1/messages", "/api/chat"):
             return self.send_json(404, {"error": "unknown path"})
         request = self.record(body, local=path == "/api/chat")

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 PREFERRED = ("ornith:9b", "qwen3.5:9b", "qwen2.5-coder:7b")
 _NEEDS = {"ornith": Version("0.30.11"), "qwen3.5": Version("0.17.1")}  # the first Ollama that runs each
 _HONOURS_FORMAT = Version("0.31.2")  # before it, a chat with Qwen3.5 or Ornith ignores `format` unless they think
+# A template that writes an empty thought when thinking is off, as Qwen3's does.
+_CLOSES_THINKING = re.compile(r"not \$?\.Think\b[^}]*}}\s*<think>\s*</think>")
 _CLOUD = "Ollama's cloud, which bills what the cap cannot see"
 
 
@@ -87,7 +89,8 @@ class Ollama:
         import httpx
 
         can_think = "thinking" in shown.capabilities
-        lead = "" if can_think else request.lead  # there, it could land inside the thinking
+        # Only where it cannot land inside the thinking.
+        lead = request.lead if not can_think or (not thinking and _CLOSES_THINKING.search(shown.template)) else ""
         route, question = _question(request, lead, shown.template)
         if request.schema and shown.ignores_format and not (thinking or request.turns):
             route, question = "/api/generate", {"system": request.system, "prompt": request.prompt}

@@ -96,6 +96,7 @@ def test_a_model_that_uses_no_tool_goes_back_to_single_replies(quick_run, server
     ran = quick_run(script=Script(code=code))
     stages = [each.headers["x-loopdev-stage"] for each in server.requests]
     assert (ran.code, stages) == (0, ["code", "turn/code", "turn/code", "code", "code"])
+    assert ["It had no action" in each.text for each in in_turns(server)] == [False, True]
     assert "used no tool, so it goes back to single replies" in ran.err
 
 

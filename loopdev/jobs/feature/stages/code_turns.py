@@ -36,6 +36,7 @@ MAX_WASTED = 2  # turns that change nothing, or that end in a failure which the 
 MAX_OUTPUT = 3000  # characters of a planned command's output
 
 _CHECKS = "the checks, which follow every change"
+_NO_ACTION = "It had no action. Make your change with <edit> or <write>, exactly as shown under How to act."
 _ENDING = "If a test or the task is itself wrong, let it be one line: PUSH BACK: why"
 
 
@@ -119,6 +120,8 @@ class Session:
             if turn.tree == self._latest.tree and undone == self._latest.undone:
                 is_repeated = any(turn.said == earlier.said for earlier in conversation.turns[:-1])
                 wasted += is_plain or is_repeated
+                if is_plain:
+                    conversation.add_result(Done(action="your reply", result=_NO_ACTION))
             elif undone == self._latest.undone and self.search.has_failed(turn.tree):
                 self._toolbox.tree, wasted = self._latest.tree, wasted + 1
                 conversation.add_result(Done(action=_CHECKS, result="That code has failed before, so it was undone."))
