@@ -59,6 +59,18 @@ def test_only_a_test_that_loses_no_assertion_may_go(change):
     assert retired.merged(made, gone, ["tests/test_old.py::test_another"]) == set()
 
 
+@pytest.mark.parametrize(
+    ("old_use", "new_use", "may_go"),
+    [("test_cost()", "cost()", True), ("499", "499", False), ("test_cost()", "499", False), ("499", "cost()", False)],
+)
+def test_a_test_may_become_a_helper_only_if_other_tests_called_it_and_still_do(change, old_use, new_use, may_go):
+    module = "from shop.cart import shipping\ndef {}():\n    return shipping(1)\ndef test_it():\n    assert {} == 499\n"
+    made = change(
+        *({"tests/test_old.py": module.format(*each)} for each in (("cost", new_use), ("test_cost", old_use)))
+    )
+    assert bool(retired.renamed_helpers(made, ["tests/test_old.py::test_cost"])) == may_go
+
+
 @pytest.mark.slow
 def test_merged_tests_and_removed_helpers_need_no_flag_and_hide_no_fault(repo, loopdev):
     old = OLD.partition("def test_bound")[0]

@@ -59,6 +59,7 @@ def tally(change: Change, base: TestRun, now: TestRun) -> Tally:
     deleted = [name for name in gone if name not in result.moved and name not in standing]
     result.obsolete = retired.of_removed_helpers(change, deleted)
     may_go = result.obsolete | retired.merged(change, deleted, set(map(function_of, now.passed)))
+    may_go |= retired.renamed_helpers(change, deleted)
 
     for function, cases in old.items():
         passing = [name for name, case in cases.items() if case.result == "passed"]

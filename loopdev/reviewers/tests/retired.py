@@ -9,7 +9,7 @@ from loopdev.languages import registry
 from loopdev.languages.change import Change, Side
 from loopdev.languages.interface import Definition
 from loopdev.languages.registry import language_of
-from loopdev.languages.test_ids import file_of
+from loopdev.languages.test_ids import file_of, name_of
 from loopdev.languages.test_runs import Case
 from loopdev.reviewers.tests import identity
 from loopdev.workspace.source import Source
@@ -41,6 +41,17 @@ def of_removed_helpers(change: Change, gone: Collection[str]) -> set[str]:
     return found
 
 
+def renamed_helpers(change: Change, gone: Collection[str]) -> set[str]:
+    """Those that other tests called, and still call as often, under a name that is no longer taken for a test's."""
+    found = set[str]()
+    for name in gone:
+        path, old = file_of(name), name_of(name)
+        if language_of(path).has_outlines and (new := _new_name(change, path, old)):
+            before, after = _mentions(change.base.text(path), old), _mentions(change.head.text(path), new)
+            found |= {name} if after >= before > 1 else set()
+    return found
+
+
 def missing_a_helper(change: Change, failures: Mapping[str, Case]) -> set[str]:
     """The tests whose failure names a private helper or constant that the change removed."""
     helpers = {each.name for _, each in _removed_helpers(change)} if failures else set()
@@ -49,16 +60,8 @@ def missing_a_helper(change: Change, failures: Mapping[str, Case]) -> set[str]:
 
 def renamed(change: Change) -> dict[str, str]:
     """The new name of each function or class that is gone, where its file has gained the same code under that name."""
-    found = dict[str, str]()
-    for path, gone in ((path, each) for path, each in _removed(change) if each.kind != "value"):
-        language, before, after = language_of(path), change.base.text(path), change.head.text(path)
-        old, text = _last(gone.name), language.show(before, gone.name)
-        added = {each.name for each in language.definitions(after)} - {e.name for e in language.definitions(before)}
-        same = [
-            name for name in added if language.show(after, name) == re.sub(rf"\b{re.escape(old)}\b", _last(name), text)
-        ]
-        found |= {old: _last(same[0])} if len(same) == 1 else {}
-    return found
+    gone = ((path, each.name) for path, each in _removed(change) if each.kind != "value")
+    return {_last(old): _last(new) for path, old in gone if (new := _new_name(change, path, old))}
 
 
 def with_helpers_back(change: Change, worktree: Worktree) -> Change:
@@ -70,6 +73,19 @@ def with_helpers_back(change: Change, worktree: Worktree) -> Change:
         files[path] = replace(Source.read(change.head.root / path), raw=b"", text="\n\n".join(parts) + "\n").to_bytes()
     worktree.switch(change.head.tree)
     return replace(change, head=Side(worktree.write(files), change.head.root))
+
+
+def _new_name(change: Change, path: str, old: str) -> str:
+    language, before, after = language_of(path), change.base.text(path), change.head.text(path)
+    word, text = rf"\b{re.escape(_last(old))}\b", language.show(before, old)
+    added = {each.name for each in language.definitions(after)} - {each.name for each in language.definitions(before)}
+    same = [name for name in added if text and language.show(after, name) == re.sub(word, _last(name), text)]
+    return same[0] if len(same) == 1 else ""
+
+
+def _mentions(text: str, name: str) -> int:
+    """Its definition, and the calls of it."""
+    return len(re.findall(rf"\b{re.escape(_last(name))}\(", text))
 
 
 def _written_tests(change: Change, passing: Collection[str]) -> Iterator[set[str]]:

@@ -286,7 +286,17 @@ def test_the_pinned_formatter_is_fetched_once_and_decides(change, index, hook, n
     assert formatting.check(made) == found
 
 
-@pytest.mark.parametrize(("then", "severity"), [("ruff format --check .", "LOW"), ("true", "HIGH")])
-def test_a_change_may_move_ci_to_another_formatter_but_not_just_drop_it(change, then, severity):
-    files = {**ci(then), "src/shop/first.py": "def a():\n    pass\nb = 1\n"}
-    assert summary(formatting.check(change(files, ci("black --check .")))) == [("src/shop/first.py", "black", severity)]
+@pytest.mark.parametrize(
+    ("then", "code", "found"),
+    [
+        ("black -S --check .", "a = 'b'\n", {("ruff", "LOW")}),
+        ("black -S --check .", "a='b'\n", {("ruff", "LOW"), ("black", "HIGH")}),
+        ("black -l 12 --check .", "a = [1111, 2222]\n", {("black", "HIGH")}),
+        ("true", "a = 'b'\n", {("ruff", "HIGH")}),
+    ],
+)
+def test_a_change_that_replaces_cis_formatter_is_held_to_the_new_one_and_may_not_just_drop_it(
+    change, then, code, found
+):
+    made = change({**ci(then), "src/shop/first.py": code}, ci("ruff format --check ."))
+    assert {each[1:] for each in summary(formatting.check(made))} == found

@@ -1,6 +1,7 @@
 """The project's formatters, under the base's settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from loopdev.languages import unformatted
 from loopdev.languages.change import Change, Found, NotApplicable, ToolError
@@ -12,6 +13,7 @@ from loopdev.languages.python.files import (
 )
 from loopdev.languages.python.syntax import outline
 from loopdev.scorer.report import Axis, Finding, Severity
+from loopdev.workspace.git import Changed
 
 
 def check(change: Change) -> Found:
@@ -22,9 +24,40 @@ def check(change: Change) -> Found:
     uses = [*formatters.chosen(root, project, in_ci), *(use for use in in_ci if use.tool == "isort")]
     if not uses:
         raise NotApplicable("the project configures no formatter")
-    return tools.each_of(
-        uses, project, lambda use: linters.findings(change, use) if use.tool == "isort" else _findings(change, use)
-    )
+    successors = _successors(change, uses)
+
+    def findings(use: Use) -> Iterable[Finding]:
+        if use in successors:
+            return _unformatted_by_successor(change, use)
+        return linters.findings(change, use) if use.tool == "isort" else _findings(change, use)
+
+    return tools.each_of([*uses, *successors], project, findings)
+
+
+def _successors(change: Change, uses: list[Use]) -> list[Use]:
+    """The formatters that CI is to run after the change, if they replace one that it ran before."""
+    before = {use.tool for use in uses if use.command.source and use.tool in ci_tools.FORMATTERS}
+    now = ci_tools.uses(change.head.root, change.project.folder, ci_tools.FORMATTERS)
+    return [use for use in now if use.blocks and use.tool not in before] if before - {use.tool for use in now} else []
+
+
+def _unformatted_by_successor(change: Change, use: Use) -> Iterator[Finding]:
+    head = change.head.root
+    for path in _covered(change, use, head):
+        code = (head / path).read_bytes()
+        if blocks := unformatted.places(code, formatters.formatted(use, code, path, head, change.project)):
+            yield _finding(use, path, min(min(block) for block in blocks), enforced=True)
+
+
+def _covered(change: Change, use: Use, root: Path) -> dict[str, Changed]:
+    """Without those that do not parse, which lint reports."""
+    covered = ((path, file) for path, file in changed_python(change) if formatters.covers(use, path, root))
+    return {path: file for path, file in covered if outline.parse_or_empty(change.head.text(path)).body}
+
+
+def _finding(use: Use, path: str, line: int, *, enforced: bool) -> Finding:
+    severity, tool = Severity.HIGH if enforced else Severity.LOW, use.program
+    return Finding("format", Axis.STYLE, severity, f"{tool} would reformat this", path, line, tool)
 
 
 def _findings(change: Change, use: Use) -> list[Finding]:
@@ -37,9 +70,7 @@ def _findings(change: Change, use: Use) -> list[Finding]:
 
 def _unformatted(change: Change, use: Use) -> Iterator[Finding]:
     base, head, project = change.base.root, change.head.root, change.project
-    for path, file in changed_python(change):
-        if not formatters.covers(use, path, base) or not outline.parse_or_empty(change.head.text(path)).body:
-            continue  # lint reports a syntax error
+    for path, file in _covered(change, use, base).items():
         code = (head / path).read_bytes()
         if not (blocks := unformatted.places(code, formatters.formatted(use, code, path, base, project))):
             continue
@@ -60,5 +91,4 @@ def _unformatted(change: Change, use: Use) -> Iterator[Finding]:
             enforced = now == [use] and formatters.formatted(use, code, path, head, project) != code
         differing = {number for block in blocks for number in block}
         if lines := (differing & file.added) or (differing if enforced else set()):
-            severity, tool = Severity.HIGH if enforced else Severity.LOW, use.program
-            yield Finding("format", Axis.STYLE, severity, f"{tool} would reformat this", path, min(lines), tool)
+            yield _finding(use, path, min(lines), enforced=enforced)
