@@ -2,13 +2,13 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
+import tomli
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from loopdev import text_files
@@ -206,7 +206,7 @@ def _repository(checkout: Path) -> dict[str, Any]:
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         data = text_files.read_bytes(path, MAX_BYTES, "a settings file") if path.exists() else b""
-        return tomllib.loads(text_files.with_plain_line_ends(text_files.structured(data)))
+        return tomli.loads(text_files.with_plain_line_ends(text_files.structured(data)))
     except RecursionError:
         raise BadInput(f"{path} is nested too deep for a settings file: the limit is about 300.") from None
     except (OSError, ValueError) as error:

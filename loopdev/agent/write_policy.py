@@ -1,10 +1,11 @@
 """The one policy of what a model may write, as the coder or as a step that acts."""
 
-import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+import tomli
 
 from loopdev import leaks
 from loopdev.errors import NeedsPermission, Rejected
@@ -96,8 +97,8 @@ def check_content(path: str, before: str, after: str) -> None:
 
 
 def _own_settings(pyproject: str) -> object:
-    with suppress(tomllib.TOMLDecodeError, RecursionError, AttributeError):
-        return tomllib.loads(pyproject.removeprefix("\ufeff")).get("tool", {}).get("loopdev")
+    with suppress(tomli.TOMLDecodeError, RecursionError, AttributeError):
+        return tomli.loads(pyproject.removeprefix("\ufeff")).get("tool", {}).get("loopdev")
     return None
 
 

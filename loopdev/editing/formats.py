@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from xml.parsers import expat
 
+import tomli
+
 from loopdev.errors import Rejected
 
 
@@ -39,8 +41,9 @@ _PARSERS: dict[str, tuple[str, Callable[[str], object]]] = {
     **dict.fromkeys((".yaml", ".yml", ".cff"), ("YAML", _yaml)),
     **dict.fromkeys((".xml", ".svg", ".xsd", ".csproj", ".plist"), ("XML", _xml)),
     **dict.fromkeys((".ini", ".cfg"), ("INI", _ini)),
-    ".toml": ("TOML", tomllib.loads),
+    ".toml": ("TOML", tomli.loads),
 }
+_PYPROJECT = ("TOML", tomllib.loads)  # pip and pytest read it with this, which knows TOML 1.1 only from Python 3.15
 
 
 def has_parser(path: str) -> bool:
@@ -51,7 +54,8 @@ def problem(path: str, text: str) -> str:
     """Why it does not parse, or nothing."""
     if not has_parser(path):
         return ""
-    name, parse = _PARSERS[PurePosixPath(path).suffix.lower()]
+    file = PurePosixPath(path)
+    name, parse = _PYPROJECT if file.name == "pyproject.toml" else _PARSERS[file.suffix.lower()]
     try:
         parse(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError, configparser.Error, expat.ExpatError) as error:

@@ -3,12 +3,13 @@
 import logging
 import sys
 import tempfile
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from importlib import resources
 from pathlib import Path
+
+import tomli
 
 from loopdev import progress
 from loopdev.currency import ZERO, dollars
@@ -45,7 +46,7 @@ class Exercise:
 
 def exercises() -> list[Exercise]:
     text = resources.files("loopdev").joinpath("examples/units.toml").read_text(encoding="utf-8")
-    return [Exercise(name, **fields) for name, fields in tomllib.loads(text).items()]
+    return [Exercise(name, **fields) for name, fields in tomli.loads(text).items()]
 
 
 @dataclass

@@ -567,6 +567,11 @@ def test_a_file_that_parsed_must_still_parse(path, old, new):
     assert applied(swap(new, new + new), new, path) == new + new  # a dialect, which we cannot judge
 
 
+def test_an_edit_may_use_toml_1_1():
+    old, new = "a = { b = 1 }\n", "a = {\n  b = 1,\n}\n"
+    assert applied(swap(old, new), old, "Cargo.toml") == new
+
+
 @pytest.mark.parametrize(
     "thinking", ["", "<think>So:\n```python\ndraft\n</think>\n", "Hm.\n```\ndraft\n```\n</think>\n"]
 )

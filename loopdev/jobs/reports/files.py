@@ -1,9 +1,10 @@
 """Opening a saved report, and a rubric."""
 
 import json
-import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
+
+import tomli
 
 from loopdev import settings, text_files
 from loopdev.errors import BadInput, unknown
@@ -58,7 +59,7 @@ def load_rubric(name: str | None) -> Rubric:
 def _read_rubric(path: Path) -> object:
     import yaml
 
-    parsers: dict[str, Callable[[str], object]] = {".toml": tomllib.loads, ".json": json.loads}
+    parsers: dict[str, Callable[[str], object]] = {".toml": tomli.loads, ".json": json.loads}
     try:
         return parsers.get(path.suffix.lower(), yaml.safe_load)(text_files.words_in(path, settings.MAX_BYTES))
     except (ValueError, RecursionError, yaml.YAMLError) as error:

@@ -1,11 +1,11 @@
 """Reading a repository's own files, within bounds. One that cannot be read is as good as empty."""
 
 import json
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import tomli
 import yaml
 
 from loopdev import text_files
@@ -26,7 +26,7 @@ def text(root: Path, path: str) -> str:
 
 def document(root: Path, path: str) -> dict[str, Any]:
     """Of TOML, JSON or YAML. Every scalar of YAML is a string, as it was written."""
-    parsers: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".json": json.loads}
+    parsers: dict[str, Callable[[str], Any]] = {".toml": tomli.loads, ".json": json.loads}
     try:
         return mapping(parsers.get(Path(path).suffix, _yaml)(text(root, path)))
     except (ValueError, RecursionError, yaml.YAMLError):

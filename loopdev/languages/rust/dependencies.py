@@ -1,8 +1,9 @@
 """The crates in Cargo.toml and Cargo.lock."""
 
 import re
-import tomllib
 from collections.abc import Iterator
+
+import tomli
 
 from loopdev.languages.treesitter.rules.dependencies import Ecosystem, Host, Package
 
@@ -11,7 +12,7 @@ _PUBLIC = re.compile(r"/rust-lang/crates\.io-index/?$|\.crates\.io/?$")
 
 
 def _manifest(text: str) -> Iterator[Package]:
-    manifest = tomllib.loads(text)
+    manifest = tomli.loads(text)
     tables = (manifest, manifest.get("workspace", {}), *manifest.get("target", {}).values())
     for key, entry in (pair for table in tables for section in _SECTIONS for pair in table.get(section, {}).items()):
         entry = {"version": entry} if isinstance(entry, str) else entry
@@ -27,7 +28,7 @@ def _manifest(text: str) -> Iterator[Package]:
 
 
 def _lock(text: str) -> Iterator[Package]:
-    for entry in tomllib.loads(text).get("package", []):
+    for entry in tomli.loads(text).get("package", []):
         if not (source := entry.get("source")):
             yield Package(entry["name"], entry["version"], Host.LOCAL)
         elif source.startswith("git+"):

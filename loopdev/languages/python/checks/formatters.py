@@ -1,9 +1,10 @@
 """Which formatters a project uses, and what they make of a file."""
 
 import re
-import tomllib
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+
+import tomli
 
 from loopdev.languages.ci_commands import pre_commit
 from loopdev.languages.project import Project
@@ -36,7 +37,7 @@ def covers(use: Use, path: str, root: Path) -> bool:
     settings = tool_settings.table(home, "black") or {}
     with suppress(ValueError):
         if config := use.value("--config"):
-            settings = tomllib.loads(Source.read(root / use.command.path(config)).text).get("tool", {}).get("black", {})
+            settings = tomli.loads(Source.read(root / use.command.path(config)).text).get("tool", {}).get("black", {})
 
     def matches(option: str, default: str, names: list[str]) -> bool:
         pattern = use.value(f"--{option}") or settings.get(option) or settings.get(option.replace("-", "_")) or default

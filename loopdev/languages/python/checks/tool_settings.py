@@ -1,16 +1,17 @@
 """Which tools a project has chosen, read from one of its trees."""
 
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from loopdev.workspace.source import Source
 
 
 def table(root: Path, tool: str, file: str = "pyproject.toml") -> dict[str, Any] | None:
     try:
-        document = tomllib.loads(Source.read(root / file).text)
+        document = tomli.loads(Source.read(root / file).text)
     except ValueError:
         return None
     found = document.get("tool", {}).get(tool) if file == "pyproject.toml" else document or None

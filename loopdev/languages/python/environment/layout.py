@@ -2,11 +2,12 @@
 
 import configparser
 import re
-import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import tomli
 
 from loopdev.errors import BadInput, Rejected
 from loopdev.languages.python.files import (
@@ -22,7 +23,7 @@ _MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "requirements
 def pyproject(folder: Path) -> dict[str, Any]:
     """Empty where there is none that can be read."""
     with suppress(ValueError, Rejected, RecursionError):
-        return tomllib.loads(Source.read(folder / "pyproject.toml").text)
+        return tomli.loads(Source.read(folder / "pyproject.toml").text)
     return {}
 
 

@@ -2,10 +2,11 @@
 
 import posixpath
 import re
-import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import tomli
 
 Table = Mapping[str, Any]
 
@@ -25,7 +26,7 @@ class Workspace:
 def parsed(data: bytes) -> Table:
     """Cargo itself says what is wrong with a file that is not TOML."""
     try:
-        return tomllib.loads(data.decode("utf-8-sig"))
+        return tomli.loads(data.decode("utf-8-sig"))
     except (ValueError, RecursionError):
         return {}
 

@@ -5,12 +5,12 @@ import configparser
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+import tomli
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -62,7 +62,7 @@ def of_script(path: str, text: str) -> list[Dependency]:
     """From its inline metadata, which uv and pipx install. Raises ToolError."""
     block = _SCRIPT.search(text)
     try:
-        lines = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", []) if block else []
+        lines = tomli.loads(re.sub(r"(?m)^# ?", "", block[1])).get("dependencies", []) if block else []
         return [Dependency(path, *entry) for entry in _parsed(lines)]
     except (ValueError, TypeError) as error:
         raise ToolError(f"cannot read the dependencies in {path}: {error}") from None
@@ -88,7 +88,7 @@ def _requirements(text: str) -> Iterator[Entry]:
 
 
 def _pyproject(text: str) -> Iterator[Entry]:
-    document = tomllib.loads(text)
+    document = tomli.loads(text)
     project, tools = document.get("project", {}), document.get("tool", {})
     groups = (
         project.get("dependencies", []),
@@ -120,7 +120,7 @@ def _by_name(*tables: dict[str, Any]) -> Iterator[Entry]:
 
 
 def _lock(text: str) -> Iterator[Entry]:
-    document = tomllib.loads(text)
+    document = tomli.loads(text)
     for package in (*document.get("package", []), *document.get("packages", [])):
         source = {**package, **package.get("source", {})}
         if not source.keys() & {"editable", "virtual", "directory", "path"} and source.get("type") != "directory":
@@ -159,7 +159,7 @@ def _setup_py(text: str) -> Iterator[Entry]:
 _READERS: dict[str, Callable[[str], Iterator[Entry]]] = {
     "pyproject.toml": _pyproject,
     **dict.fromkeys(("uv.lock", "poetry.lock", "pdm.lock"), _lock),
-    "Pipfile": lambda text: _pipfile(tomllib.loads(text)),
+    "Pipfile": lambda text: _pipfile(tomli.loads(text)),
     "Pipfile.lock": lambda text: _pipfile(json.loads(text)),
     "setup.cfg": _setup_cfg,
     "setup.py": _setup_py,
