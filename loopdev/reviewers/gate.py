@@ -108,8 +108,8 @@ class Gate:
         runner = self.suite.runner
         git = runner.worktree.git
         with scratch_folder() as folder:
-            with process.beside() as beside:
-                exported = beside.submit(git.export, tree, folder)
+            with process.SecondThread() as beside:
+                exported = beside.submit(partial(git.export, tree, folder))
                 runner.worktree.switch(tree)
                 head, files = Side(tree, folder), git.changes(self.base.tree, tree)
                 exported.result()
@@ -134,8 +134,10 @@ class Gate:
             tests, found = self.suite.quick(change) if quick else self.suite.full(change)
             return found
 
-        with self.change(tree, frozen, history) as change, process.beside() as beside:
-            pending = [beside.submit(_outcome, name, partial(check, change)) for name, check in reviewers.items()]
+        with self.change(tree, frozen, history) as change, process.SecondThread() as beside:
+            pending = [
+                beside.submit(partial(_outcome, name, partial(each, change))) for name, each in reviewers.items()
+            ]
             check, found = _outcome("tests", partial(run_tests, change))
             results = [(replace(check, state=State.FOUND) if tests.red else check, found)]
             results += (each.result() for each in pending)

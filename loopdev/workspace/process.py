@@ -5,18 +5,22 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from queue import SimpleQueue
+from typing import IO, Any, TypeVar
 
 from loopdev import posix
 from loopdev.posix import Command
 from loopdev.workspace import watchdog
 
 MAX_OUTPUT = 64_000_000
+WIND_DOWN = 2  # seconds for a second thread to end its programs
+
+T = TypeVar("T")
 
 _thread = threading.local()
 
@@ -88,16 +92,39 @@ def started(
             child.wait()
 
 
-@contextmanager
-def beside() -> Iterator[ThreadPoolExecutor]:
-    """A second thread. When the block ends, as on Ctrl-C, so do the programs that it is running."""
-    called_off = threading.Event()
-    pool = ThreadPoolExecutor(1, initializer=setattr, initargs=(_thread, "called_off", called_off))
-    try:
-        yield pool
-    finally:
-        called_off.set()
-        pool.shutdown(cancel_futures=True)
+class SecondThread:
+    """Does its tasks in turn, for the length of a block. When that ends, as on Ctrl-C, so do the tasks' programs.
+
+    A task that computes without end is left behind, where a ThreadPoolExecutor would keep loopdev from exiting.
+    """
+
+    def __init__(self) -> None:
+        self._tasks = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]()
+        self._called_off = threading.Event()
+        self._worker = threading.Thread(target=self._work, daemon=True)
+
+    def __enter__(self) -> "SecondThread":
+        self._worker.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._called_off.set()
+        self._tasks.put(None)
+        self._worker.join(WIND_DOWN)
+
+    def submit(self, task: Callable[[], T]) -> Future[T]:
+        self._tasks.put((task, future := Future[T]()))
+        return future
+
+    def _work(self) -> None:
+        _thread.called_off = self._called_off
+        for task, future in iter(self._tasks.get, None):
+            if self._called_off.is_set():
+                return
+            try:
+                future.set_result(task())
+            except BaseException as error:
+                future.set_exception(error)
 
 
 def _wait(child: subprocess.Popen[bytes], timeout: float, outputs: Sequence[IO[bytes]]) -> str:
