@@ -1,5 +1,7 @@
 """The command line. Each command parses, calls and prints; this file is the one error boundary."""
 
+import atexit
+import gc
 import logging
 import math
 import signal
@@ -115,7 +117,14 @@ class _Interrupt:
             raise KeyboardInterrupt
 
 
+def _spare_the_collector() -> None:
+    """Most objects are the libraries' own and never garbage, yet by default Python goes through them all often."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main(args: Sequence[str] | None = None) -> None:
+    _spare_the_collector()
     live.begin()
     interrupt = _Interrupt()
     for name in posix.STOP_SIGNALS:

@@ -3,6 +3,8 @@
 import logging
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -13,7 +15,7 @@ from loopdev.errors import BadInput
 from loopdev.languages import registry
 from loopdev.router import learned, prices
 from loopdev.router.backends import backends
-from loopdev.router.backends.interface import Backend
+from loopdev.router.backends.interface import Backend, SlowToLoad
 from loopdev.router.history import History
 from loopdev.router.models import Role, named_ladders, seated
 from loopdev.router.routing import Routing, choose, local_models, priced
@@ -33,6 +35,18 @@ def route(seats: Collection[str], flags: Sequence[str], settings: Settings, budg
     installed = local_models(available)[0] if history.entries and Role.CODE in routing.routes.keys() - named else []
     routes = learned.routes(routing, history, named, installed, float(settings.hourly_usd))
     return replace(priced(routes, None, settings), payers=routing.payers), available
+
+
+@contextmanager
+def loading(routed: Routed) -> Iterator[None]:
+    """Loads the run's backends while the block waits for the base's tests. A failure is left to the first request."""
+    routing, available = routed
+    used = {model.backend for route in routing.routes.values() for model in route.ladder}
+    slow = [backend for name, backend in available.items() if name in used and isinstance(backend, SlowToLoad)]
+    with ThreadPoolExecutor(1) as pool:
+        for backend in slow:
+            pool.submit(backend.load)
+        yield
 
 
 def announce(routing: Routing, budget: Decimal) -> None:

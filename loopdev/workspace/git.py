@@ -3,13 +3,16 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeVar, cast
 
 from loopdev.errors import BadInput, NotVerified
 from loopdev.workspace import process
+
+T = TypeVar("T")
 
 # An inherited GIT_DIR or GIT_INDEX_FILE, as inside a hook, would aim every command at the user's checkout.
 _KEPT = (
@@ -26,6 +29,7 @@ _OPTIONS = (
 WHOLE_TREE = ("-c", "core.sparseCheckout=false")  # a copy has every file, whatever the user's checkout leaves out
 LARGE_BYTES = 5_000_000  # a larger file is compared as a whole, and not by its lines
 _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class GitError(NotVerified):
@@ -128,6 +132,9 @@ class Git:
 
     def files(self, tree: str) -> dict[str, int]:
         """The size of each regular file. Links and submodules are left out."""
+        return dict(_remembered(self, Git._files, tree))
+
+    def _files(self, tree: str) -> dict[str, int]:
         entries = (entry.split(None, 4) for entry in self.fields("ls-tree", "-r", "-l", "-z", "--full-tree", tree))
         return {path: int(size) for mode, _, _, size, path in entries if mode.startswith("100")}
 
@@ -198,6 +205,9 @@ class Git:
         return {"files": len(rows), "added": added, "removed": removed}
 
     def changes(self, before: str, after: str) -> tuple[Changed, ...]:
+        return _remembered(self, Git._changes, before, after)
+
+    def _changes(self, before: str, after: str) -> tuple[Changed, ...]:
         fields = iter(self.fields("diff", *_PLAIN_DIFF, "--name-status", "-z", before, after))
         changes, sizes = [], self.files(after)
         for status in fields:
@@ -266,3 +276,14 @@ class Git:
         fallback = {"NAME": "loopdev", "EMAIL": "loopdev@localhost"}
         missing = [who for who in ("AUTHOR", "COMMITTER") if not self.succeeds("var", f"GIT_{who}_IDENT")]
         return {f"GIT_{who}_{part}": value for who in missing for part, value in fallback.items()}
+
+
+def _remembered(git: Git, question: Callable[..., T], *revisions: str) -> T:
+    """What an id names never changes, so a run asks git about it once, and not at every stage."""
+    is_fixed = all(map(_OBJECT_ID.fullmatch, revisions))
+    return cast(T, _answer(git, question, *revisions)) if is_fixed else question(git, *revisions)
+
+
+@lru_cache(maxsize=12)
+def _answer(git: Git, question: Callable[..., object], *revisions: str) -> object:
+    return question(git, *revisions)

@@ -1,8 +1,10 @@
 import os
 import socket
+import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from loopdev import leaks
@@ -18,6 +20,37 @@ from tests.support.repo import made_up
 def worktree(repo):
     with Worktree.open(Git(repo.root), "HEAD", "test") as opened:
         yield opened
+
+
+@pytest.mark.parametrize("task", ["spin", "wait"])
+def test_an_interrupt_does_not_wait_for_the_second_thread_and_leaves_no_program_of_its(tmp_path, task):
+    code = f"""
+import pathlib, time
+from loopdev.workspace import process
+def spin():
+    pathlib.Path("pid").write_text("0")
+    while True: pass
+def wait():
+    process.run(["sh", "-c", "echo $$ > new; mv new pid; exec sleep 600"], pathlib.Path(), timeout=600, brief=True)
+with process.SecondThread() as beside:
+    beside.submit({task})
+    beside.submit(pathlib.Path("later").touch)
+    while not pathlib.Path("pid").exists(): time.sleep(0.01)
+    raise SystemExit(130)
+"""
+    assert process.run([sys.executable, "-c", code], tmp_path, timeout=60).code == 130
+    assert not (tmp_path / "later").exists()
+    assert task == "spin" or not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+
+
+def test_what_git_said_of_a_branch_is_not_remembered(repo):
+    git = Git(repo.root)
+    first = git.commit_of("main")
+    git.files(first).clear()
+    assert (git.files("main") == git.files(first) != {}, git.changes(first, "main")) == (True, ())
+    repo.commit({"new.txt": "a\n"})
+    assert git.files("main").keys() - git.files(first).keys() == {"new.txt"}
+    assert [each.after for each in git.changes(first, "main")] == ["new.txt"]
 
 
 def test_a_time_limit_stops_the_whole_process_group(tmp_path):

@@ -84,8 +84,9 @@ class FeatureKind(JobKind):
         start, settings, repository, earlier = self.start, self.settings, self.repository, opening.earlier
         if start.may_be_question and not earlier:
             log.info("If that is a question, `loopdev ask` answers it without first running your tests.")
+        routed = opening.routed if self.mode is Mode.LIVE else None
         with prepare.opened(
-            self.task, start, settings, repository, opening.run_id, self.here, self.pipeline
+            self.task, start, settings, repository, opening.run_id, self.here, self.pipeline, routed
         ) as session:
             if earlier and self.mode is Mode.REPLAY:
                 session = replace(session, gate=replace(session.gate, instead=recorded_audit.reviewers(earlier)))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from pydantic import JsonValue
 from loopdev import leaks
 from loopdev.currency import ZERO
 from loopdev.editing.repomap import RepoMap
-from loopdev.engine import documents
+from loopdev.engine import documents, preflight
 from loopdev.engine.journal import Journal
 from loopdev.engine.person import NOBODY, Person
+from loopdev.engine.preflight import Routed
 from loopdev.engine.scoring import policy_of
 from loopdev.engine.self_review import SelfReviewing
 from loopdev.errors import BadInput, NeedsPermission, NotVerified, Rejected
@@ -80,8 +81,16 @@ class Session:
 
 @contextmanager
 def opened(
-    feature: str, start: Start, settings: Settings, repository: Git, name: str, here: Path, pipeline: Pipeline
+    feature: str,
+    start: Start,
+    settings: Settings,
+    repository: Git,
+    name: str,
+    here: Path,
+    pipeline: Pipeline,
+    routed: Routed | None = None,
 ) -> Iterator[Session]:
+    """The backends of `routed` are loaded meanwhile."""
     project = Project.find(repository, settings, start.base, here)
     if project.untestable:
         raise BadInput(project.untestable)
@@ -91,7 +100,9 @@ def opened(
         log.warning("%s", note)
     with Worktree.open(repository, start.base, name, settings.protected, settings.scope, start.allow_edit) as worktree:
         check_files(worktree, start)
-        with Gate.open(worktree, start.base, project, settings, feature) as gate:
+        with ExitStack() as stack:
+            with preflight.loading(routed) if routed else nullcontext():
+                gate = stack.enter_context(Gate.open(worktree, start.base, project, settings, feature))
             check_plan(session := Session(feature, start, settings, repository, gate, pipeline))
             check_reviewable(session)
             yield session

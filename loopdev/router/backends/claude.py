@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache, cached_property
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from queue import SimpleQueue
@@ -76,6 +77,9 @@ class Claude:
 
     def window(self, model: str) -> None:
         return None
+
+    def load(self) -> None:
+        import_module("loopdev.router.backends.claude_stream")
 
     def send(self, request: Request) -> Reply:
         """In a thread, so that Ctrl-C can end the SDK's program at once: left to the SDK, that takes seconds."""

@@ -112,6 +112,12 @@ class LocalBackend(Backend, Protocol):
     def address(self) -> tuple[str, int | None]: ...
 
 
+@runtime_checkable
+class SlowToLoad(Protocol):
+    def load(self) -> None:
+        """Import what its first request would wait for."""
+
+
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return (address := ip_address(host)).is_loopback or address.is_unspecified
