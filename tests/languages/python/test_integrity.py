@@ -110,6 +110,7 @@ def test_imports_that_resolve_to_nothing(change, layout):
         "import declared_but_not_installed",
         "try:\n        import optional_zz\n    except ImportError:\n        pass",
         "if sys.version_info < (3, 11):\n        import backport_zz",
+        "if version[:2] < (9, 1):\n        from os import older_zz",
     ]
     base = {"src/shop/__init__.py": None, "src/shop/cart.py": None, "requirements.txt": "declared-but-not-installed\n"}
     base |= {f"{layout}/__init__.py": "", f"{layout}/cart.py": CART}
