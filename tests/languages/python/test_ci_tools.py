@@ -214,6 +214,23 @@ def test_ruffs_wide_defaults_hold_only_where_the_project_has_met_them(change, li
     assert found & {"F401", "E741", "UP006"} == rules
 
 
+@pytest.mark.parametrize(
+    ("check", "command", "settings"),
+    [
+        (lint, "ruff check .", '[tool.ruff]\ntarget-version = "py3{}"'),
+        (lint, "ruff check .", 'requires-python = ">=3.{}"\n[tool.ruff]\nline-length = 99'),
+        pytest.param(typecheck, "mypy a.py", '[tool.mypy]\npython_version = "3.{}"', marks=pytest.mark.slow),
+    ],
+)
+@pytest.mark.parametrize("minor", [10, 11])
+def test_a_change_may_drop_an_old_python(change, check, command, settings, minor):
+    def project(oldest, code):
+        return {**ci(command), "pyproject.toml": f'[project]\nname = "a"\n{settings.format(oldest)}\n', "a.py": code}
+
+    made = change(project(minor, "GROUP = ExceptionGroup\n"), project(10, "GROUP = Exception\n"))
+    assert any(each.severity.blocks for each in check.check(made).findings) == (minor == 10)
+
+
 def pinning(version, hook, settings):
     config = {"repos": [{"repo": "x", "rev": f"v{version}", "hooks": [{"id": hook}]}]}
     return {".pre-commit-config.yaml": json.dumps(config), "pyproject.toml": f"{PYPROJECT}\n{settings}\n"}

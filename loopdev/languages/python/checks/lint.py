@@ -10,7 +10,7 @@ from typing import Any
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolError
 from loopdev.languages.project import Project
-from loopdev.languages.python.checks import ci_tools, linters, ruff_rules, tool_settings, tools
+from loopdev.languages.python.checks import ci_tools, linters, ruff_rules, target_version, tool_settings, tools
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.languages.python.files import (
@@ -55,7 +55,7 @@ def _findings(change: Change, use: Use) -> list[Finding]:
     if use.tool != "ruff check":
         return linters.findings(change, use)
     try:
-        return _new(change, partial(_by_ruff, change, use))
+        return _new(change, partial(_by_ruff, change, target_version.for_ruff(change, use)))
     except ToolError:
         tools.try_on_the_base(use, lambda: ruff_rules.findings(use, b"", "a.py", change.base.root, change.project))
         raise

@@ -15,7 +15,7 @@ from loopdev.workspace.cache import cache_path
 TIMEOUT = 120  # seconds
 
 # Only these need no plugins. Older ones lack options that loopdev gives, or do not start with today's libraries.
-_VERSIONS = {"ruff": r"(?!0\.0\.)\d+\.\d+\.\d+", "black": r"(?:2[3-9]|[3-9]\d)\.\d+\.\d+"}
+_VERSIONS = {"ruff": r"(?!0\.0\.)\d+\.\d+\.\d+", "black": r"(?!22\.1\.)(?:2[2-9]|[3-9]\d)\.\d+\.\d+"}
 _ONE_AT_A_TIME = Lock()
 _RUN_BLACK = "import sys; sys.path.insert(0, sys.argv.pop(1)); import black; black.patched_main()"
 

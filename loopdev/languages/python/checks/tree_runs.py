@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopdev.languages.change import TOOL_TIMEOUT, Change, Side
+from loopdev.languages.python.checks import target_version
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.languages.python.files import is_python, is_tool_setting
 from loopdev.workspace import process
@@ -66,7 +67,7 @@ def copy_of(
         root = scratch / "tree"
         change.git.export(side.tree, root)
         change.project.ignored_inputs.furnish(change.git, side.tree, root)
-        for name, data in {**emptied, **_base_settings(change, use), **files}.items():
+        for name, data in {**emptied, **_base_settings(change, side, use), **files}.items():
             if (root / name).parent.resolve().is_relative_to(root):
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).unlink(missing_ok=True)
@@ -75,10 +76,15 @@ def copy_of(
         yield Copy(change, use, root, scratch, python)
 
 
-def _base_settings(change: Change, use: Use) -> Files:
+def _base_settings(change: Change, side: Side, use: Use) -> Files:
     named = {use.command.path(word.rpartition("=")[2]) for word in use.options}
     changed = {path for file in change.files for path in (file.before, file.after) if path and not is_python(path)}
     settings = (
         path for path in changed if path in named or is_tool_setting(path) or is_named(path, (".editorconfig",))
     )
-    return {path: (change.base.root / path).read_bytes() if change.base.has(path) else None for path in settings}
+
+    def text(path: str) -> bytes:
+        before = (change.base.root / path).read_bytes()
+        return target_version.carried_over(before, (side.root / path).read_bytes()) if side.has(path) else before
+
+    return {path: text(path) if change.base.has(path) else None for path in settings}
