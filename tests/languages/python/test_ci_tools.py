@@ -231,6 +231,38 @@ def test_a_change_may_drop_an_old_python(change, check, command, settings, minor
     assert any(each.severity.blocks for each in check.check(made).findings) == (minor == 10)
 
 
+@pytest.mark.parametrize(
+    ("check", "command", "code", "settings", "values"),
+    [
+        (
+            lint,
+            "ruff check .",
+            "import os  # noqa: F401\n",
+            '[tool.ruff.lint]\nselect = ["RUF100", "{}"]',
+            ("E", "F", "W"),
+        ),
+        pytest.param(
+            *(
+                typecheck,
+                "mypy a.py",
+                "def f(a): ...  # type: ignore\n",
+                "[tool.mypy]\nwarn_unused_ignores = true\n{} = true",
+            ),
+            ("pretty", "disallow_untyped_defs", "strict_equality"),
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+@pytest.mark.parametrize("is_needed", [True, False])
+def test_a_suppression_may_be_for_a_rule_that_the_change_switches_on(
+    change, check, command, code, settings, values, is_needed
+):
+    old, needing_it, other = (ci(command, settings=settings.format(each)) for each in values)
+    made = change({**(needing_it if is_needed else other), "a.py": code}, {**old, "a.py": ""})
+    blocking = [each.rule for each in check.check(made).findings if each.severity.blocks]
+    assert blocking == ([] if is_needed else ["RUF100" if check is lint else "unused-ignore"])
+
+
 def pinning(version, hook, settings):
     config = {"repos": [{"repo": "x", "rev": f"v{version}", "hooks": [{"id": hook}]}]}
     return {".pre-commit-config.yaml": json.dumps(config), "pyproject.toml": f"{PYPROJECT}\n{settings}\n"}

@@ -22,6 +22,8 @@ from loopdev.scorer.report import Axis, Finding, Severity
 
 # Code that cannot run, or that silently discards what it meant to define. No setting hides these.
 _BROKEN = ("invalid-syntax", "F821", "F822", "F823", "F701", "F702", "F704", "F706", "F707")
+# These follow from the change's own packages and choice of rules, and hide no fault.
+_BY_OWN_SETTINGS = ("I001", "INP001", "RUF100", "RUF102")
 
 Messages = dict[tuple[str, int, int], str]  # by rule, line and column
 
@@ -90,9 +92,8 @@ def _by_ruff(change: Change, use: Use, side: Side, path: str, known_as: str) -> 
         return ruff_rules.findings(use, text.encode(errors="replace"), name, root, change.project, *args)
 
     enforced = _messages([each for each in ruff() if ruff_rules.is_enforced(use, each)])  # what CI would refuse
-    # These follow from the change's own packages and Python version, and hide no fault.
-    if layout := {key for key in enforced if key[0] in ("I001", "INP001")}:
-        accepted = layout - _messages(ruff(root=side.root, name=path)).keys()
+    if harmless := {key for key in enforced if key[0] in _BY_OWN_SETTINGS}:
+        accepted = harmless - _messages(ruff(root=side.root, name=path)).keys()
         enforced = {key: message for key, message in enforced.items() if key not in accepted}
     for key, message in (_messages(ruff("--ignore-noqa")) | enforced).items():
         rule, line, _ = key

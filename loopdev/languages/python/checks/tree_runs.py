@@ -76,15 +76,21 @@ def copy_of(
         yield Copy(change, use, root, scratch, python)
 
 
-def _base_settings(change: Change, side: Side, use: Use) -> Files:
+def own_settings(change: Change, use: Use) -> Files:
+    """The files of settings that the change edits, as it has them."""
+    head = change.head
+    return {path: (head.root / path).read_bytes() if head.has(path) else None for path in _edited_settings(change, use)}
+
+
+def _edited_settings(change: Change, use: Use) -> list[str]:
     named = {use.command.path(word.rpartition("=")[2]) for word in use.options}
     changed = {path for file in change.files for path in (file.before, file.after) if path and not is_python(path)}
-    settings = (
-        path for path in changed if path in named or is_tool_setting(path) or is_named(path, (".editorconfig",))
-    )
+    return [path for path in changed if path in named or is_tool_setting(path) or is_named(path, (".editorconfig",))]
 
+
+def _base_settings(change: Change, side: Side, use: Use) -> Files:
     def text(path: str) -> bytes:
         before = (change.base.root / path).read_bytes()
         return target_version.carried_over(before, (side.root / path).read_bytes()) if side.has(path) else before
 
-    return {path: text(path) if change.base.has(path) else None for path in settings}
+    return {path: text(path) if change.base.has(path) else None for path in _edited_settings(change, use)}

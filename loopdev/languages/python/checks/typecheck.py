@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -26,6 +27,7 @@ TOLERATED = 20  # with this many errors of one kind on the base, no CI is holdin
 UNCHECKED = 100  # and with this many in all, to any
 
 _SUPPRESSION = re.compile(r"#\s*(?:(?:type|pyright):\s*ignore|mypy:\s*(?:ignore.errors|disable.error.code))")
+_IDLE_SUPPRESSION = ("unused-ignore", "reportUnnecessaryTypeIgnoreComment")
 _MYPY_ERROR = re.compile(
     r"(?m)^(?P<path>.+?):(?P<line>\d+)(?::\d+)*: error: (?P<message>.*?)(?:  \[(?P<rule>[\w-]+)\])?$"
 )
@@ -76,6 +78,11 @@ def _new_errors(change: Change, use: Use) -> list[Finding]:
     found = [f for f in introduced(change, before, after) if in_ci or f.line in moved.get(f.path, [f.line])]
     tolerated = {rule for rule, count in Counter(finding.rule for finding in before).items() if count >= TOLERATED}
     tolerated |= {"unused-ignore"} if tools.other_pin(use, change.project) else set()  # that version may need it
+    # Whether a suppression is needed follows from the change's own settings, and an idle one hides no fault.
+    if any(f.rule in _IDLE_SUPPRESSION for f in found) and (own := tree_runs.own_settings(change, use)):
+        with suppress(ToolError):
+            still = {(f.path, f.line, f.rule) for f in scan(change.head, own)}
+            found = [f for f in found if f.rule not in _IDLE_SUPPRESSION or (f.path, f.line, f.rule) in still]
     unchecked = len(before) >= UNCHECKED and not in_ci
     found = [replace(f, severity=Severity.LOW) if f.rule in tolerated or unchecked else f for f in found]
     if exposed := _without_new_suppressions(change):
