@@ -88,6 +88,18 @@ def test_merged_tests_and_removed_helpers_need_no_flag_and_hide_no_fault(repo, l
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("hides_a_fault", [False, True])
+def test_a_file_of_tests_may_move_while_the_set_up_changes(repo, loopdev, hides_a_fault):
+    repo.commit({"tests/conftest.py": "import shop.cart\nA = 1\n"})
+    set_up = "shop.cart.shipping = lambda total: 499 * (total < 5000)" if hides_a_fault else "A = 2"
+    moved = {"tests/test_cart.py": None, "tests/test_shipping.py": CART_TESTS}
+    code = DELIBERATE["src/shop/cart.py"] if hides_a_fault else CART
+    repo.write({**moved, "tests/conftest.py": f"import shop.cart\n{set_up}\n", "src/shop/cart.py": code})
+    ran = loopdev("check", "--base", "main", "--json")
+    assert (ran.code, ran.json["needed_test_changes"]) == ((1, [FREE]) if hides_a_fault else (0, []))
+
+
+@pytest.mark.slow
 def test_one_message_has_every_flag_and_a_star_stands_for_them(repo, loopdev):
     edited = DELIBERATE["tests/test_cart.py"].replace("def test_small_orders", "def small_orders")
     repo.write({**DELIBERATE, "tests/test_cart.py": edited})

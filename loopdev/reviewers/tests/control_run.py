@@ -61,10 +61,11 @@ def exposed(change: Change, base: TestRun, tally: Tally, runner: Runner, timeout
         tests = change.base.text(file.before)
         restored[path] = language_of(path).with_inline_tests_of(runner.worktree.read(path), tests).to_bytes()
     tree = runner.worktree.write(restored)
-    moved = {file.before: file.after for file in inline if file.before and file.after}
+    only_moved = (file for file in change.files if file not in edits and registry.may_hold_tests(file.before or ""))
+    moved = {file.before: file.after for file in (*inline, *only_moved) if file.before and file.after}
 
     def run_of(chosen: Runner, names: Iterable[str]) -> TestRun:
-        """Tests inside a file of source have moved with it, and get their old ids back."""
+        """Tests that stay where their file has moved get their old ids back."""
         files = {moved.get(file, file) for file in map(file_of, names)}
         run = chosen.run(tree, timeout, sorted(file for file in files if (runner.worktree.root / file).is_file()))
         was = {after: before for before, after in moved.items()}
