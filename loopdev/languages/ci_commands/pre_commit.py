@@ -33,13 +33,16 @@ _ENTRIES = {
     "clippy": "cargo clippy",
 }
 _DEFAULT_ARGS = {"mypy": ["--ignore-missing-imports", "--scripts-are-modules"], "clippy": ["--", "-D", "warnings"]}
+# A commit and its version, as `pre-commit autoupdate --freeze` writes them.
+_FROZEN = re.compile(r"""\b([0-9a-f]{40})["']?[ \t]+# *frozen: *(\S+)""")
 _BEFORE_A_PUSH = ("commit", "pre-commit", "push", "pre-push")
 
 
 def hooks(root: Path, config: str = CONFIG, stages: Collection[str] = _BEFORE_A_PUSH) -> Iterator[Command]:
-    document = files.document(root, config)
+    document, frozen = files.document(root, config), dict(_FROZEN.findall(files.text(root, config)))
     for repository in map(files.mapping, files.items(document.get("repos"))):
-        version = re.fullmatch(r"v?(\d+(?:\.\w+)+)", files.string(repository.get("rev")))
+        revision = files.string(repository.get("rev"))
+        version = re.fullmatch(r"v?(\d+(?:\.\w+)+)", frozen.get(revision, revision))
         for hook in map(files.mapping, files.items(repository.get("hooks"))):
             name, when = files.string(hook.get("id")), files.strings(hook.get("stages", document.get("default_stages")))
             only, exclude = (

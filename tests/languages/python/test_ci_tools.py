@@ -335,6 +335,22 @@ def test_the_pinned_formatter_is_fetched_once_and_decides(change, index, hook, n
     assert formatting.check(made) == found
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("code", "severity"), [("A = 1\n", "LOW"), ("Ab = 1\n", "HIGH")])
+def test_a_change_that_upgrades_the_formatter_may_follow_the_new_version(change, index, code, severity):
+    for version, rule in (("0.4.1", "A-Z a-z"), ("0.4.2", "a-z A-Z")):
+        index("ruff", version, {f"ruff-{version}.data/scripts/ruff": f"#!/bin/sh\ntr {rule}\n"})
+    made = change({**pinning("0.4.2", "ruff-format", ""), "a.py": code}, pinning("0.4.1", "ruff-format", ""))
+    assert summary(formatting.check(made)) == [("a.py", "ruff", severity)]
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_frozen_hook_pins_the_version_in_its_comment(tmp_path, quote):
+    config = f"repos:\n- repo: x\n  rev: {quote}{'0a' * 20}{quote}  # frozen: v0.15.15\n  hooks:\n  - id: ruff-check\n"
+    (tmp_path / ".pre-commit-config.yaml").write_text(config)
+    assert [use.command.version for use in ci_tools.uses(tmp_path, "")] == ["0.15.15"]
+
+
 @pytest.mark.parametrize(
     ("then", "code", "found"),
     [

@@ -1,6 +1,7 @@
 """The project's formatters, under the base's settings."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from loopdev.languages import unformatted
@@ -49,6 +50,15 @@ def _unformatted_by_successor(change: Change, use: Use) -> Iterator[Finding]:
             yield _finding(use, path, min(min(block) for block in blocks), enforced=True)
 
 
+def _after_the_change(change: Change, use: Use) -> list[Use]:
+    """What CI is to run in its place. It keeps the base's options, and stays if the change only drops it."""
+    now = ci_tools.uses(change.head.root, change.project.folder, ci_tools.FORMATTERS)
+    versions = [each.command.version for each in now if each.tool == use.tool]
+    if versions and use.command.version not in versions:
+        return [replace(use, command=replace(use.command, version=versions[0]))]
+    return [use] if versions or not now else now
+
+
 def _covered(change: Change, use: Use, root: Path) -> dict[str, Changed]:
     """Without those that do not parse, which lint reports."""
     covered = ((path, file) for path, file in changed_python(change) if formatters.covers(use, path, root))
@@ -81,14 +91,13 @@ def _unformatted(change: Change, use: Use) -> Iterator[Finding]:
             # A base that CI accepts can differ here, under another version. Each such place excuses one.
             was_covered = formatters.covers(use, file.before or path, base)
             enforced = use.blocks and (len(blocks) > len(old_blocks) or not was_covered)
-            now = ci_tools.uses(head, project.folder, ci_tools.FORMATTERS) if enforced else []
-            now = [use] if not now or use.tool in {each.tool for each in now} else now
+            now = _after_the_change(change, use) if enforced else []
         else:
             # Where the base was not formatted either, nothing can be enforcing it for this file.
             enforced, now = not old_blocks, formatters.by_settings(head, project)
-        # Nothing will object where the change brings another formatter, or new settings that it follows.
+        # Nothing will object where the change brings another formatter, or a version or settings that it follows.
         if enforced and now:
-            enforced = now == [use] and formatters.formatted(use, code, path, head, project) != code
+            enforced = now[0].tool == use.tool and formatters.formatted(now[0], code, path, head, project) != code
         differing = {number for block in blocks for number in block}
         if lines := (differing & file.added) or (differing if enforced else set()):
             yield _finding(use, path, min(lines), enforced=enforced)
