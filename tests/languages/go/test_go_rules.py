@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
@@ -161,13 +162,14 @@ def test_what_is_not_installed_is_named_with_its_fix(repo, isolated, monkeypatch
 @pytest.mark.parametrize(("settings", "is_kept"), [({}, True), ({"test_command": "go test"}, False)])
 def test_any_command_can_write_a_cache_but_no_evidence_comes_from_one_that_is_kept(repo, tmp_path, settings, is_kept):
     project, seen = Project.find(Git(repo.root), Settings(**settings)), []
-    script = 'go list errors >&2 && cd "$(go env GOCACHE)" && { test -e mark && echo kept; touch mark; }'
+    mark = uuid.uuid4().hex  # the tests' shared cache outlives a run of them
+    script = f'go list errors >&2 && cd "$(go env GOCACHE)" && {{ test -e {mark} && echo kept; touch {mark}; }}'
     for name in "ab":
         (copy := tmp_path / name / "copy").mkdir(parents=True)
         done = project.run(["sh", "-c", script], copy, copy.parent, timeout=600)
         seen.append((done.code, bool(done.stdout)))
     assert seen == [(0, False), (0, is_kept)]
-    assert not (project.toolchain.serving("fees.go").cache / "mark").exists()
+    assert not (project.toolchain.serving("fees.go").cache / mark).exists()
 
 
 @pytest.mark.slow
