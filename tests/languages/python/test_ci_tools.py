@@ -263,6 +263,12 @@ def test_a_suppression_may_be_for_a_rule_that_the_change_switches_on(
     assert blocking == ([] if is_needed else ["RUF100" if check is lint else "unused-ignore"])
 
 
+def test_a_change_may_require_a_python_that_is_older_than_ruff_knows(change):
+    project = {**ci("ruff check ."), "pyproject.toml": '[project]\nname = "a"\n'}
+    files = {"pyproject.toml": '[project]\nname = "a"\nrequires-python = ">=3.6"\n', "a.py": "import os\n"}
+    assert summary(lint.check(change(files, project))) == [("a.py", "F401", "HIGH")]
+
+
 def pinning(version, hook, settings):
     config = {"repos": [{"repo": "x", "rev": f"v{version}", "hooks": [{"id": hook}]}]}
     return {".pre-commit-config.yaml": json.dumps(config), "pyproject.toml": f"{PYPROJECT}\n{settings}\n"}

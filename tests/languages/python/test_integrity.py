@@ -119,6 +119,11 @@ def test_imports_that_resolve_to_nothing(change, layout):
     assert sorted(finding.evidence for finding in found) == sorted(broken)
 
 
+def test_a_word_that_only_ends_in_version_excuses_no_import(change):
+    code = "def f(conversion):\n    if conversion:\n        from os import absent_zz\n"
+    assert [each.line for each in imports.check(change({"src/shop/new.py": code})).findings] == [3]
+
+
 def test_removing_a_name_breaks_a_file_that_the_change_never_touched(change):
     base = {"src/shop/late.py": "def f():\n    from shop.cart import shipping, was_never_there\n"}
     found = imports.check(change({"src/shop/cart.py": CART.replace("shipping", "postage")}, base=base)).findings

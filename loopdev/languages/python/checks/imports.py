@@ -25,7 +25,7 @@ from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.workspace.scratch import scratch_folder
 
 _RESOLVE = Path(__file__).parents[1] / "standalone" / "resolve.py"
-_CONDITIONAL = re.compile(r"(?i:version)|platform|os\.name|TYPE_CHECKING|\b[A-Z][A-Z_\d]+\b")
+_CONDITIONAL = re.compile(r"(?<![a-z])version|Version|platform|os\.name|TYPE_CHECKING|\b[A-Z][A-Z_\d]+\b")
 _CATCHES = re.compile(r"ImportError|ModuleNotFoundError")
 
 

@@ -13,7 +13,7 @@ from loopdev.workspace.source import Source
 
 # Of mypy, pyright and pylint, in TOML, INI or JSON.
 _SETTING = re.compile(rb"""(?m)^(\s*"?(python_version|pythonVersion|py-version)"?\s*[=:]\s*["']?)(3\.\d+)""")
-_REQUIRED = re.compile(r"""(?m)^requires-python\s*=\s*["'][^"'\n]*[>~=]=\s*3\.(\d+)""")
+_REQUIRED = re.compile(r"""(?m)^requires-python\s*=\s*["'][^"'\n]*[>~=]=\s*3\.([7-9]|1\d)\b""")  # ruff knows none older
 
 
 def carried_over(settings: bytes, changed: bytes) -> bytes:
