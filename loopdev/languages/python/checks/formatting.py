@@ -46,8 +46,8 @@ def _unformatted_by_successor(change: Change, use: Use) -> Iterator[Finding]:
     head = change.head.root
     for path in _covered(change, use, head):
         code = (head / path).read_bytes()
-        if blocks := unformatted.places(code, formatters.formatted(use, code, path, head, change.project)):
-            yield _finding(use, path, min(min(block) for block in blocks), enforced=True)
+        if lines := unformatted.lines(code, formatters.formatted(use, code, path, head, change.project)):
+            yield _finding(use, path, min(lines), enforced=True)
 
 
 def _after_the_change(change: Change, use: Use) -> list[Use]:
