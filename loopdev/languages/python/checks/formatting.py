@@ -1,20 +1,26 @@
 """The project's formatters, under the base's settings."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from loopdev.languages import unformatted
 from loopdev.languages.change import Change, Found, NotApplicable, ToolError
-from loopdev.languages.python.checks import ci_tools, formatters, linters, tools
+from loopdev.languages.python.checks import calibration, ci_tools, formatters, linters, tools
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.languages.python.files import (
     changed_python,
     changed_python_before,
+    is_python,
 )
 from loopdev.languages.python.syntax import outline
 from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.workspace.git import Changed
+
+NEIGHBOURS = 10  # files of the base that show whether a formatter is obeyed
 
 
 def check(change: Change) -> Found:
@@ -25,21 +31,22 @@ def check(change: Change) -> Found:
     uses = [*formatters.chosen(root, project, in_ci), *(use for use in in_ci if use.tool == "isort")]
     if not uses:
         raise NotApplicable("the project configures no formatter")
-    successors = _successors(change, uses)
+    after = ci_tools.uses(change.head.root, project.folder, ci_tools.FORMATTERS)
+    successors = _successors(uses, after)
 
     def findings(use: Use) -> Iterable[Finding]:
         if use in successors:
             return _unformatted_by_successor(change, use)
-        return linters.findings(change, use) if use.tool == "isort" else _findings(change, use)
+        return linters.findings(change, use) if use.tool == "isort" else _findings(change, use, after)
 
     return tools.each_of([*uses, *successors], project, findings)
 
 
-def _successors(change: Change, uses: list[Use]) -> list[Use]:
+def _successors(uses: list[Use], after: list[Use]) -> list[Use]:
     """The formatters that CI is to run after the change, if they replace one that it ran before."""
     before = {use.tool for use in uses if use.command.source and use.tool in ci_tools.FORMATTERS}
-    now = ci_tools.uses(change.head.root, change.project.folder, ci_tools.FORMATTERS)
-    return [use for use in now if use.blocks and use.tool not in before] if before - {use.tool for use in now} else []
+    is_replaced = before - {use.tool for use in after}
+    return [use for use in after if use.blocks and use.tool not in before] if is_replaced else []
 
 
 def _unformatted_by_successor(change: Change, use: Use) -> Iterator[Finding]:
@@ -50,13 +57,12 @@ def _unformatted_by_successor(change: Change, use: Use) -> Iterator[Finding]:
             yield _finding(use, path, min(lines), enforced=True)
 
 
-def _after_the_change(change: Change, use: Use) -> list[Use]:
+def _after_the_change(use: Use, after: list[Use]) -> list[Use]:
     """What CI is to run in its place. It keeps the base's options, and stays if the change only drops it."""
-    now = ci_tools.uses(change.head.root, change.project.folder, ci_tools.FORMATTERS)
-    versions = [each.command.version for each in now if each.tool == use.tool]
+    versions = [each.command.version for each in after if each.tool == use.tool]
     if versions and use.command.version not in versions:
         return [replace(use, command=replace(use.command, version=versions[0]))]
-    return [use] if versions or not now else now
+    return [use] if versions or not after else after
 
 
 def _covered(change: Change, use: Use, root: Path) -> dict[str, Changed]:
@@ -70,15 +76,30 @@ def _finding(use: Use, path: str, line: int, *, enforced: bool) -> Finding:
     return Finding("format", Axis.STYLE, severity, f"{tool} would reformat this", path, line, tool)
 
 
-def _findings(change: Change, use: Use) -> list[Finding]:
+def _findings(change: Change, use: Use, after: list[Use]) -> list[Finding]:
     try:
-        return list(_unformatted(change, use))
+        found = list(_unformatted(change, use, after))
     except ToolError:
         tools.try_on_the_base(use, lambda: formatters.formatted(use, b"", "a.py", change.base.root, change.project))
         raise
+    return calibration.calibrated(change, use, found, lambda: _unformatted_neighbours(change, use, found))
 
 
-def _unformatted(change: Change, use: Use) -> Iterator[Finding]:
+def _unformatted_neighbours(change: Change, use: Use, found: list[Finding]) -> list[calibration.Breach]:
+    """Of the base's files nearest to those that would block."""
+    base, blocking = change.base, [each.path for each in found if each.severity.blocks]
+    python = (path for path in change.git.files(base.tree) if is_python(path) and base.has(path))
+    nearest = sorted(python, key=lambda path: -max(len(posixpath.commonpath([path, each])) for each in blocking))
+    breaches = []
+    for path in islice((each for each in nearest if formatters.covers(use, each, base.root)), NEIGHBOURS):
+        code = (base.root / path).read_bytes()
+        with suppress(ToolError):  # a file that does not parse shows nothing
+            if formatters.formatted(use, code, path, base.root, change.project) != code:
+                breaches.append((path, use.program))
+    return breaches
+
+
+def _unformatted(change: Change, use: Use, after: list[Use]) -> Iterator[Finding]:
     base, head, project = change.base.root, change.head.root, change.project
     for path, file in _covered(change, use, base).items():
         code = (head / path).read_bytes()
@@ -91,7 +112,7 @@ def _unformatted(change: Change, use: Use) -> Iterator[Finding]:
             # A base that CI accepts can differ here, under another version. Each such place excuses one.
             was_covered = formatters.covers(use, file.before or path, base)
             enforced = use.blocks and (len(blocks) > len(old_blocks) or not was_covered)
-            now = _after_the_change(change, use) if enforced else []
+            now = _after_the_change(use, after) if enforced else []
         else:
             # Where the base was not formatted either, nothing can be enforcing it for this file.
             enforced, now = not old_blocks, formatters.by_settings(head, project)

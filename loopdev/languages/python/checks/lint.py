@@ -10,7 +10,15 @@ from typing import Any
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolError
 from loopdev.languages.project import Project
-from loopdev.languages.python.checks import ci_tools, linters, ruff_rules, target_version, tool_settings, tools
+from loopdev.languages.python.checks import (
+    calibration,
+    ci_tools,
+    linters,
+    ruff_rules,
+    target_version,
+    tool_settings,
+    tools,
+)
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.languages.python.files import (
@@ -57,10 +65,14 @@ def _findings(change: Change, use: Use) -> list[Finding]:
     if use.tool != "ruff check":
         return linters.findings(change, use)
     try:
-        return _new(change, partial(_by_ruff, change, target_version.for_ruff(change, use)))
+        found = _new(change, partial(_by_ruff, change, target_version.for_ruff(change, use)))
     except ToolError:
         tools.try_on_the_base(use, lambda: ruff_rules.findings(use, b"", "a.py", change.base.root, change.project))
         raise
+    broken = [each for each in found if each.axis is Axis.CORRECTNESS]
+    others = (each for each in found if each.axis is not Axis.CORRECTNESS)
+    breaches = partial(ruff_rules.breaches, use, change.base.root, change.project)
+    return [*broken, *calibration.calibrated(change, use, others, breaches)]
 
 
 def _new(change: Change, scan: Callable[[Side, str, str], Iterator[Finding]]) -> list[Finding]:

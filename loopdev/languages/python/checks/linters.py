@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Side, ToolError
-from loopdev.languages.python.checks import tools, tree_runs
+from loopdev.languages.python.checks import calibration, tools, tree_runs
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.languages.python.files import changed_python, changed_python_before
 from loopdev.scorer.report import Axis, Finding, Severity
@@ -58,6 +58,7 @@ def findings(change: Change, use: Use) -> list[Finding]:
         found = [replace(each, source="format") for each in after if each.path not in unsorted]
     else:
         found = introduced(change, before, after)
+        found = calibration.calibrated(change, use, found, lambda: [(each.path, each.rule) for each in before])
     # pylint's `fail-under` lets CI pass with some findings.
     return found if fails and use.blocks else [replace(each, severity=Severity.LOW) for each in found]
 

@@ -1,6 +1,7 @@
 """Which of ruff's rules a project holds its code to."""
 
 import json
+import os
 import re
 from dataclasses import replace
 from functools import cache
@@ -11,6 +12,7 @@ from loopdev.languages.project import Project
 from loopdev.languages.python.checks import ci_tools, tool_settings, tools
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.languages.python.environment.interpreter import interpreter_of
+from loopdev.languages.python.files import is_python
 from loopdev.workspace.scratch import scratch_folder
 
 DEFAULT = ("E4", "E7", "E9", "F")  # ruff's own, until 0.16 added some 350 more
@@ -32,6 +34,15 @@ def findings(use: Use, code: bytes, path: str, root: Path, project: Project, *ar
     found = tools.ruff_check([*options, f"--stdin-filename={use.relative(path)}", "-"], root, project, code, use)
     pinned = tools.other_pin(use, project)
     return [each for each in found if not pinned or _is_checked_by(pinned, each["code"] or "")]
+
+
+def breaches(use: Use, root: Path, project: Project) -> list[tuple[str, str]]:
+    """Each file in `root` that the command reaches, with each rule that it breaks."""
+    options = [*(() if "--force-exclude" in use.options else ("--force-exclude",)), *use.options]
+    found = tools.ruff_check([*options, "." if use.command.source else project.folder or "."], root, project, use=use)
+    paths = {name: os.path.relpath(Path(name).resolve(), root.resolve()) for name in {f["filename"] for f in found}}
+    covered = {name for name, path in paths.items() if is_python(path) and use.covers(path)}
+    return [(paths[each["filename"]], each["code"]) for each in found if each["filename"] in covered]
 
 
 def is_enforced(use: Use, finding: dict[str, Any]) -> bool:

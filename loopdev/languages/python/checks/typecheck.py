@@ -11,7 +11,7 @@ from functools import partial
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolError
 from loopdev.languages.ci_commands import Command
-from loopdev.languages.python.checks import ci_tools, tool_settings, tools, tree_runs
+from loopdev.languages.python.checks import calibration, ci_tools, tool_settings, tools, tree_runs
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.languages.python.files import (
@@ -85,6 +85,7 @@ def _new_errors(change: Change, use: Use) -> list[Finding]:
             found = [f for f in found if f.rule not in _IDLE_SUPPRESSION or (f.path, f.line, f.rule) in still]
     unchecked = len(before) >= UNCHECKED and not in_ci
     found = [replace(f, severity=Severity.LOW) if f.rule in tolerated or unchecked else f for f in found]
+    found = calibration.calibrated(change, use, found, lambda: [(f.path, f.rule) for f in before if f.severity.blocks])
     if exposed := _without_new_suppressions(change):
         # Shown, and not blocking: the project's CI accepts them, and honest typed code needs a few.
         hidden = introduced(change, [], (f for f in scan(change.head, exposed) if f not in after))
