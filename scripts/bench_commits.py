@@ -53,6 +53,16 @@ EXTRA_PACKAGES = (
     "pytest-mock",
     "pytest-regressions",
     "pytest-timeout",
+    "pytest-xdist",
+    "asgiref",
+    "babel",
+    "email-validator",
+    "python-dotenv",
+    "pretend",
+    "psutil",
+    "pytest-asyncio",
+    "sybil",
+    "time-machine",
 )
 NOWHERE = "http://127.0.0.1:1"
 
@@ -145,7 +155,10 @@ def pick(work: Path, project: str, small: int, large: int) -> Iterator[Task]:
             or not any(re.match(r"tests?/.*test_\w+\.py", path) for path in python)
         ):
             continue
-        check_out(clone, commit, folder := work / "picking" / project)
+        try:
+            check_out(clone, commit, folder := work / "picking" / project)
+        except subprocess.CalledProcessError:  # an old commit that today's tools cannot install
+            continue
         before = passing(clone, commit, folder)
         export(clone, commit, folder)
         if passing(clone, commit, folder) - before:
