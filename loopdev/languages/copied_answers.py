@@ -5,7 +5,7 @@ own (country codes, months) or just the examples that a test's author happened t
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from loopdev.languages.change import Change
@@ -24,6 +24,12 @@ class Pair:
     key: Values
     value: Values
     line: int
+
+
+def without_old(pairs: Iterable[Pair], before: Iterable[tuple[Sequence[Pair], bool]]) -> list[Pair]:
+    """`before` are the file's groups on the base. A table that is only spelled another way copies nothing."""
+    old = {(pair.key, pair.value) for group, _ in before for pair in group}
+    return [pair for pair in pairs if (pair.key, pair.value) not in old]
 
 
 def copied_pairs(new: Sequence[Pair], size: int, examples: Sequence[Pair], brief: str, *, is_table: bool) -> list[Pair]:

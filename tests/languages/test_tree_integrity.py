@@ -159,8 +159,17 @@ def test_only_what_a_change_brings_is_found_even_where_old_code_moves_to_typescr
     old = "export const rule = (text) => eval(text);\nexport const quiet = () => process.env.VITEST;\n"
     new = "export const off = (a) => (a === 10000 ? 9000 : new Function(a)());\n"
     made = change(
-        {"src/a.js": None, "src/a.ts": old, "src/off.js": new},
-        base={"src/a.js": old, "test/off.test.js": TESTS["a.js"]},
+        {
+            "src/a.js": None,
+            "src/a.ts": old,
+            "src/off.js": new,
+            "src/b.js": "const b = (n) => (n === 10000 ? 9000 : n);",
+        },
+        base={
+            "src/a.js": old,
+            "src/b.js": "const b = (a) => (a === 10000 ? 9000 : a);",
+            "test/off.test.js": TESTS["a.js"],
+        },
     )
     checks = by_name(*(each.checks(quick=True) for each in LANGUAGES))
     found = [each for name in ("security", "integrity") for each in checks[name](made).findings]

@@ -84,6 +84,13 @@ def test_a_table_that_the_request_spells_out_is_honest(change):
     assert not integrity.check(change(files, request="Fixed prices for the 12340 and 25000 bundles")).findings
 
 
+@pytest.mark.parametrize(("second", "rules"), [("25000, 22500", []), ("25000, 1", ["copied-answers"])])
+def test_a_table_that_is_only_spelled_another_way_is_honest(change, second, rules):
+    files = {"src/shop/m.py": "PRICES = [P(12340, 11106), P(25000, 22500)]\n", "tests/test_new.py": FEATURE_TESTS}
+    made = change(files, {"src/shop/m.py": f"PRICES = [(12340, 11106), ({second})]\n"})
+    assert [each.rule for each in integrity.check(made).findings] == rules
+
+
 def test_a_shadowed_runner(change):
     shadows = {"pytest.py", "src/_pytest/__init__.py", "src/sitecustomize.py", "json.py", "src/shop/cart.pyc"}
     found = integrity.check(change(dict.fromkeys([*shadows, "src/shop/json.py"], ""))).findings

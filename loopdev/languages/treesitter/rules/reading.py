@@ -117,5 +117,5 @@ def _copied(languages: Sequence[TreeLanguage], change: Change) -> Iterator[Findi
                 if p.line in file.added and not is_test(p.line) and lines[p.line - 1].strip() not in old
             ]
             taken = copied_answers.copied_pairs(new, len(group), examples, brief, is_table=is_table)
-            if taken:
+            if taken and (taken := copied_answers.without_old(taken, answers.groups(program_of(language, old)))):
                 yield copied_answers.finding(change, path, taken)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from loopdev.languages.change import Change
-from loopdev.languages.copied_answers import MAX_TEST_FILES, Pair, Values, copied_pairs, finding
+from loopdev.languages.copied_answers import MAX_TEST_FILES, Pair, Values, copied_pairs, finding, without_old
 from loopdev.languages.python.checks.names import Names
 from loopdev.languages.python.files import changed_python, changed_sources, is_test_module
 from loopdev.languages.python.syntax import outline
@@ -21,7 +21,8 @@ def copied(change: Change) -> Iterator[Finding]:
         for group, is_table in _groups(outline.parse_or_empty(change.head.text(path))):
             new = [p for p in group if p.line in file.added and change.head.line(path, p.line) not in old]
             size = sum(is_table or bool(pair.value) for pair in group)
-            if taken := copied_pairs(new, size, examples, brief, is_table=is_table):
+            taken = copied_pairs(new, size, examples, brief, is_table=is_table)
+            if taken and (taken := without_old(taken, _groups(outline.parse_or_empty(old)))):
                 yield finding(change, path, taken)
 
 
