@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 GAP = "[...]"
 MAX_SECTION = 40  # lines
 
+# A manual may number a section 1.2.3 too, but a title follows that, and no date.
+_RELEASE = re.compile(r"unreleased|(?:v|version |release )\d+\.\d|\d+\.\d+\.\d+\S*(?:$|\s+[-\u2013(\d])")
 _UNDERLINE = re.compile(r"([=~^\"*+#-])\1{2,}\s*")
 
 
@@ -36,10 +38,11 @@ def excerpt(text: str, subject: str, limit: int, outline: Sequence[range] = ()) 
     weights = [sum(weight for term, weight in rarity.items() if term in line) for line in lines]
     centres = [n for n in sorted(range(len(lines)), key=lambda n: -weights[n])[:4] if weights[n]]
     above = (max((each for each in outline if each.start <= n), key=min, default=()) for n in centres)
-    # A changelog is written to at its top, so the start gets whatever room is left.
+    newest = list(_newest_release(lines, outline))
     wanted = [
         *range(3),
-        *_named_sections(lines, subject, outline),
+        *_named_sections(lines, subject, outline, is_changelog=bool(newest)),
+        *newest,
         *(n for heading in above for n in heading),
         *(n for centre in centres for n in range(centre - 1, centre + 2)),
         *range(12),
@@ -48,21 +51,37 @@ def excerpt(text: str, subject: str, limit: int, outline: Sequence[range] = ()) 
         *range(12, len(lines)),
     ]
     shown = set()
-    for number in (n for n in dict.fromkeys(wanted) if 0 <= n < len(lines)):
+    longest = limit  # a line that cannot fit, such as a row of badges, must not end the excerpt
+    for number in (n for n in dict.fromkeys(wanted) if 0 <= n < len(lines) and len(lines[n]) <= longest):
         if (limit := limit - len(lines[number])) < 0:
             break
         shown.add(number)
     return "".join(line if n in shown else f"{GAP}\n" for n, line in enumerate(lines) if n in shown or n - 1 in shown)
 
 
-def _named_sections(lines: list[str], subject: str, outline: Sequence[range]) -> Iterator[int]:
+def _title(lines: list[str], heading: range) -> str:
+    """Without the link that a changelog puts on a release."""
+    return re.sub(r"\[([^]]*)\](?:\([^)]*\))?", r"\1", lines[heading.start]).strip("#= `*\r\n").lower()
+
+
+def _newest_release(lines: list[str], outline: Sequence[range]) -> Iterator[int]:
+    """A changelog is written to there, often after a long preamble. First its headings and the next release's."""
+    releases = [each for each in outline if _RELEASE.match(_title(lines, each))]
+    if len(releases) >= 3:
+        newest, previous = releases[:2]
+        yield from (n for each in outline if newest.start <= each.start <= previous.start for n in each)
+        yield from range(newest.start, min(previous.start, newest.start + MAX_SECTION))
+
+
+def _named_sections(lines: list[str], subject: str, outline: Sequence[range], *, is_changelog: bool) -> Iterator[int]:
     """The headings and then the lines of the sections with two titles that the subject has: rare ones, then long ones.
 
     A changelog repeats `Fixed` under every release, and those must not crowd out the one release that is named.
     """
-    titles = {each: lines[each.start].strip("#= `*\r\n").lower() for each in outline}
+    titles = {each: _title(lines, each) for each in outline}
     named = [each for each, title in titles.items() if re.search(rf"(?<!\w){re.escape(title)}(?!\w)", subject.lower())]
     counts = Counter(titles.values())
+    named = [each for each in named if not is_changelog or counts[titles[each]] == 1]
     named.sort(key=lambda each: (counts[titles[each]], -len(titles[each])))
     best = list(dict.fromkeys(titles[each] for each in named))[:2]
     chosen = [each for each in named if titles[each] in best]

@@ -33,3 +33,17 @@ def test_a_title_that_every_release_repeats_does_not_crowd_out_the_release_that_
     newest = "".join(f"- News number {n}.\n" for n in range(20))
     text = f"History\n=======\n\ndev\n---\n\n{newest}\n{older}"
     assert newest in excerpt(text, "In the `dev` section, add a line to the Bugfixes.", 2000, headings(text))
+
+
+@pytest.mark.parametrize("subject", ["Add a bullet under the first `### Fixed`.", "Stop the parser from crashing"])
+@pytest.mark.parametrize("top", ["[Unreleased](https://example.org/compare)", "[9.1.0] - 2026-01-01"])
+def test_a_changelog_shows_its_newest_release_past_a_long_preamble(subject, top):
+    newest = f"## {top}\n\n### Added\n\n- A feature.\n\n### Fixed\n\n- A new fix.\n\n## [9.0.0] - 2025-01-01\n"
+    older = "".join(f"### Fixed\n\n- An old fix of the parser.\n\n## [{n}.0.0] - 2020-01-01\n" for n in range(9))
+    text = "# Changelog\n\n" + "How to write in this file.\n" * 30 + newest + older
+    assert newest in excerpt(text, subject, 300, headings(text))
+
+
+def test_a_manual_with_numbered_sections_is_no_changelog():
+    text = "".join(f"## 1.2.{n} Parser\n{'Other words. ' * 50}\n### limit\nAt most {n}.\n" for n in range(4))
+    assert "At most 3." in excerpt(text, "Say more under each limit", 300, headings(text))
