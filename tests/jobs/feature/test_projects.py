@@ -40,6 +40,21 @@ def test_a_missing_third_party_module_is_refused_with_its_fix(loopdev, repo, ser
     assert "The likely fix: uv sync" in ran.err
 
 
+def test_a_runner_that_stops_is_not_blamed_on_a_script_that_no_test_imports(loopdev, repo, server):
+    conftest = "def pytest_configure():\n    raise RuntimeError('no plugin')\n"
+    repo.commit({"conftest.py": conftest, "src/shop/plot.py": "import absent_dependency\n"})
+    ran = loopdev("--budget", 2, FEATURE)
+    assert (ran.code, "no plugin" in ran.err, "absent_dependency" in ran.err) == (2, True, False)
+
+
+@pytest.mark.slow
+def test_a_build_hook_needs_nothing_of_the_environment(loopdev, repo, server):
+    repo.commit({"tests/test_cart.py": None, "hatch_build.py": "import absent_dependency\n"})
+    plan = planned(UNIT["file"], "tests/test_discount.py")
+    server.answer = Script(plan=plan)
+    assert loopdev(*MINIMAL, FEATURE).json["outcome"] == "ready"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "files",

@@ -17,6 +17,8 @@ from loopdev.languages.test_ids import file_of
 from loopdev.languages.test_runs import TestRun
 
 _ERROR = re.compile(r"ModuleNotFoundError: No module named '([\w.]+)'")
+# Another program runs these, in an environment of its own.
+_TOOLING = ("setup", "hatch_build", "pdm_build", "build", "noxfile", "toxfile", "tasks", "dodo", "fabfile")
 MAX_SOURCES = 300  # read for their imports, where there is no test to try them
 
 
@@ -25,7 +27,7 @@ def on_the_base(
 ) -> Missing | None:
     """`given` is the run of the user's own `tests`, and `files` are those that they want changed."""
     errors = [*_errors(given), *_errors(base)]
-    if not (errors or base.cases or base.broken or change.settings.test_command):
+    if not (errors or base.cases or base.broken or base.stopped or change.settings.test_command):
         errors = list(_untried(change, files))
     if not (errors := [each for each in errors if not _is_own(change, each[1].partition(".")[0], files)]):
         return None
@@ -49,7 +51,7 @@ def _untried(change: Change, files: Sequence[str]) -> Iterator[tuple[str, str, s
     folders = interpreter_of(change.project).roots(root)
     tops = [file for each in folders for pattern in ("*.py", "*/__init__.py") for file in sorted(each.glob(pattern))]
     modules = [each for top in tops for each in (sorted(top.parent.glob("*.py")) if top.stem == "__init__" else [top])]
-    sources = [str(file.relative_to(root)) for file in modules if file.stem not in ("setup", "noxfile", "tasks")]
+    sources = [str(file.relative_to(root)) for file in modules if file.stem not in _TOOLING]
     wanted = [path for path in files or sources if is_python(path) and not is_test_code(path)]
     for path, module in imports.absent(change, wanted[:MAX_SOURCES]):
         yield path, module, f"ModuleNotFoundError: No module named {module!r}"
