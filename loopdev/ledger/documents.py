@@ -57,7 +57,7 @@ class Unit(Record):
 
 
 class TestChange(Record):
-    """A ruling that an existing test must change, or go."""
+    """A ruling that an existing test, or a helper of the tests, must change or go."""
 
     id: Words
     reason: Words

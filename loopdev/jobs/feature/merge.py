@@ -10,8 +10,10 @@ from loopdev.errors import BadInput, LoopdevError
 from loopdev.jobs.feature.context import within_reach
 from loopdev.jobs.feature.stages.dependencies import INSTALLED
 from loopdev.jobs.recorded import Recorded
+from loopdev.languages import registry
 from loopdev.languages.change import Frozen
 from loopdev.languages.project import Project
+from loopdev.languages.test_ids import file_of
 from loopdev.ledger.folder import RunFolder, new_id
 from loopdev.ledger.ledger import Ledger
 from loopdev.ledger.summary import Summary
@@ -128,5 +130,13 @@ def _report(
         gate = gate.using(project.toolchain.installed(project, pins, worktree.environment))
         gate = gate.without_weak_evidence()  # each run has weighed its own
         ids = given.required_in(gate.suite, tree, files, given.tried(gate.suite, tree, files))[0] if files else ()
-        report = gate.report(tree, Frozen(tree, files, ids, tuple(excused)), history=f"{before}..{after}")
+        # A helper that a run rewrote by a ruling must not be put back for the old tests.
+        ruled = [
+            file for file in map(file_of, excused) if registry.is_test_code(file) and worktree.git.has(f"{tree}:{file}")
+        ]
+        report = gate.report(
+            tree,
+            Frozen(tree, tuple(dict.fromkeys((*files, *ruled))), ids, tuple(excused)),
+            history=f"{before}..{after}",
+        )
     return acceptance.applied(within_reach(report, files), accepted)

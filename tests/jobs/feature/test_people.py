@@ -184,6 +184,17 @@ def test_a_unit_that_the_coder_pushes_back_on_goes_to_the_planner(go):
 
 
 @pytest.mark.slow
+def test_the_planner_may_drop_a_unit_whose_work_is_done(go):
+    ran = go(
+        *("--effort", "minimal", FEATURE),
+        plan={**PLAN, **DESIGN, "units": [UNIT, {"file": "src/shop/cart.py", "behaviour": "Define shipping."}]},
+        code=[fenced(RIGHT), "PUSH BACK: it is there."],
+        replan={"ruling": "It is there.", "units": []},
+    )
+    assert (ran.code, go.script.asked["replan"], go.script.asked["code"]) == (0, 1, 2)
+
+
+@pytest.mark.slow
 def test_an_approval_that_lists_an_open_issue_is_none_until_a_review_resolves_it(go):
     def resolving(request):
         return {"findings": [], "resolved": ["O-" + request.text.partition("- O-")[2][:6]]}

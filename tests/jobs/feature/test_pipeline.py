@@ -198,6 +198,62 @@ def test_a_wrong_generated_test_is_corrected_and_shown_to_the_judge(go, repo):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("stage", ["plan", "correct"])
+@pytest.mark.parametrize(
+    ("file", "name", "helper", "use"),
+    [
+        ("tests/test_cart.py", "FEE", "FEE = 499\n", "():\n    assert shipping(4999) == FEE"),
+        (
+            "tests/conftest.py",
+            "fee",
+            "import pytest\n\n\n@pytest.fixture\ndef fee():\n    return 499\n",
+            "(fee):\n    assert shipping(4999) == fee",
+        ),
+    ],
+    ids=["a constant", "a fixture"],
+)
+def test_a_helper_of_the_tests_can_be_ruled_on(go, loopdev, repo, stage, file, name, helper, use):
+    files = {"tests/test_cart.py": CART_TESTS.replace("():\n    assert shipping(4999) == 499", use)}
+    repo.commit(files | {file: f"{files.get(file, '')}\n\n{helper}".lstrip()})
+    ruling = {"test_changes": [{"id": f"{file}::{name}", "reason": "It costs 599 now."}]}
+    unit = {"file": "src/shop/cart.py", "definition": "shipping", "behaviour": "Charge 599."}
+    new = "from shop.cart import shipping\n\n\ndef test_fee():\n    assert shipping(1) == 599\n"
+    script = Script(
+        plan={"units": [unit], "test_file": "tests/test_fee.py", **(ruling if stage == "plan" else {})},
+        tests=["C1: test_fee\n" + fenced(new), fenced(helper), fenced(helper.replace("499", "599"))],
+        code=fenced(CART.replace("499", "599")),
+        correct={"cause": "The helper is out of date.", **ruling},
+        judge=verdicts(C1="PASS", C2="PASS", **{"tests-changed": "PASS"}),
+    )
+    ran = go(script, "--depth", "full")
+    assert (ran.code, "599" in on_branch(repo, ran, file)) == (0, True)
+    assert "it is as it was" in script.prompts["tests"][2]
+    assert f"{file}::{name}: It costs 599 now." in script.prompts["judge"][0]
+    repo.commit({"README.md": "The base has moved on.\n"})
+    assert loopdev("merge", "--yes", ran.json["run"]).code == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["src/shop/cart.py::shipping", "tests/test_cart.py::TestCart"])
+def test_neither_source_nor_a_whole_class_is_a_helper(go, repo, name):
+    repo.commit({"tests/test_cart.py": CART_TESTS + "\n\nclass TestCart:\n    def test_a(self):\n        assert [1]\n"})
+    ran = go(Script(plan={**PLAN, **DESIGN, "test_changes": [{"id": name, "reason": "It changes."}]}), *MINIMAL)
+    assert (ran.code, "is not one existing test function" in ran.json["reason"]) == (3, True)
+
+
+@pytest.mark.slow
+def test_a_plan_may_rule_on_a_docstring_and_a_new_test_may_only_forbid_warnings(go):
+    ruling = {"id": "tests/test_cart.py::test_subtotal", "reason": "Say that it is before the discount."}
+    old = 'def test_subtotal():\n    """Before the discount."""\n    assert subtotal([(250, 2), (100, 3)]) == 800\n'
+    quiet = '@pytest.mark.filterwarnings("error")\ndef test_quiet():\n    discounted(1)\n'
+    script = Script(
+        plan={**PLAN, **DESIGN, "test_file": "tests/test_cart.py", "test_changes": [ruling]},
+        tests="C1: test_threshold_is_inclusive\n" + fenced(f"{FEATURE_TESTS}\n\n{quiet}\n\n{old}"),
+    )
+    assert (go(script, *MINIMAL).code, script.asked["tests"]) == (0, 1)
+
+
+@pytest.mark.slow
 def test_the_plan_can_rule_that_an_old_test_changes(go, repo):
     name = "tests/test_cart.py::test_small_orders_pay_for_shipping"
     plan = {

@@ -189,12 +189,18 @@ class Coder:
         return None
 
     def _came_with_another(self, unit: Unit) -> bool:
-        """Whether the reply for another definition of its file has changed this one too."""
+        """Whether the reply for another definition of its file has changed this one too, or the imports."""
         same_file = [label for label in self._asked if label.partition("::")[0] == unit.file]
-        if is_words(unit) or not (unit.definition and same_file):
+        if is_words(unit) or not same_file:
             return False
-        if any(f"{label}.".startswith(f"{unit.label}.") for label in same_file):
+        if any(
+            f"{label}.".startswith(f"{unit.label}.") for label in same_file if unit.definition or label == unit.file
+        ):
             return False
         self.run.worktree.switch(self.tree)
         texts = self.run.gate.base.text(self.work.path_on_base(unit.file)), self.run.repo.text(unit.file)
-        return len({language_of(unit.file).show(text, unit.definition) for text in texts}) > 1
+        language = language_of(unit.file)
+        return (
+            len({language.show(text, unit.definition) if unit.definition else language.imports(text) for text in texts})
+            > 1
+        )

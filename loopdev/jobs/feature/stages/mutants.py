@@ -52,7 +52,7 @@ def findings(alive: Sequence[Mutant], sampled: Collection[Mutant]) -> tuple[Find
 
 
 def survivors(run: Run, work: Work, some: Sequence[Mutant], *, whole_suite: bool = True) -> list[Mutant]:
-    suite, files = run.gate.suite, work.frozen.files
+    suite, files = run.gate.suite, list(filter(registry.may_hold_tests, work.frozen.files))
     selections = [*([files] if files else []), *([()] if whole_suite else [])]
 
     def survives(mutant: Mutant) -> bool:

@@ -37,7 +37,7 @@ class _PlanAndRubric(Plan):
 
 class _Replanned(Record):
     ruling: Words
-    units: Annotated[tuple[Unit, ...], Field(min_length=1, max_length=5)]
+    units: Annotated[tuple[Unit, ...], Field(max_length=5)]
 
 
 @dataclass(frozen=True)
@@ -225,7 +225,7 @@ def _check_command(run: Run, unit: Unit, frozen: Sequence[str]) -> None:
 def checked_test_changes(
     run: Run, changes: Sequence[TestChange], units: Sequence[Unit], new: Sequence[str] = ()
 ) -> tuple[TestChange, ...]:
-    """Each names one test function: on the base, or among the `new` ones."""
+    """Each names one test function, on the base or among the `new` ones, or else a helper of the tests."""
     known = {*map(function_of, run.gate.suite.base.cases), *new}
     checked = []
     for change in changes:
@@ -237,14 +237,15 @@ def checked_test_changes(
             [each for each in known if each in (name, function_of(change.id))]
             or [each for each in known if each.replace("::", ".") == name.replace("::", ".")]
             or [each for each in known if each.endswith(f"::{name}")]
+            or [each for each in [name] if not change.snapshot and is_helper(run, each)]
         )
         if len(named) != 1:
             near = sorted(each for each in known if matches(each, [file_of(name)]))[:30]
             raise Rejected(
-                f"{change.id} is not one existing test function"
+                f"{change.id} is not one existing test function, or a helper of the tests"
                 + (f". That file has: {', '.join(near)}" if near else "")
             )
-        if is_doctest(named[0]) and all(unit.file != file_of(named[0]) for unit in units):
+        if is_doctest(run, named[0]) and all(unit.file != file_of(named[0]) for unit in units):
             raise Rejected(f"{named[0]} is an example in {file_of(named[0])}, so a unit for that file must change it")
         run.worktree.check_unprotected(file_of(named[0]))
         if file_of(named[0]) in run.given_tests:
@@ -253,9 +254,20 @@ def checked_test_changes(
     return tuple(checked)
 
 
-def is_doctest(test_id: str) -> bool:
+def is_doctest(run: Run, test_id: str) -> bool:
     """It is in a document or a docstring, which the coder writes."""
-    return not registry.may_hold_tests(file_of(test_id))
+    return not registry.may_hold_tests(file_of(test_id)) and not is_helper(run, test_id)
+
+
+def is_helper(run: Run, reference: str) -> bool:
+    """A fixture, function or constant in a file of test code, that is no test itself."""
+    file = file_of(reference)
+    if not (registry.is_test_code(file) and registry.has_outline(file)):
+        return False
+    language, text = registry.language_of(file), run.repo.text(file)
+    is_defined = any(each.name == name_of(reference) and each.kind != "class" for each in language.definitions(text))
+    is_test = reference in language.test_functions(file, text) or reference in run.gate.suite.base.cases
+    return is_defined and not is_test
 
 
 def default_test_file(run: Run, files: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from loopdev import leaks, progress
 from loopdev.editing import edits, replacements, reply
@@ -11,7 +12,7 @@ from loopdev.editing.repomap import section
 from loopdev.errors import NotVerified, Rejected
 from loopdev.jobs.feature.context import KeptBack, Run, Work
 from loopdev.jobs.feature.stages import kept_back, red_tests, test_validation
-from loopdev.jobs.feature.stages.plan import default_test_file, is_doctest, test_framework
+from loopdev.jobs.feature.stages.plan import default_test_file, is_doctest, is_helper, test_framework
 from loopdev.languages import registry
 from loopdev.languages.change import Frozen, NotApplicable
 from loopdev.languages.intent import Intent
@@ -42,7 +43,9 @@ def write_first(run: Run, design: Design, plan: Plan, work: Work, drafted: str =
 
 def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: Sequence[TestChange]) -> Work:
     """Carry out rulings that tests must change, a file at a time."""
-    if examples := [change for change in changes if is_doctest(change.id)]:  # a unit rewrites each, and it must pass
+    if examples := [
+        change for change in changes if is_doctest(run, change.id)
+    ]:  # a unit rewrites each, and it must pass
         ids = tuple(dict.fromkeys((*work.frozen.ids, *(change.id for change in examples if not change.remove))))
         frozen = replace(work.frozen, ids=ids, excused=(*work.frozen.excused, *(change.id for change in examples)))
         work = replace(work, frozen=frozen, test_changes=(*work.test_changes, *examples))
@@ -167,14 +170,20 @@ class Editor:
     def _language(self) -> Language:
         return language_of(self.file)
 
+    @cached_property
+    def _helpers(self) -> list[TestChange]:
+        """The rulings that are on a fixture, function or constant of the tests."""
+        return [change for change in self.changes if is_helper(self.run, change.id)]
+
     def _read(self, text: str, work: Work) -> Work:
         """The work with the reply's tests in it, not yet committed."""
         run = self.run
         run.worktree.switch(work.tree)
         try:
             before = run.worktree.read(self.file)
+            lines = (line for block in reply.blocks(text) for line in block.code.splitlines())
             has_code = replacements.found_in(text) or any(
-                self._language.declares(line) for block in reply.blocks(text) for line in block.code.splitlines()
+                map(bool if self._helpers else self._language.declares, lines)
             )
             after = edits.apply(before, self.file, text, intent=Intent(original="")).source if has_code else before
             after = self._language.without(after, [name_of(change.id) for change in self.changes if change.remove])
@@ -182,8 +191,7 @@ class Editor:
             self._only_what_was_ruled(before.text, after.text)
             self._only_tests(before, after)
             written = [name for name in new if name not in old or new[name].body != old[name].body]
-            if unchanged := [change.id for change in self.changes if not change.remove and change.id not in written]:
-                raise Rejected(f"{unchanged[0]} must be rewritten under the same name, and it is as it was")
+            self._all_that_was_ruled(before.text, after.text, written)
             if empty := [name for name in written if not new[name].asserts]:
                 raise Rejected(f"{empty[0]} asserts nothing")
             tree = (
@@ -205,7 +213,8 @@ class Editor:
         red = red_tests.on_the_base(self.run).keys() & {name for names in evidence.values() for name in names}
         frozen = _requiring(old, work.tree, [*written, *sorted(red)])
         ids, excused = (name for name in frozen.ids if name not in removed), (change.id for change in self.changes)
-        frozen = replace(frozen, ids=tuple(ids), excused=(*old.excused, *excused))
+        files = tuple(dict.fromkeys((*frozen.files, *(file_of(change.id) for change in self._helpers))))
+        frozen = replace(frozen, files=files, ids=tuple(ids), excused=(*old.excused, *excused))
         left = {
             criterion: tuple(name for name in names if name not in removed) for criterion, names in evidence.items()
         }
@@ -241,6 +250,13 @@ class Editor:
         for old in self._language.definitions(before):
             if old.kind != "class" and old.name not in ruled and (old.name, old.meaning) not in now:
                 raise Rejected(f"{old.name} already exists in {self.file}, and must stay as it is. Use another name")
+
+    def _all_that_was_ruled(self, before: str, after: str, written: list[str]) -> None:
+        """A plan is made before any test has failed, and may mean only a test's docstring."""
+        for change in (each for each in self.changes if not each.remove and each.id not in written):
+            old, new = (self._language.show(text, name_of(change.id)) for text in (before, after))
+            if old == new or not (self.first or change in self._helpers):
+                raise Rejected(f"{change.id} must be rewritten under the same name, and it is as it was")
 
     def _only_tests(self, before: Source, after: Source) -> None:
         language = self._language

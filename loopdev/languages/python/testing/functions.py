@@ -8,6 +8,7 @@ from loopdev.languages.interface import TestFunction
 from loopdev.languages.python.syntax import outline
 
 _ASSERTING = re.compile(r"(?i)assert|raises|warns|fail|check|verify|expect")
+_FORBIDS_WARNINGS = re.compile(r"(?:simplefilter|filterwarnings|catch_warnings)\((?:action=)?'error")
 
 
 def functions(path: str, text: str) -> dict[str, TestFunction]:
@@ -43,12 +44,15 @@ class PytestFunction:
 
     @property
     def asserts(self) -> bool:
-        """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one."""
+        """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one.
+
+        A test that turns warnings into errors asserts that there is none.
+        """
         return any(
             (isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant))
             or (isinstance(node, ast.Call) and _ASSERTING.search(ast.unparse(node.func)))
             for node in ast.walk(self.node)
-        )
+        ) or bool(_FORBIDS_WARNINGS.search(ast.unparse(self.node)))
 
     @property
     def calls(self) -> bool:
