@@ -33,10 +33,17 @@ class Suite:
         return self.runner.settings.test_timeout or grace + 5 * self.base.seconds
 
     def quick(self, change: Change) -> tuple[Tests, Found]:
-        """The frozen tests alone."""
-        runner = self.runner.selecting(Selection(keep=change.frozen.ids))
-        run = runner.run(change.head.tree, self.timeout(20), sorted(set(map(file_of, change.frozen.ids))))
-        return _counted(required.frozen_only(change, run), set()), Found()
+        """The frozen tests alone. An old one that needs what other tests set up is left to the whole suite."""
+        tally = required.frozen_only(change, self._apart(change.head.tree, change.frozen.ids))
+        if old := tuple(sorted({function_of(name) for name in tally.red if name in self.base.passed})):
+            apart = change.remember(f"apart {old}", lambda: self._apart(self.base_tree, old), TestRun)
+            for name in (name for name, case in apart.cases.items() if case.red and name in self.base.passed):
+                tally.red.pop(name, None)
+        return _counted(tally, set()), Found()
+
+    def _apart(self, tree: str, functions: tuple[str, ...]) -> TestRun:
+        runner = self.runner.selecting(Selection(keep=functions))
+        return runner.run(tree, self.timeout(20), sorted(set(map(file_of, functions))))
 
     def full(self, change: Change) -> tuple[Tests, Found]:
         if self.base.stopped:

@@ -254,6 +254,23 @@ def test_a_plan_may_rule_on_a_docstring_and_a_new_test_may_only_forbid_warnings(
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("fee", "code"), [("599", 0), ("598", 1)])
+def test_a_rewritten_test_may_need_what_another_test_sets_up(go, repo, fee, code):
+    old = "import sys\n\nfrom shop.cart import shipping\n\n\n"
+    old += "def test_fee():\n    assert (shipping(1), 'wave' in sys.modules) == (499, True)\n"
+    repo.commit({"tests/test_cart.py": old, "tests/test_a.py": "import wave\n\n\ndef test_a():\n    assert wave\n"})
+    plan = {
+        **DESIGN,
+        "criteria": [CRITERIA[0]],
+        "units": [{"file": "src/shop/cart.py", "definition": "shipping", "behaviour": "Charge 599."}],
+        "test_file": "tests/test_cart.py",
+        "test_changes": [{"id": "tests/test_cart.py::test_fee", "reason": "It costs 599 now."}],
+    }
+    script = Script(plan=plan, tests=fenced(old.replace("499", "599")), code=fenced(CART.replace("499", fee)))
+    assert go(script, *MINIMAL).code == code
+
+
+@pytest.mark.slow
 def test_the_plan_can_rule_that_an_old_test_changes(go, repo):
     name = "tests/test_cart.py::test_small_orders_pay_for_shipping"
     plan = {
