@@ -16,6 +16,7 @@ class Hook:
     files: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     pass_filenames: bool = True
+    is_bare: bool = False  # it runs in an environment of its own, with no plugin
 
     def covers(self, path: str) -> bool:
         return all(re.search(each, path) for each in self.files) and not any(re.search(e, path) for e in self.exclude)

@@ -55,7 +55,8 @@ def hooks(root: Path, config: str = CONFIG, stages: Collection[str] = _BEFORE_A_
                 continue
             words = shell.split(files.string(hook.get("entry")) or _ENTRIES.get(name, name))
             words += files.strings(hook.get("args", None if "entry" in hook else _DEFAULT_ARGS.get(name)))
-            given = Hook(name, only, exclude, files.is_true(hook.get("pass_filenames", "true")))
+            is_bare = bool(revision) and not (hook.get("additional_dependencies") or hook.get("language"))
+            given = Hook(name, only, exclude, files.is_true(hook.get("pass_filenames", "true")), is_bare)
             yield Command(tuple(words), source=config, version=version[1] if version else "", hook=given)
 
 

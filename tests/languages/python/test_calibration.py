@@ -4,8 +4,9 @@ from importlib import metadata
 
 import pytest
 
-from loopdev.languages.python.checks import formatting, lint, typecheck
-from tests.languages.python.test_ci_tools import ci, pinning
+from loopdev.languages.python.checks import calibration, formatting, lint, typecheck
+from tests.languages.python.test_ci_tools import ci, hooks, pinning
+from tests.languages.python.test_project import environment
 
 RULES = '[tool.ruff.lint]\nselect = ["F", "T20"]'
 
@@ -57,3 +58,37 @@ def test_black(change, project, neighbour, severity):
 def test_mypy(change, project, expected):
     made = change({"src/shop/new.py": "a: int = ''\n1 + ''\n"}, {**project, "src/shop/old.py": "a: int = ''\n"})
     assert blocking(typecheck.check(made)) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "rule"),
+    [("ruff check --select F401", "F401"), ("flake8 --select F401", "F401"), ("pylint -d all -e W0611 lib", "W0611")],
+)
+@pytest.mark.parametrize("breaches", [calibration.HABIT - 1, calibration.HABIT])
+def test_a_rule_that_the_base_keeps_breaking_is_not_what_ci_enforces(change, linters, command, rule, breaches):
+    old = {f"lib/old{number}.py": "import os\n" for number in range(breaches)}
+    made = change({"lib/new.py": "import os\n"}, {**ci(command), **old, "lib/__init__.py": ""}, python=linters)
+    found = [(each.rule, each.severity) for each in lint.check(made).findings if each.rule == rule]
+    assert found == [(rule, "HIGH" if breaches < calibration.HABIT else "LOW")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("hook", "settings", "expected"),
+    [
+        ({}, "", {"F401"}),
+        ({}, "[flake8:local-plugins]\n", {"F401", "B007"}),
+        ({"additional_dependencies": ["a"]}, "", {"F401", "B007"}),
+        ({"language": "system"}, "", {"F401", "B007"}),
+    ],
+)
+def test_a_hook_has_only_the_plugins_that_it_asks_for(change, tmp_path, hook, settings, expected):
+    flake8 = environment(tmp_path / "env") / "bin/flake8"
+    flake8.write_text(
+        "#!/bin/sh\n[ ! -f a.py ] || printf 'a.py:1:1: F401 unused\\na.py:1:1: B007 of a plugin\\n'\n! [ -f a.py ]\n"
+    )
+    flake8.chmod(0o755)
+    base = {**hooks({"id": "flake8", **hook}), "setup.cfg": settings}
+    made = change({"a.py": "import wave\n"}, base, python=str(flake8.with_name("python")))
+    assert blocking(lint.check(made)) == expected

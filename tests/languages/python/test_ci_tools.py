@@ -1,8 +1,6 @@
 """The formatter, the linter and the type checker are those that the project's CI runs."""
 
 import json
-import shutil
-import sys
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -36,15 +34,6 @@ def hooks(*listed):
 
 def summary(found):
     return [(finding.path, finding.rule, finding.severity) for finding in found.findings]
-
-
-@pytest.fixture
-def linters():
-    """An interpreter whose environment has flake8, isort and pylint."""
-    found = shutil.which("pylint", path=Path(sys.prefix, "tools/python/bin")) or shutil.which("pylint")
-    if not found:
-        pytest.skip("pylint is not installed. Type: scripts/install-tools")
-    return str(Path(found).with_name("python"))
 
 
 @pytest.mark.parametrize(

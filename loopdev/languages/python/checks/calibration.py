@@ -1,5 +1,6 @@
-"""What a tool may block when it does not run here as CI runs it. CI accepted the base, so the base shows what holds."""
+"""What a tool may block. It may not run here quite as CI runs it, but CI accepted the base, which shows what holds."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -12,29 +13,30 @@ from loopdev.scorer.report import Finding, Severity
 
 Breach = tuple[str, str]  # a file of the base, and a rule that it breaks
 
-
-def is_needed(change: Change, use: Use) -> bool:
-    """CI pins another version of the tool, or is not seen to run it. With no CI, the settings are all there is."""
-    if use.command.source:
-        return bool(tools.other_pin(use, change.project))
-    return bool(ci_commands.commands(change.base.root))
+HABIT = 5  # breaches of one rule, which are too many for a slip that CI is red for
 
 
 def calibrated(
     change: Change, use: Use, findings: Iterable[Finding], on_the_base: Callable[[], Collection[Breach]]
 ) -> list[Finding]:
-    """With those that nothing can be enforcing made LOW. The base is read only if one would block."""
+    """With those that nothing can be enforcing made LOW. With no CI, the settings are all there is to go by."""
     found = list(findings)
-    if not any(each.severity.blocks for each in found) or not is_needed(change, use):
+    if not any(each.severity.blocks for each in found):
         return found
-    breaches = on_the_base()
-    rules, folders = {rule for _, rule in breaches}, {_top_folder(change, path) for path, _ in breaches}
+    if use.command.source:
+        counts, enough = (
+            Counter(rule for _, rule in on_the_base()),
+            1 if tools.other_pin(use, change.project) else HABIT,
+        )
+        return [_low(each) if counts[each.rule] >= enough else each for each in found]
+    # A tool that nobody runs is shown up by any rule.
+    breaches = on_the_base() if ci_commands.commands(change.base.root) else ()
+    folders = {_top_folder(change, path) for path, _ in breaches}
+    return [_low(each) if _top_folder(change, each.path) in folders else each for each in found]
 
-    def is_enforced(finding: Finding) -> bool:
-        # Another version differs rule by rule. A tool that nobody runs is shown up by any rule.
-        return finding.rule not in rules if use.command.source else _top_folder(change, finding.path) not in folders
 
-    return [each if is_enforced(each) else replace(each, severity=Severity.LOW) for each in found]
+def _low(finding: Finding) -> Finding:
+    return replace(finding, severity=Severity.LOW)
 
 
 def _top_folder(change: Change, path: str) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ _REPORTS = {
         r"ERROR: (?P<path>.+?) (?P<line>)(?P<rule>)(?P<message>Imports are incorrectly sorted)",
     ),
 }
+_FLAKE8S_OWN = re.compile(r"[EWF]\d{3}|C901")  # any other rule is a plugin's
 _NOT_INSTALLED_HERE = "E0401"  # it is in the project's CI. Whether it exists at all is for `imports`.
 
 
@@ -36,14 +37,14 @@ def findings(change: Change, use: Use) -> list[Finding]:
     program = tools.program(use, change.project)
     whole = use.tool == "pylint"  # it alone looks across files
 
-    def scan(side: Side, only: list[str]) -> tuple[list[Finding], bool]:
+    def scan(side: Side, only: list[str] | None) -> tuple[list[Finding], bool]:
         with tree_runs.copy_of(change, side, use, only=None if whole else only) as copy:
             return _scan(copy, program, None if whole else only)
 
-    def base() -> tuple[list[Finding], bool]:
-        key = f"{use.tool} {use.options} {use.paths} {use.command.folder} {use.command.hook} {whole or old}"
+    def base(only: list[str] | None = old) -> tuple[list[Finding], bool]:
+        key = f"{use.tool} {use.options} {use.paths} {use.command.folder} {use.command.hook} {whole or only}"
         try:
-            return change.remember(key, lambda: scan(change.base, old), tuple[list[Finding], bool])
+            return change.remember(key, lambda: scan(change.base, only), tuple[list[Finding], bool])
         except ToolError as error:
             raise tools.Unavailable.refusing(use, error) from None
 
@@ -58,9 +59,16 @@ def findings(change: Change, use: Use) -> list[Finding]:
         found = [replace(each, source="format") for each in after if each.path not in unsorted]
     else:
         found = introduced(change, before, after)
-        found = calibration.calibrated(change, use, found, lambda: [(each.path, each.rule) for each in before])
+    found = calibration.calibrated(change, use, found, lambda: [(each.path, each.rule) for each in base(None)[0]])
     # pylint's `fail-under` lets CI pass with some findings.
     return found if fails and use.blocks else [replace(each, severity=Severity.LOW) for each in found]
+
+
+def _has_no_plugins(copy: tree_runs.Copy) -> bool:
+    """As CI runs flake8, whatever the project's environment has installed."""
+    settings = (copy.change.base.text(name) for name in (".flake8", "setup.cfg", "tox.ini"))
+    hook = copy.use.command.hook
+    return bool(hook and hook.is_bare) and not any("[flake8:local-plugins]" in text for text in settings)
 
 
 def _scan(copy: tree_runs.Copy, program: list[str], only: list[str] | None) -> tuple[list[Finding], bool]:
@@ -84,4 +92,6 @@ def _scan(copy: tree_runs.Copy, program: list[str], only: list[str] | None) -> t
     ]
     if done.code is None or (done.code and not found) or b"Traceback (most recent call last)" in done.stderr:
         raise ToolError(f"{use.tool}: {done.tail}")
+    if use.tool == "flake8" and _has_no_plugins(copy):
+        found = [each for each in found if _FLAKE8S_OWN.fullmatch(each.rule)]
     return [each for each in found if only is None or each.path in only], done.code != 0
