@@ -80,6 +80,23 @@ def test_only_a_docstring_whose_examples_changed_is_put_back():
 
 
 @slow
+@pytest.mark.parametrize("testpaths", ["", "testpaths = tests"])
+def test_pytest_is_not_given_both_a_folder_and_a_doctest_in_it(repo, testpaths):
+    """The conftest does what pytest 8 does then, which is to forget the folder."""
+    conftest = """\
+from pathlib import Path
+
+
+def pytest_collection(session):
+    given = [Path(each).resolve() for each in session.config.args]
+    session.config.args = [str(each) for each in given if not any(each in other.parents for other in given)]
+"""
+    tox = f"[testenv]\ncommands = python -m doctest README.rst\n[pytest]\n{testpaths}\n"
+    repo.commit({**DOCUMENTED, "tox.ini": tox, "conftest.py": conftest})
+    assert {name.partition("::")[0] for name in run_in(repo.root)[1].passed} == {"README.rst", "tests/test_cart.py"}
+
+
+@slow
 def test_an_edited_or_removed_example_is_an_edited_or_removed_test(repo, loopdev):
     tox = "[testenv]\ncommands = pytest --doctest-modules src tests README.rst\n"
     repo.commit({**DOCUMENTED, "tox.ini": tox})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import Any
 
 from .report import Report, shortened
@@ -47,7 +48,12 @@ class Doctests:
         self.files = {f"{order['top']}/{path}" for path in order["doctests"]}
         self.sources = set(order["doctest_sources"])
         if not order["only"]:
-            config.args = [*config.args, *sorted(self.files.difference(config.args))]
+            # Given a folder and also a file in it, pytest 8 collects that file and nothing else.
+            places = {Path(each).resolve() for each in config.args}
+            outside = (
+                each for each in self.files if places.isdisjoint((Path(each).resolve(), *Path(each).resolve().parents))
+            )
+            config.args = [*config.args, *sorted(outside)]
 
     def pytest_collect_file(self, file_path: Any) -> None:
         """Called just before the hook of pytest's doctest plugin, which was registered earlier."""
