@@ -17,6 +17,7 @@ from loopdev.workspace.worktree import Worktree
 
 MAX_SECTION_BYTES = 20_000
 MAX_HITS = 30
+MAX_HELPER_BYTES = 2000
 
 _RULES = re.compile(
     r"(?i)(?:\.github/|docs/|\.gitlab/merge_request_templates/|\.claude/)?"
@@ -141,6 +142,30 @@ class RepoMap:
                 if user and user.kind == "function" and not language_of(path).declares(line, word):
                     found[f"{path}::{user.name}"] = registry.is_test_code(path)
         return sorted(found, key=found.__getitem__)
+
+    def used_by(self, references: Iterable[str], kind: str, limit: int) -> Iterator[tuple[str, str]]:
+        """The small definitions of a `kind` that those use in their own files, each with its user, in `limit` bytes."""
+        seen = set(references := list(references))
+        for reference in references:
+            path, _, name = reference.partition("::")
+            language, text, name = language_of(path), self.text(path), name.replace("::", ".")
+            if not language.has_outlines:
+                continue
+            code = language.show(language.folded(text), name)
+            used = language.names_used(code, name.rpartition(".")[0] or name)
+            for each in (each for each in language.definitions(text) if each.kind == kind and each.name in used):
+                other = f"{path}::{each.name}"
+                if other not in seen and not f"{each.name}.".startswith(f"{name}."):
+                    seen.add(other)
+                    if (size := len(self.definition(other, folded=True) or "")) <= limit:
+                        limit -= size
+                        yield other, reference
+
+    def helpers_of(self, tests: Iterable[str]) -> Iterator[str]:
+        """The constants and functions of their own files that those tests use."""
+        tests = list(tests)
+        used = (each for kind in ("value", "function") for each, _ in self.used_by(tests, kind, MAX_HELPER_BYTES))
+        return (self.definition(each, folded=True) or "" for each in used)
 
     def ranked(self, request: str, count: int) -> list[index.Hit]:
         """The definitions, outside the tests, that use the request's rarer words most."""

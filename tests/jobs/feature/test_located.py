@@ -18,3 +18,16 @@ def test_the_planner_sees_what_the_design_names_and_no_more(repo):
     design = Design.model_validate({**DESIGN, "approach": "Mend `A.#pad` and `$split`, which parse calls."})
     sent = "".join(found.for_plan(design, short=True))
     assert [f"return {number};" in sent for number in range(4)] == [True, True, True, False]
+
+
+def test_the_designer_sees_the_small_tables_of_what_was_located_and_the_planner_the_helpers_of_its_tests(repo):
+    source = f"UNITS = (60, 3600)\nOTHER = 7\nHUGE = {list(range(999))}\n\n\ndef unit(n):\n    return UNITS[HUGE[n]]\n"
+    tests = (
+        "class TestUnit:\n    def made(self):\n        return 41\n\n    def test_a(self):\n        assert self.made()\n"
+    )
+    repo.commit({"a.py": source, "tests/test_a.py": tests})
+    choices = located.Choices(["a.py"], ["a.py::unit"], ["tests/test_a.py::TestUnit::test_a"], [])
+    found = located.around(RepoMap(Worktree(repo.root, Git(repo.root), Filters(Git(repo.root)))), "", [], choices)
+    design, plan = "".join(found.for_design(short=True)), "".join(found.for_plan(None, short=True))
+    assert [each in design for each in ("(60, 3600)", "OTHER", "998", "return 41")] == [True, False, False, False]
+    assert "return 41" in plan

@@ -77,6 +77,7 @@ def _diagnosed(
     failing = dict.fromkeys(function_of(failure.id) for failure in report.tests.failures[:8])
     context = (
         *(run.repo.definition(name) or "" for name in failing),
+        *run.repo.helpers_of(failing),
         *(run.repo.definition(unit.label) or "" for unit in units.for_tracebacks(run, report, plan.units)[:3]),
         *panel.changed_definitions(run.repo, run.since, work.tree),
         *(run.repo.definition(name) or "" for unit in plan.units for name in (unit.label, *unit.uses)),

@@ -139,6 +139,9 @@ def _definition(repo: RepoMap, reference: str, audience: Audience = Audience.ALL
 def _surroundings(repo: RepoMap, choices: Choices) -> Iterator[Piece]:
     references, more = choices.definitions, Audience.FULL
     sources = [path for path in choices.files if registry.has_outline(path) and not registry.is_test_code(path)]
+    # A table or a pattern is a part of the logic that reads it.
+    for value, user in repo.used_by(references, "value", 1500):
+        yield Piece(repo.definition(value) or "", about=_names(value, user))
     for path in sources[:3]:
         if names := _names(*(each for each in references if each.startswith(f"{path}::"))):
             yield Piece(
@@ -147,6 +150,7 @@ def _surroundings(repo: RepoMap, choices: Choices) -> Iterator[Piece]:
                 names,
             )
     yield from _users(repo, references, Audience.FULL_PLAN if choices.tests else Audience.PLANS)
+    yield from (Piece(text, Audience.PLANS) for text in repo.helpers_of(choices.tests))
     yield Piece(repo.listing(1500), ~Audience.SHORT_DESIGN)
     for hit in [hit for hit in choices.hits if hit.name and hit.path in sources][:3]:
         yield _definition(repo, f"{hit.path}::{hit.name}", more if references else Audience.ALL)

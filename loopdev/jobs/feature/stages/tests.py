@@ -286,6 +286,8 @@ class Editor:
         subjects = {unit.definition.partition(".")[0].lower() for unit in units if unit.definition}
         yield from red_tests.context(self.run) if self.first else ()
         yield from module_view(self.run, self.file, words, subjects)
+        yield from repo.helpers_of(change.id for change in self.changes if not change.remove)
+        yield from (each for each in self.run.models.looked_up if each.startswith(f"### {self.file}"))
         for unit in units:
             if unit.definition:
                 owner = unit.definition.rpartition(".")[0]
