@@ -52,6 +52,7 @@ EXTRA_PACKAGES = (
     "dateparser",
     "pytest-mock",
     "pytest-regressions",
+    "pytest-socket",
     "pytest-timeout",
     "pytest-xdist",
     "asgiref",
@@ -60,7 +61,6 @@ EXTRA_PACKAGES = (
     "python-dotenv",
     "pretend",
     "psutil",
-    "pytest-asyncio",
     "sybil",
     "time-machine",
 )
@@ -117,6 +117,8 @@ def check_out(clone: Path, commit: str, folder: Path) -> None:
     uv, env = str(Path(sys.executable).with_name("uv")), {**os.environ, "SETUPTOOLS_SCM_PRETEND_VERSION": "1.0"}
     subprocess.run([uv, "venv", "-q", "--python", sys.executable], cwd=folder, check=True)
     install = [uv, "pip", "install", "-q", "--python", ".venv/bin/python", "-e", ".", *TEST_PACKAGES, *EXTRA_PACKAGES]
+    if any("pytest-asyncio" in file.read_text() for file in folder.glob("pyproject.toml")):
+        install.append("pytest-asyncio")  # its warning stops pytest in any other project that makes warnings errors
     subprocess.run(install, cwd=folder, check=True, env=env)
 
 
@@ -131,6 +133,7 @@ def passing(clone: Path, commit: str, folder: Path) -> set[str]:
     (report := folder / ".venv/report.xml").unlink(missing_ok=True)
     command = [".venv/bin/python", "-m", "pytest", "-q", "--continue-on-collection-errors", f"--junitxml={report}"]
     env = {"PATH": f"{folder}/.venv/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
+    env["PYTHONHASHSEED"] = "0"  # a test's id can follow the order of a set
     subprocess.run(["timeout", "300", *command, *modules], cwd=folder, capture_output=True, env=env, check=False)
     cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
     red = ("failure", "error", "skipped")
@@ -220,7 +223,9 @@ def run(work: Path, task: Task, system: str, mini: str) -> None:
         for each in server.requests
         if each.number in server.usages
     ]
-    missed = sorted(passing(clone, task.commit, root) - passed)
+    if not (wanted := passing(clone, task.commit, root)):
+        raise SystemExit(f"{task.name} passes none of its own tests here, so it cannot score a result")
+    missed = sorted(wanted - passed)
     record = {"outcome": outcome, "missed": missed, "seconds": round(time.monotonic() - began), "requests": requests}
     (folder / "result.json").write_text(json.dumps(record | checks, indent=1))
 
