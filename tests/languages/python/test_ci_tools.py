@@ -339,6 +339,17 @@ def test_a_change_that_upgrades_the_formatter_may_follow_the_new_version(change,
     assert summary(formatting.check(made)) == [("a.py", "ruff", severity)]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("then", "rules"), [("0.4.3", ["T2"]), ("0.4.1", ["T1", "T2"])])
+def test_a_change_that_upgrades_ruff_is_held_to_what_both_versions_report(change, index, then, rules):
+    for version, codes in (("0.4.1", []), ("0.4.2", ["T1", "T2"]), ("0.4.3", ["T2"])):
+        found = [{"code": code, "message": "", "fix": None, "location": {"row": 1, "column": 1}} for code in codes]
+        script = f"#!/bin/sh\ngrep -q . && echo '{json.dumps(found)}' || echo []\n"
+        index("ruff", version, {f"ruff-{version}.data/scripts/ruff": script})
+    made = change({**pinning(then, "ruff", ""), "a.py": "a = 1\n"}, pinning("0.4.2", "ruff", ""))
+    assert summary(lint.check(made)) == [("a.py", rule, "HIGH") for rule in rules]
+
+
 @pytest.mark.parametrize("quote", ["", '"'])
 def test_a_frozen_hook_pins_the_version_in_its_comment(tmp_path, quote):
     config = f"repos:\n- repo: x\n  rev: {quote}{'0a' * 20}{quote}  # frozen: v0.15.15\n  hooks:\n  - id: ruff-check\n"

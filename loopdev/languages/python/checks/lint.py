@@ -47,9 +47,9 @@ def check(change: Change, *, quick: bool = False) -> Found:
     theirs = tools.each_of(uses, project, partial(_findings, change))
     has_own_rules = any(use.program in theirs.detail for use in uses if use.tool != "pydocstyle")
     ours = _new(change, partial(_our_own, change, not has_own_rules))
-    broken = {(each.path, each.line, each.rule) for each in ours if each.severity.blocks}
-    found = [*ours, *(each for each in theirs.findings if (each.path, each.line, each.rule) not in broken)]
-    found.sort(key=lambda each: (each.path, each.line, each.rule))
+    broken = {_place(each) for each in ours if each.severity.blocks}
+    found = [*ours, *(each for each in theirs.findings if _place(each) not in broken)]
+    found.sort(key=_place)
     only_ours = theirs.unchecked and not theirs.detail
     return replace(theirs, findings=found, detail="loopdev's rules" if only_ours else theirs.detail)
 
@@ -66,6 +66,9 @@ def _findings(change: Change, use: Use) -> list[Finding]:
         return linters.findings(change, use)
     try:
         found = _new(change, partial(_by_ruff, change, target_version.for_ruff(change, use)))
+        if any(each.severity.blocks for each in found) and (newer := ruff_rules.upgraded(use, change)):
+            still = _new(change, partial(_by_ruff, change, target_version.for_ruff(change, newer)))
+            found = [each for each in found if _place(each) in map(_place, still)]
     except ToolError:
         tools.try_on_the_base(use, lambda: ruff_rules.findings(use, b"", "a.py", change.base.root, change.project))
         raise
@@ -73,6 +76,10 @@ def _findings(change: Change, use: Use) -> list[Finding]:
     others = (each for each in found if each.axis is not Axis.CORRECTNESS)
     breaches = partial(ruff_rules.breaches, use, change.base.root, change.project)
     return [*broken, *calibration.calibrated(change, use, others, breaches)]
+
+
+def _place(finding: Finding) -> tuple[str, int, str]:
+    return finding.path, finding.line, finding.rule
 
 
 def _new(change: Change, scan: Callable[[Side, str, str], Iterator[Finding]]) -> list[Finding]:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from loopdev.languages.change import Change
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks import ci_tools, tool_settings, tools
 from loopdev.languages.python.checks.ci_tools import Use
@@ -26,6 +27,15 @@ def chosen(root: Path, project: Project, uses: list[Use]) -> list[Use]:
     if linters := [use for use in uses if use.tool in ci_tools.LINTERS and use.tool != "pydocstyle"]:
         return [_with_older_defaults(use, settings or {}, project) for use in linters if use.tool == "ruff check"]
     return [] if settings is None else [_with_older_defaults(Use("ruff check"), settings, project)]
+
+
+def upgraded(use: Use, change: Change) -> Use | None:
+    """The same command at the newer version that the change pins, if it does."""
+    pins = (each.command.version for each in ci_tools.uses(change.head.root, change.project.folder, [use.tool]))
+    newest = max(pins, key=_numbers, default="")
+    if () < _numbers(use.command.version) < _numbers(newest):
+        return replace(use, command=replace(use.command, version=newest))
+    return None
 
 
 def findings(use: Use, code: bytes, path: str, root: Path, project: Project, *args: str) -> list[dict[str, Any]]:
