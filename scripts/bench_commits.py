@@ -58,11 +58,13 @@ EXTRA_PACKAGES = (
     "asgiref",
     "babel",
     "email-validator",
+    "ephemeral-port-reserve",
     "python-dotenv",
     "pretend",
     "psutil",
     "sybil",
     "time-machine",
+    "watchdog",
 )
 NOWHERE = "http://127.0.0.1:1"
 
