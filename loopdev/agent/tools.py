@@ -183,7 +183,7 @@ class Toolbox:
             git("read-tree", "--reset", "HEAD")
             if new:
                 git("add", "-Nf", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=new)
-            served, is_hidden = self.project.with_services(), self.coder and self.coder.hides_history
+            served, is_hidden = self.project.for_tests(), self.coder and self.coder.hides_history
             with served.without_history(git) if is_hidden else nullcontext(served) as project:
                 done = project.run(posix.shell(command), root, self.scratch, timeout=self.timeout or TOOL_TIMEOUT)
         finally:

@@ -67,6 +67,10 @@ class Combined(Toolchain):
         return [path for each in self.parts for path in each.readable]
 
     @property
+    def installed_in_place(self) -> Sequence[str]:
+        return [folder for each in self.parts for folder in each.installed_in_place]
+
+    @property
     def caches(self) -> Sequence[Path]:
         return [path for each in self._usable for path in each.caches]
 

@@ -312,6 +312,11 @@ class Toolchain(ABC):
         """Folders that the sandbox may write, and that are kept between runs."""
         return ()
 
+    @property
+    def installed_in_place(self) -> Sequence[str]:
+        """The folders of the checkout that the environment takes the project's own code from."""
+        return ()
+
     def furnish(self, copy: Path) -> None:
         """Before any command, give a copy of the repository what is installed inside the user's checkout."""
         return

@@ -71,9 +71,13 @@ class Project:
     def folder(self) -> str:
         return self.toolchain.folder
 
-    def with_services(self) -> "Project":
-        """For running tests: each of its commands has the servers that they need, or raises ServiceError."""
-        return replace(self, sandbox=replace(self.sandbox, services=self.services))
+    def for_tests(self) -> "Project":
+        """Each of its commands has the servers that tests need, or raises ServiceError.
+
+        A program that a test starts with an environment of its own finds the copy where the checkout is installed.
+        """
+        stand_ins = tuple((self.checkout / each, each) for each in self.toolchain.installed_in_place)
+        return replace(self, sandbox=replace(self.sandbox, services=self.services, stand_ins=stand_ins))
 
     @contextmanager
     def without_history(self, worktree: Git) -> Iterator["Project"]:
@@ -92,7 +96,7 @@ class Project:
             self.ignored_inputs.furnish(repository, base, copy)
             limit = START_TIMEOUT * (len(self.services.commands) + 1)
             try:
-                self.with_services().run(posix.shell(":"), copy, scratch, timeout=limit)
+                self.for_tests().run(posix.shell(":"), copy, scratch, timeout=limit)
             except ServiceError as error:
                 raise BadInput(str(error)) from None
 

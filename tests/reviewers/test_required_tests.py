@@ -218,6 +218,21 @@ def test_an_editable_install_does_not_stand_in_for_the_code_under_test(repo, loo
     assert (red(ran), "loopdev's own" in ran.err) == ([FREE], False)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["lib", "."])
+def test_a_python_that_a_test_starts_with_no_environment_imports_the_copy(repo, loopdev, folder):
+    test = "import subprocess\nimport sys\n\n\ndef test_child():\n"
+    test += "    code = 'from shop.cart import shipping; assert shipping(5000) == 0'\n"
+    test += "    assert not subprocess.run([sys.executable, '-c', code], env={}, cwd='/').returncode\n"
+    moved = {"src/shop/__init__.py": None, "src/shop/cart.py": None, f"{folder}/shop/cart.py": CART}
+    repo.commit({".gitignore": ".venv\n", **moved, "tests/test_cart.py": test})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", repo.root / ".venv"], check=True)
+    (site,) = (repo.root / ".venv").glob("lib/*/site-packages")
+    Path(site, "shop.pth").write_text(f"{repo.root / folder}\n{sysconfig.get_path('purelib')}\n")
+    repo.write({f"{folder}/shop/cart.py": BROKEN["src/shop/cart.py"]})
+    assert red(loopdev("check", "--base", "main", "--json")) == ["tests/test_cart.py::test_child"]
+
+
 def test_a_committed_pyc_does_not_stand_in_for_the_source(check, repo):
     source = repo.root / "src/shop/cart.py"
     py_compile.compile(source, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)

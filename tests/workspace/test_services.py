@@ -68,7 +68,7 @@ def shell(repo):
     with scratch_folder() as copy, scratch_folder() as scratch:
 
         def run(line, timeout=120, **chosen):
-            project = Project.find(Git(repo.root), Settings(**chosen)).with_services()
+            project = Project.find(Git(repo.root), Settings(**chosen)).for_tests()
             return project.run(["sh", "-c", line], copy, scratch, timeout=timeout)
 
         run.copy = copy
@@ -153,7 +153,7 @@ def test_only_the_allowed_ports_are_reached_and_only_by_tests(shell, repo):
 @pytest.mark.slow
 def test_parallel_runs_take_turns_with_the_hosts_server(repo):
     with redis() as port:
-        project = Project.find(Git(repo.root), Settings(allow_ports=[port])).with_services()
+        project = Project.find(Git(repo.root), Settings(allow_ports=[port])).for_tests()
         line, together = (
             f"redis-cli -p {port} incr users; sleep 1; redis-cli -p {port} decr users",
             threading.Barrier(2),

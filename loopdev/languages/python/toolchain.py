@@ -122,6 +122,10 @@ class PythonToolchain(Interpreter, Toolchain):
         return [path for path in (*found.prefixes, *found.path, *ours) if path not in editable]
 
     @property
+    def installed_in_place(self) -> Sequence[str]:
+        return self.editable
+
+    @property
     def stored_settings(self) -> Mapping[str, str]:
         return {"python": self.environment.python}
 

@@ -36,7 +36,7 @@ class Runner:
 
     def run(self, tree: str, timeout: float, only: Sequence[str] = (), watch: Sequence[Place] = ()) -> TestRun:
         """Run the suite, or `only` those files and ids, on `tree`. Whatever the tests wrote is undone."""
-        project, git, root = self.project.with_services(), self.worktree.git, self.worktree.root
+        project, git, root = self.project.for_tests(), self.worktree.git, self.worktree.root
         self.worktree.switch(tree)
         try:
             project.ignored_inputs.furnish(git, tree, root)

@@ -31,6 +31,7 @@ class Sandbox:
     hidden: tuple[Path, ...]
     memory_mb: int
     services: Services = field(default_factory=Services)
+    stand_ins: tuple[tuple[Path, str], ...] = ()  # hidden folders, each with the part of `folder` to show there
 
     def run(
         self,
@@ -55,7 +56,8 @@ class Sandbox:
             own.mkdir(exist_ok=True)
         inherited = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         clean = {**inherited, "HOME": str(home), "TMPDIR": str(tmp), "PYTHONDONTWRITEBYTECODE": "1", **env}
-        access = Access(self.readable, self.hidden, (folder, scratch, *shared))
+        links = tuple((place, folder / part) for place, part in self.stand_ins)
+        access = Access(self.readable, self.hidden, (folder, scratch, *shared), links=links)
         limited = posix.limited(command, self.memory_mb)
         if not self.services:
             return self._confined(limited, access, folder, within, tmp, clean, timeout, stdin)

@@ -19,6 +19,7 @@ class Access:
     ports: tuple[int, ...] = ()  # of the host's loopback
     runs_servers: bool = False
     user: int | None = None  # the id that it seems to have, where that is not ours
+    links: tuple[tuple[Path, Path], ...] = ()  # hidden folders, each with the one to show there. Only bubblewrap can
 
     @property
     def secret(self) -> tuple[Path, ...]:

@@ -1,10 +1,14 @@
 """bubblewrap: the command gets its own files, network and processes. It needs user namespaces."""
 
 import os
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from loopdev.workspace import conda, process
 from loopdev.workspace.sandbox.access import SYSTEM, Access
+
+MAX_LINKS = 500  # bubblewrap takes a limited number of arguments
 
 _UNSHARED = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev")
 
@@ -39,4 +43,20 @@ def wrapper(access: Access, folder: Path, start: Path, tmp: Path) -> list[str | 
             args += ["--ro-bind-try", path, path]
     for path in access.writable:
         args += ["--bind", path, path]
+    for place, target in islice(_links(access), MAX_LINKS):
+        args += ["--symlink", target, place]
     return [*args, "--ro-bind-try", folder / ".git", folder / ".git", "--remount-ro", "/", "--chdir", start]
+
+
+def _links(access: Access) -> Iterator[tuple[Path, Path]]:
+    """A folder with a mount in it, such as the project's environment, is linked entry by entry."""
+    shown, pending = (*access.readable, *access.writable), sorted(access.links)
+    linked: list[Path] = []
+    for place, target in pending:
+        if any(map(place.is_relative_to, (*shown, *linked))):
+            continue
+        if not any(each.is_relative_to(place) for each in (*shown, *access.secret)):
+            linked.append(place)
+            yield place, target
+        elif target.is_dir() and not target.is_symlink():
+            pending += ((place / each.name, each) for each in sorted(target.iterdir()) if each.name[0] != ".")
