@@ -92,3 +92,15 @@ def test_a_hook_has_only_the_plugins_that_it_asks_for(change, tmp_path, hook, se
     base = {**hooks({"id": "flake8", **hook}), "setup.cfg": settings}
     made = change({"a.py": "import wave\n"}, base, python=str(flake8.with_name("python")))
     assert blocking(lint.check(made)) == expected
+
+
+@pytest.mark.slow
+def test_another_tools_list_of_files_is_not_mypys(change):
+    base = {"setup.cfg": "[bumpversion]\nfiles = a.py\n\n[mypy]\nstrict_equality = true\n"}
+    assert blocking(typecheck.check(change({"src/shop/a.py": "a: int = ''\n"}, base))) == {"assignment"}
+
+
+@pytest.mark.slow
+def test_a_type_checker_that_ci_leaves_out_and_that_fails_on_the_base_is_only_named(change):
+    found = typecheck.check(change({"a.py": "a = 1\n"}, ci("pytest", settings='[tool.mypy]\nfiles = "gone"')))
+    assert (found.findings, found.detail, "no CI runs it" in found.unchecked[0]) == ([], "", True)

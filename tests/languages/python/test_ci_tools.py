@@ -340,7 +340,7 @@ def test_a_change_that_upgrades_the_formatter_may_follow_the_new_version(change,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("then", "rules"), [("0.4.3", ["T2"]), ("0.4.1", ["T1", "T2"])])
+@pytest.mark.parametrize(("then", "rules"), [("0.4.3", ["T2"]), ("0.4.1", ["T1", "T2"]), ("", [])])
 def test_a_change_that_upgrades_ruff_is_held_to_what_both_versions_report(change, index, then, rules):
     for version, codes in (("0.4.1", []), ("0.4.2", ["T1", "T2"]), ("0.4.3", ["T2"])):
         found = [{"code": code, "message": "", "fix": None, "location": {"row": 1, "column": 1}} for code in codes]

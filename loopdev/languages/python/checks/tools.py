@@ -28,9 +28,11 @@ class Unavailable(ToolError):
     """A tool of the project's CI cannot run here whatever the change is, so the result can only say so."""
 
     @classmethod
-    def refusing(cls, use: Use, error: ToolError) -> ToolError:
-        """For an `error` on the base. That of a tool which no CI names stays an error."""
+    def refusing(cls, use: Use, error: ToolError, *, is_left_out: bool = False) -> ToolError:
+        """For an `error` on the base. That of a tool which no CI names stays one, unless the CI has left it out."""
         why = " ".join(str(error).split())[-300:]
+        if is_left_out:
+            return cls(f"{use.program} has settings, but no CI runs it, and it fails here even on the base: {why}")
         return cls(use.not_run(f"which fails here even on the base: {why}")) if use.command.source else error
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from loopdev.languages import ci_commands
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolError
 from loopdev.languages.ci_commands import Command
@@ -44,7 +45,10 @@ def check(change: Change) -> Found:
     by_settings = _by_settings(change)
     missing = {use.tool for use in uses if tools.obstacle(use, interpreter_of(change.project).programs)}
     if by_settings and by_settings.tool not in missing:
-        return replace(found, findings=_new_errors(change, by_settings), detail=by_settings.tool)
+        try:
+            return replace(found, findings=_new_errors(change, by_settings), detail=by_settings.tool)
+        except tools.Unavailable as error:
+            return replace(found, unchecked=(*found.unchecked, str(error)))
     if not uses:
         raise NotApplicable("the project configures no type checker")
     return found
@@ -70,7 +74,8 @@ def _new_errors(change: Change, use: Use) -> list[Finding]:
         if any(error.rule == "syntax" for error in before):
             raise ToolError(f"{use.tool} stops at a syntax error on the base, and checks nothing: {before[0]}")
     except ToolError as error:
-        raise tools.Unavailable.refusing(use, error) from None
+        is_left_out = not use.command.source and ci_commands.commands(change.base.root)
+        raise tools.Unavailable.refusing(use, error, is_left_out=bool(is_left_out)) from None
     after = scan(change.head, {})
     # A file that moved may have come into view with errors that nobody ever saw.
     moved = {file.after: file.added for file in change.files if file.before and file.after != file.before}
@@ -134,7 +139,8 @@ def _lists_files(copy: tree_runs.Copy) -> bool:
     home, name = copy.root / copy.use.command.folder, copy.use.value("--config-file") or ""
     if name == "pyproject.toml":
         return bool((tool_settings.table(home, "mypy") or {}).keys() & {"files", "packages", "modules"})
-    return bool(re.search(r"(?m)^(?:files|packages|modules)\s*=", Source.read(home / name).text))
+    section = re.search(r"(?ms)^\[mypy\].*?(?=^\[|\Z)", Source.read(home / name).text)
+    return bool(section and re.search(r"(?m)^(?:files|packages|modules)\s*=", section[0]))
 
 
 def _packages(copy: tree_runs.Copy) -> list[str]:
