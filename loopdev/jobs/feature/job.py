@@ -173,7 +173,7 @@ class FeatureJob(ScoredJob[Work]):
         run.worktree.switch(work.tree)
         report = self._ruled(work, report)
         if report.missing_evidence and not report.tests.red and not any(f.severity.blocks for f in report.findings):
-            if number < limits_of(run.settings, run.ledger).max_iters and self._may_add_a_test(report):
+            if number < limits_of(run.settings, run.ledger).max_iters and self._may_add_a_test(work, report):
                 self.asked_for_a_test = True
             else:  # no change to the code would help
                 self.halt = Outcome.NOT_VERIFIED, report.missing_evidence[0]
@@ -210,12 +210,15 @@ class FeatureJob(ScoredJob[Work]):
         findings = finding_ids.identified(report.findings, work.tree, self.run.repo.text)
         return acceptance.applied(replace(report, findings=findings), self.run.accepted)
 
-    def _may_add_a_test(self, report: Report) -> bool:
-        """Where only a test that the project skips covers a changed line, Correct may once ask for one that runs."""
+    def _may_add_a_test(self, work: Work, report: Report) -> bool:
+        """Correct may once ask for a test of changed lines that none ran, where the change can be tested here.
+
+        The tests that were written for it show that, or else that no test is kept from running but by a skip.
+        """
         run, errored = self.run, [check.name for check in report.checks if check.state is State.ERRORED]
-        is_only_skipped = errored == ["tests"] and report.tests.not_run and not run.gate.not_run
+        is_testable = errored == ["tests"] and report.tests.not_run and (work.frozen.ids or not run.gate.not_run)
         can_ask = run.has_review and tests.file_for_more(run, self.plan)
-        return bool(is_only_skipped and can_ask and not self.asked_for_a_test)
+        return bool(is_testable and can_ask and not self.asked_for_a_test)
 
     def _review(self, work: Work, report: Report) -> Report:
         progress.stage("Review")

@@ -41,16 +41,20 @@ def as_on_the_base(change: Change, base: TestRun, run: TestRun) -> TestRun:
     return replace(run, cases={old_ids.get(name, name): case for name, case in run.cases.items()})
 
 
-def frozen_only(change: Change, now: TestRun) -> Tally:
-    tally, cases = Tally(), _by_function(now)
+def frozen_only(change: Change, base: TestRun, now: TestRun) -> Tally:
+    """An old test that was rewritten by a ruling keeps the cases that it skipped or expected to fail."""
+    tally, by_function = Tally(), _by_function(now)
     for function in change.frozen.ids:
-        for name, case in cases.get(function, {function: _missing(function, now)}).items():
-            tally.count(name, case)
+        cases = by_function.get(function, {function: _missing(function, now)})
+        may_skip = function in change.frozen.excused and any(each.result == "passed" for each in cases.values())
+        for name, case in cases.items():
+            if not (may_skip and name in base.cases and case.result == base.cases[name].result == "skipped"):
+                tally.count(name, case)
     return tally
 
 
 def tally(change: Change, base: TestRun, now: TestRun) -> Tally:
-    result = frozen_only(change, now)
+    result = frozen_only(change, base, now)
     frozen, old, new = set(change.frozen.ids), _by_function(base), _by_function(now)
     gone = [name for name in old.keys() - new.keys() if file_of(name) not in now.broken and not now.stopped]
     result.moved = identity.moves(change, gone, new.keys() - old.keys())

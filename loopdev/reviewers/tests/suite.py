@@ -34,7 +34,7 @@ class Suite:
 
     def quick(self, change: Change) -> tuple[Tests, Found]:
         """The frozen tests alone. An old one that needs what other tests set up is left to the whole suite."""
-        tally = required.frozen_only(change, self._apart(change.head.tree, change.frozen.ids))
+        tally = required.frozen_only(change, self.base, self._apart(change.head.tree, change.frozen.ids))
         if old := tuple(sorted({function_of(name) for name in tally.red if name in self.base.passed})):
             apart = change.remember(f"apart {old}", lambda: self._apart(self.base_tree, old), TestRun)
             for name in (name for name, case in apart.cases.items() if case.red and name in self.base.passed):

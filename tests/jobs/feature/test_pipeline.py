@@ -271,6 +271,42 @@ def test_a_rewritten_test_may_need_what_another_test_sets_up(go, repo, fee, code
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("first", "code"), [("1", 0), ("pytest.param(1, marks=pytest.mark.skip)", 1)])
+def test_a_rewritten_test_keeps_its_expected_failures_and_gains_none(go, repo, first, code):
+    old = "import pytest\n\nfrom shop.cart import shipping\n\n\n"
+    old += "@pytest.mark.parametrize('total', [1, 2, pytest.param(5000, marks=pytest.mark.xfail)])\n"
+    old += "def test_fee(total):\n    assert shipping(total) == 499\n"
+    repo.commit({"tests/test_cart.py": old})
+    plan = {
+        **DESIGN,
+        "criteria": [CRITERIA[0]],
+        "units": [{"file": "src/shop/cart.py", "definition": "shipping", "behaviour": "Charge 599."}],
+        "test_file": "tests/test_cart.py",
+        "test_changes": [{"id": "tests/test_cart.py::test_fee", "reason": "It costs 599 now."}],
+    }
+    tests = fenced(old.replace("499", "599").replace("[1,", f"[{first},"))
+    assert go(Script(plan=plan, tests=tests, code=fenced(CART.replace("499", "599"))), *MINIMAL).code == code
+
+
+@pytest.mark.slow
+def test_a_line_that_no_test_ran_gets_a_test_though_another_test_cannot_run_here(go, repo):
+    repo.commit({"tests/test_tool.py": "import os\n\n\ndef test_tool():\n    assert os.stat('/absent/program')\n"})
+    first, _, negative = FEATURE_TESTS.partition("def test_negative")
+    script = Script(
+        tests=[
+            "C1: test_threshold_is_inclusive\n" + fenced(first),
+            fenced(f"import pytest\ndef test_negative{negative}"),
+        ],
+        correct={"cause": "No test has a negative total.", "new_tests": "Give it a negative total."},
+    )
+    ran = go(script)
+    assert (ran.json["outcome"], "no passing test ran src/shop/discount.py:" in script.prompts["correct"][0]) == (
+        "ready",
+        True,
+    )
+
+
+@pytest.mark.slow
 def test_the_plan_can_rule_that_an_old_test_changes(go, repo):
     name = "tests/test_cart.py::test_small_orders_pay_for_shipping"
     plan = {
