@@ -104,3 +104,12 @@ def test_another_tools_list_of_files_is_not_mypys(change):
 def test_a_type_checker_that_ci_leaves_out_and_that_fails_on_the_base_is_only_named(change):
     found = typecheck.check(change({"a.py": "a = 1\n"}, ci("pytest", settings='[tool.mypy]\nfiles = "gone"')))
     assert (found.findings, found.detail, "no CI runs it" in found.unchecked[0]) == ([], "", True)
+
+
+@pytest.mark.slow
+def test_mypy_on_the_tests_alone_finds_the_installed_package(change, repo, tmp_path):
+    python = environment(tmp_path / "env") / "bin/python"
+    (next(tmp_path.glob("env/lib/*/site-packages")) / "shop.pth").write_text(str(repo.root / "src"))
+    base = {**ci("mypy tests/hints.py"), "tests/hints.py": "", "src/shop/fee.py": "FEE = 1\n"}
+    made = change({"tests/hints.py": "from shop.fee import FEE\n\nname: str = FEE\n"}, base, python=str(python))
+    assert [each.rule for each in typecheck.check(made).findings] == ["assignment"]

@@ -121,6 +121,8 @@ def _mypy(copy: tree_runs.Copy) -> list[Finding]:
     search = [each for each in use.command.variables.get("MYPYPATH", "").split(":") if each and "$" not in each]
     if any(use.value(option) for option in ("-p", "--package", "-m", "--module")):  # CI has them installed
         search += map(str, interpreter.roots(copy.root))
+    elif not use.command.hook:  # a command for the tests alone still finds the package, which is installed
+        search += (str(copy.root / each) for each in (*interpreter.editable, *interpreter.installed_copies.values()))
     done = copy.run(
         [python, "-I", "-m", "mypy", *options, *paths], {"MYPYPATH": ":".join(search)} if search else {}, [cache]
     )
