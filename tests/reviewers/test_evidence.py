@@ -90,6 +90,13 @@ def test_a_deleted_template_may_be_needed_by_a_test_that_did_not_run(loopdev, re
 
 
 @slow
+@pytest.mark.parametrize(("named", "code"), [("", 0), ("SCRIPT = 'refresh.sh'\n", 3)])
+def test_a_shell_script_needs_a_test_only_if_the_code_names_it(check, named, code):
+    files = base(CANNOT_RUN["refused"], **{"src/shop/tools.py": named})
+    assert check({"src/shop/refresh.sh": "echo done\n"}, base=files).code == code
+
+
+@slow
 def test_importing_a_model_says_nothing_of_its_columns_and_a_constant_needs_only_that(check):
     files = base(CANNOT_RUN["refused"], **{"tests/test_z.py": USES.format("", "", "")})
     assert check({"src/shop/ledger.py": LEDGER.replace("RATE = 1", "RATE = 2 - 1")}, base=files).code == 0

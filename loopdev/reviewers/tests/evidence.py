@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from loopdev.languages import not_run_causes, registry
 from loopdev.languages.change import Change
@@ -17,6 +18,7 @@ from loopdev.wording import counted, some_of
 from loopdev.workspace import paths
 
 MAX_REMOVALS = 5  # files that are each taken out for one run of the tests
+_SCRIPTS = (".sh", ".bash", ".zsh", ".ps1", ".bat")
 
 
 def explained(not_run: Mapping[str, Case]) -> tuple[str, str]:
@@ -85,6 +87,7 @@ def _unneeded_files(change: Change, runner: Runner, run: TestRun, timeout: float
         for path in (*changed, *deleted)
         if paths.is_code(path)
         and not registry.is_test_code(path)
+        and not (runner.selective and _is_a_script_for_people(change, path))
         and (path in deleted or not (runner.selective and language_of(path).has_outlines))
     ]
     for number, path in enumerate(unwatched):
@@ -93,3 +96,10 @@ def _unneeded_files(change: Change, runner: Runner, run: TestRun, timeout: float
             if len(runner.run(runner.worktree.write({path: None}), timeout).passed) < len(run.passed):
                 continue
         yield path
+
+
+def _is_a_script_for_people(change: Change, path: str) -> bool:
+    """No source or test names it, so no test would have run it."""
+    if not path.endswith(_SCRIPTS):
+        return False
+    return not any(map(registry.has_outline, change.git.files_mentioning([PurePosixPath(path).stem], change.head.tree)))
