@@ -217,6 +217,17 @@ def test_lines_are_measured_in_child_processes_and_under_xdist(repo, options):
     assert (run.unreached, run.untested) == ((places[4],), (places[3], places[4]))
 
 
+@slow
+@pytest.mark.parametrize("options", ["-p shop.plugin", "-n 1"])
+def test_lines_are_measured_in_a_plugin_that_pytest_rewrites(repo, options):
+    plugin = "def used():\n    return 1\n\n\ndef unused():\n    return 2\n"
+    test = "from shop.plugin import used\n\n\ndef test_used():\n    assert used()\n"
+    files = {"src/shop/plugin.py": plugin, "conftest.py": "pytest_plugins = ['shop.plugin']\n", "tests/test_a.py": test}
+    repo.commit({**files, "pytest.ini": f"[pytest]\naddopts = {options}\n"})
+    places = [("src/shop/plugin.py", 2), ("src/shop/plugin.py", 6)]
+    assert run_in(repo.root, places)[1].untested == (places[1],)
+
+
 def with_benchmarks(tmp_path, *lines):
     workflow = json.dumps({"on": "push", "jobs": {"a": {"steps": [{"run": line} for line in lines]}}})
     files = {"speed/conftest.py": "def pytest_benchmark_update_json():\n    pass\n", "speed/bench_a.py": ""}

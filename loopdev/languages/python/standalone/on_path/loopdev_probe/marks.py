@@ -68,6 +68,20 @@ def _mark_on_import() -> None:
     SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign]
 
 
+def mark_what_pytest_loads() -> None:
+    """pytest compiles a plugin's modules itself, to rewrite their assertions, and the project may be a plugin."""
+    rewriter = sys.modules["_pytest.assertion.rewrite"]
+    original = rewriter.rewrite_asserts
+
+    def rewrite_asserts(tree: ast.Module, source: bytes, path: str | None = None, *args: Any, **kwargs: Any) -> None:
+        if lines := _watched.get(os.path.realpath(path or "")):
+            tree.body = _marked(source, path or "", lines).body
+        original(tree, source, path, *args, **kwargs)
+
+    if original.__module__ != __name__:
+        vars(rewriter)["rewrite_asserts"] = rewrite_asserts
+
+
 def _trace(script: str) -> None:
     """Python compiles the script that it is given without a loader, so that one file is traced."""
     lines, main = _watched[script], vars(sys.modules["__main__"])

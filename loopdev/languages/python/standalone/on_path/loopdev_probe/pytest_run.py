@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from . import marks
 from .report import Report, shortened
 
 
@@ -115,6 +116,7 @@ def main(order: dict[str, Any]) -> int:
     report = Report(order)
     import pytest
 
+    marks.mark_what_pytest_loads()
     sys.argv[:] = ["pytest", *order["args"]]
     plugins = [Recorder(report, order["prefix"]), Selector(report, order)]
     code = pytest.main(["-p", f"{__package__}.xdist_worker", *order["args"]], plugins=plugins)

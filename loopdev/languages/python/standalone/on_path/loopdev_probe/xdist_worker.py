@@ -7,10 +7,12 @@ import os
 from pathlib import Path
 from typing import Any
 
+from . import marks
 from .pytest_run import Selector
 from .report import Report
 
 _ORDER = Path(os.environ["LOOPDEV_ORDER"])  # read now, since a conftest may clear the environment
+marks.mark_what_pytest_loads()  # before the installed plugins are
 
 
 class Worker(Selector):
