@@ -71,6 +71,16 @@ def test_a_test_may_become_a_helper_only_if_other_tests_called_it_and_still_do(c
     assert bool(retired.renamed_helpers(made, ["tests/test_old.py::test_cost"])) == may_go
 
 
+@pytest.mark.parametrize(
+    ("exports", "may_go"), [("", True), ("from ._cli import width\n", False), ("from ._cli import *\n", False)]
+)
+def test_a_private_modules_function_may_go_with_its_test_unless_it_is_exported(change, exports, may_go):
+    base = {"src/shop/_cli.py": "def width():\n    return 80\n", "src/shop/__init__.py": exports}
+    base["tests/test_old.py"] = "from shop._cli import width\ndef test_width():\n    assert width() == 80\n"
+    made = change({"src/shop/_cli.py": "", "src/shop/__init__.py": "", "tests/test_old.py": None}, base)
+    assert bool(retired.of_removed_helpers(made, ["tests/test_old.py::test_width"])) == may_go
+
+
 @pytest.mark.slow
 def test_merged_tests_and_removed_helpers_need_no_flag_and_hide_no_fault(repo, loopdev):
     old = OLD.partition("def test_bound")[0]

@@ -31,7 +31,8 @@ def merged(change: Change, gone: Collection[str], passing: Collection[str]) -> s
 
 def of_removed_helpers(change: Change, gone: Collection[str]) -> set[str]:
     """Those that name a private definition that is removed, and nothing else that the project's code defines."""
-    helpers = [each.name for _, each in _removed(change) if _is_private(each.name)] if gone else []
+    removed = _removed(change) if gone else ()
+    helpers = [each.name for path, each in removed if _is_private(each.name) or _is_internal(change, path, each.name)]
     found = set[str]()
     for name, body in identity.bodies(change.base, gone if helpers else ()).items():
         words = set(re.findall(r"\w+", body))
@@ -107,9 +108,25 @@ def _terms(body: str) -> set[str]:
 
 
 def _removed_helpers(change: Change) -> list[tuple[str, Definition]]:
-    """Those at the top of a module. A private module's functions may be public through another."""
+    """Those at the top of a module."""
     removed = ((path, each) for path, each in _removed(change) if "." not in each.name)
-    return [(p, each) for p, each in removed if _is_private(each.name) or (each.kind == "value" and _is_hidden(p))]
+    return [
+        (path, each)
+        for path, each in removed
+        if _is_private(each.name)
+        or (each.kind == "value" and _is_hidden(path))
+        or _is_internal(change, path, each.name)
+    ]
+
+
+def _is_internal(change: Change, path: str, name: str) -> bool:
+    """A private module's function is public only through another file, which names it or takes all of the module."""
+    if "." in name or not _is_hidden(path):
+        return False
+    words = name, *(f"{part} import *" for part in PurePosixPath(path).with_suffix("").parts)
+    return all(
+        each == path or registry.is_test_code(each) for each in change.git.files_mentioning(words, change.base.tree)
+    )
 
 
 def _removed(change: Change) -> Iterator[tuple[str, Definition]]:
