@@ -61,7 +61,7 @@ def excerpt(text: str, subject: str, limit: int, outline: Sequence[range] = ()) 
 
 def _title(lines: list[str], heading: range) -> str:
     """Without the link that a changelog puts on a release."""
-    return re.sub(r"\[([^]]*)\](?:\([^)]*\))?", r"\1", lines[heading.start]).strip("#= `*\r\n").lower()
+    return re.sub(r"\[([^][]*)\](?:\([^()]*\))?", r"\1", lines[heading.start]).strip("#= `*\r\n").lower()
 
 
 def _newest_release(lines: list[str], outline: Sequence[range]) -> Iterator[int]:

@@ -307,6 +307,14 @@ def test_a_line_that_no_test_ran_gets_a_test_though_another_test_cannot_run_here
 
 
 @pytest.mark.slow
+def test_a_unit_may_find_that_its_import_has_gone_with_its_last_use(go, repo):
+    repo.commit({FILE: "import math\n\n\ndef discounted(total):\n    return math.floor(total)\n"})
+    units = [UNIT, {"file": FILE, "behaviour": "Delete the import of math."}]
+    script = Script(plan={**PLAN, **DESIGN, "units": units}, code=[fenced(RIGHT), "NO CHANGE"])
+    assert (go(script, *MINIMAL).code, script.asked["code"]) == (0, 2)
+
+
+@pytest.mark.slow
 def test_the_plan_can_rule_that_an_old_test_changes(go, repo):
     name = "tests/test_cart.py::test_small_orders_pay_for_shipping"
     plan = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from loopdev.languages.project import Project
-from loopdev.languages.python.checks import ci_tools, formatting, lint, pinned, tools, typecheck
+from loopdev.languages.python.checks import ci_tools, formatting, lint, pinned, ruff_rules, tools, typecheck
 from loopdev.languages.python.checks.autofix import Autofix
 from loopdev.settings import Settings
 from loopdev.workspace.git import Git
@@ -348,6 +348,11 @@ def test_a_change_that_upgrades_ruff_is_held_to_what_both_versions_report(change
         index("ruff", version, {f"ruff-{version}.data/scripts/ruff": script})
     made = change({**pinning(then, "ruff", ""), "a.py": "a = 1\n"}, pinning("0.4.2", "ruff", ""))
     assert summary(lint.check(made)) == [("a.py", rule, "HIGH") for rule in rules]
+
+
+def test_a_newer_ruff_that_ci_runs_beside_the_pinned_one_is_no_upgrade(change):
+    made = change({"a.py": "a = 1\n"}, {**ci("ruff check ."), **hooks({"id": "ruff"})})
+    assert [ruff_rules.upgraded(use, made) for use in ci_tools.uses(made.base.root, "")] == [None, None]
 
 
 @pytest.mark.parametrize("quote", ["", '"'])

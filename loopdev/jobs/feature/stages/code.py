@@ -193,14 +193,12 @@ class Coder:
         same_file = [label for label in self._asked if label.partition("::")[0] == unit.file]
         if is_words(unit) or not same_file:
             return False
-        if any(
-            f"{label}.".startswith(f"{unit.label}.") for label in same_file if unit.definition or label == unit.file
+        if unit.label in same_file or (
+            unit.definition and any(each.startswith(f"{unit.label}.") for each in same_file)
         ):
             return False
         self.run.worktree.switch(self.tree)
         texts = self.run.gate.base.text(self.work.path_on_base(unit.file)), self.run.repo.text(unit.file)
         language = language_of(unit.file)
-        return (
-            len({language.show(text, unit.definition) if unit.definition else language.imports(text) for text in texts})
-            > 1
-        )
+        parts = {language.show(text, unit.definition) if unit.definition else language.imports(text) for text in texts}
+        return len(parts) > 1

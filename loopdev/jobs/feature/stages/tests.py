@@ -43,9 +43,8 @@ def write_first(run: Run, design: Design, plan: Plan, work: Work, drafted: str =
 
 def revise(run: Run, design: Design, plan: Plan, key: str, work: Work, changes: Sequence[TestChange]) -> Work:
     """Carry out rulings that tests must change, a file at a time."""
-    if examples := [
-        change for change in changes if is_doctest(run, change.id)
-    ]:  # a unit rewrites each, and it must pass
+    examples = [change for change in changes if is_doctest(run, change.id)]
+    if examples:  # a unit rewrites each, and it must pass
         ids = tuple(dict.fromkeys((*work.frozen.ids, *(change.id for change in examples if not change.remove))))
         frozen = replace(work.frozen, ids=ids, excused=(*work.frozen.excused, *(change.id for change in examples)))
         work = replace(work, frozen=frozen, test_changes=(*work.test_changes, *examples))
@@ -287,7 +286,8 @@ class Editor:
         yield from red_tests.context(self.run) if self.first else ()
         yield from module_view(self.run, self.file, words, subjects)
         yield from repo.helpers_of(change.id for change in self.changes if not change.remove)
-        yield from (each for each in self.run.models.looked_up if each.startswith(f"### {self.file}"))
+        if self.first:  # later, what the planner looked up in the file is out of date
+            yield from (each for each in self.run.models.looked_up if each.startswith(f"### {self.file}"))
         for unit in units:
             if unit.definition:
                 owner = unit.definition.rpartition(".")[0]

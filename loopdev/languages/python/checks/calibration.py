@@ -24,10 +24,8 @@ def calibrated(
     if not any(each.severity.blocks for each in found):
         return found
     if use.command.source:
-        counts, enough = (
-            Counter(rule for _, rule in on_the_base()),
-            1 if tools.other_pin(use, change.project) else HABIT,
-        )
+        counts = Counter(rule for _, rule in on_the_base())
+        enough = 1 if tools.other_pin(use, change.project) else HABIT
         return [_low(each) if counts[each.rule] >= enough else each for each in found]
     # A tool that nobody runs is shown up by any rule.
     breaches = on_the_base() if ci_commands.commands(change.base.root) else ()

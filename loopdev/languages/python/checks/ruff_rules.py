@@ -32,9 +32,9 @@ def chosen(root: Path, project: Project, uses: list[Use]) -> list[Use]:
 def upgraded(use: Use, change: Change) -> Use | None:
     """The same command at the newer version that the change pins, or that runs once it has dropped the pin."""
     after = ci_tools.uses(change.head.root, change.project.folder, [use.tool])
-    pins = (each.command.version or tools.version_here(each, change.project) for each in after)
+    pins = {each.command.version or tools.version_here(each, change.project) for each in after}
     newest = max(pins, key=_numbers, default="")
-    if () < _numbers(use.command.version) < _numbers(newest):
+    if use.command.version not in pins and () < _numbers(use.command.version) < _numbers(newest):
         return replace(use, command=replace(use.command, version=newest))
     return None
 
