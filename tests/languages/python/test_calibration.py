@@ -113,3 +113,10 @@ def test_mypy_on_the_tests_alone_finds_the_installed_package(change, repo, tmp_p
     base = {**ci("mypy tests/hints.py"), "tests/hints.py": "", "src/shop/fee.py": "FEE = 1\n"}
     made = change({"tests/hints.py": "from shop.fee import FEE\n\nname: str = FEE\n"}, base, python=str(python))
     assert [each.rule for each in typecheck.check(made).findings] == ["assignment"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("old", "expected"), [("a = 1\n", {"unused-ignore"}), ("a = 1  # type: ignore\n", set())])
+def test_an_idle_suppression_blocks_only_if_the_base_has_none(change, old, expected):
+    made = change({"a.py": "b = 1  # type: ignore\n"}, {**ci("mypy --warn-unused-ignores a.py"), "a.py": old})
+    assert blocking(typecheck.check(made)) == expected

@@ -83,6 +83,7 @@ def _new_errors(change: Change, use: Use) -> list[Finding]:
     found = [f for f in introduced(change, before, after) if in_ci or f.line in moved.get(f.path, [f.line])]
     tolerated = {rule for rule, count in Counter(finding.rule for finding in before).items() if count >= TOLERATED}
     tolerated |= {"unused-ignore"} if tools.other_pin(use, change.project) else set()  # that version may need it
+    tolerated |= {f.rule for f in before if f.rule in _IDLE_SUPPRESSION}  # CI's packages need those, and may need this
     # Whether a suppression is needed follows from the change's own settings, and an idle one hides no fault.
     if any(f.rule in _IDLE_SUPPRESSION for f in found) and (own := tree_runs.own_settings(change, use)):
         with suppress(ToolError):
