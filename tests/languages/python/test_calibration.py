@@ -95,9 +95,10 @@ def test_a_hook_has_only_the_plugins_that_it_asks_for(change, tmp_path, hook, se
 
 
 @pytest.mark.slow
-def test_another_tools_list_of_files_is_not_mypys(change):
-    base = {"setup.cfg": "[bumpversion]\nfiles = a.py\n\n[mypy]\nstrict_equality = true\n"}
-    assert blocking(typecheck.check(change({"src/shop/a.py": "a: int = ''\n"}, base))) == {"assignment"}
+@pytest.mark.parametrize(("own", "path"), [("strict_equality = true", "src/shop/a.py"), ("Files: tools", "tools/a.py")])
+def test_mypy_has_its_own_list_of_files_and_not_another_tools(change, own, path):
+    base = {"setup.cfg": f"[bumpversion]\nfiles = a.py\n\n[mypy]\n{own}\n", path: ""}
+    assert blocking(typecheck.check(change({path: "a: int = ''\n"}, base))) == {"assignment"}
 
 
 @pytest.mark.slow

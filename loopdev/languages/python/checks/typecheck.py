@@ -1,5 +1,6 @@
 """The project's type checker, under the base's settings. It can load the project's plugins, so it is confined."""
 
+import configparser
 import json
 import re
 import sys
@@ -140,10 +141,13 @@ def _mypy(copy: tree_runs.Copy) -> list[Finding]:
 
 def _lists_files(copy: tree_runs.Copy) -> bool:
     home, name = copy.root / copy.use.command.folder, copy.use.value("--config-file") or ""
+    keys = "files", "packages", "modules"
     if name == "pyproject.toml":
-        return bool((tool_settings.table(home, "mypy") or {}).keys() & {"files", "packages", "modules"})
-    section = re.search(r"(?ms)^\[mypy\].*?(?=^\[|\Z)", Source.read(home / name).text)
-    return bool(section and re.search(r"(?m)^(?:files|packages|modules)\s*=", section[0]))
+        return any(key in (tool_settings.table(home, "mypy") or {}) for key in keys)
+    settings = configparser.RawConfigParser()
+    with suppress(configparser.Error):  # mypy refuses it too, and says why
+        settings.read_file(Source.read(home / name).text.splitlines())
+    return any(settings.has_option("mypy", key) for key in keys)
 
 
 def _packages(copy: tree_runs.Copy) -> list[str]:
