@@ -32,7 +32,7 @@ def merged(change: Change, gone: Collection[str], passing: Collection[str]) -> s
 def of_removed_helpers(change: Change, gone: Collection[str]) -> set[str]:
     """Those that name a private definition that is removed, and nothing else that the project's code defines."""
     removed = _removed(change) if gone else ()
-    helpers = [each.name for path, each in removed if _is_private(each.name) or _is_internal(change, path, each.name)]
+    helpers = [each.name for path, each in removed if _is_helper(change, path, each.name)]
     found = set[str]()
     for name, body in identity.bodies(change.base, gone if helpers else ()).items():
         words = set(re.findall(r"\w+", body))
@@ -113,14 +113,14 @@ def _removed_helpers(change: Change) -> list[tuple[str, Definition]]:
     return [
         (path, each)
         for path, each in removed
-        if _is_private(each.name)
-        or (each.kind == "value" and _is_hidden(path))
-        or _is_internal(change, path, each.name)
+        if (each.kind == "value" and _is_hidden(path)) or _is_helper(change, path, each.name)
     ]
 
 
-def _is_internal(change: Change, path: str, name: str) -> bool:
+def _is_helper(change: Change, path: str, name: str) -> bool:
     """A private module's function is public only through another file, which names it or takes all of the module."""
+    if _is_private(name):
+        return True
     if "." in name or not _is_hidden(path):
         return False
     words = name, *(f"{part} import *" for part in PurePosixPath(path).with_suffix("").parts)

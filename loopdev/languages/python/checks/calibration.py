@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from loopdev.languages import ci_commands
 from loopdev.languages.change import Change
-from loopdev.languages.python.checks import tools
+from loopdev.languages.python.checks import ci_tools, tools
 from loopdev.languages.python.checks.ci_tools import Use
 from loopdev.scorer.report import Finding, Severity
 
@@ -28,7 +27,7 @@ def calibrated(
         enough = 1 if tools.other_pin(use, change.project) else HABIT
         return [_low(each) if counts[each.rule] >= enough else each for each in found]
     # A tool that nobody runs is shown up by any rule.
-    breaches = on_the_base() if ci_commands.commands(change.base.root) else ()
+    breaches = on_the_base() if ci_tools.is_left_out(use, change.base.root) else ()
     folders = {_top_folder(change, path) for path, _ in breaches}
     return [_low(each) if _top_folder(change, each.path) in folders else each for each in found]
 

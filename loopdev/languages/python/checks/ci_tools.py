@@ -95,6 +95,11 @@ def uses(root: Path, folder: str, tools: Collection[str] = TOOLS) -> list[Use]:
     return [use for group in alike.values() for use in _ends(list(group.values()))]
 
 
+def is_left_out(use: Use, root: Path) -> bool:
+    """Whether only its settings chose the tool, in a project that does have CI."""
+    return not use.command.source and bool(ci_commands.commands(root))
+
+
 def _ends(found: list[Use]) -> list[Use]:
     return found if len(found) <= 3 else [found[0], found[-1]]
 

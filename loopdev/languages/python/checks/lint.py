@@ -64,11 +64,15 @@ def try_settings(project: Project, root: Path) -> None:
 def _findings(change: Change, use: Use) -> list[Finding]:
     if use.tool != "ruff check":
         return linters.findings(change, use)
+
+    def by_ruff(chosen: Use) -> list[Finding]:
+        return _new(change, partial(_by_ruff, change, target_version.for_ruff(change, chosen)))
+
     try:
-        found = _new(change, partial(_by_ruff, change, target_version.for_ruff(change, use)))
+        found = by_ruff(use)
         if any(each.severity.blocks for each in found) and (newer := ruff_rules.upgraded(use, change)):
-            still = _new(change, partial(_by_ruff, change, target_version.for_ruff(change, newer)))
-            found = [each for each in found if _place(each) in map(_place, still)]
+            still = set(map(_place, by_ruff(newer)))
+            found = [each for each in found if _place(each) in still]
     except ToolError:
         tools.try_on_the_base(use, lambda: ruff_rules.findings(use, b"", "a.py", change.base.root, change.project))
         raise

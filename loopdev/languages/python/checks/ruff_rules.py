@@ -41,7 +41,7 @@ def upgraded(use: Use, change: Change) -> Use | None:
 
 def findings(use: Use, code: bytes, path: str, root: Path, project: Project, *args: str) -> list[dict[str, Any]]:
     """Without those that the version which CI pins would not report. Their fixes may not suit it either."""
-    options = [*dict.fromkeys(each for each in ("--force-exclude", *args) if each not in use.options), *use.options]
+    options = _options(use, *args)
     found = tools.ruff_check([*options, f"--stdin-filename={use.relative(path)}", "-"], root, project, code, use)
     pinned = tools.other_pin(use, project)
     return [each for each in found if not pinned or _is_checked_by(pinned, each["code"] or "")]
@@ -49,8 +49,8 @@ def findings(use: Use, code: bytes, path: str, root: Path, project: Project, *ar
 
 def breaches(use: Use, root: Path, project: Project) -> list[tuple[str, str]]:
     """Each file in `root` that the command reaches, with each rule that it breaks."""
-    options = [*(() if "--force-exclude" in use.options else ("--force-exclude",)), *use.options]
-    found = tools.ruff_check([*options, "." if use.command.source else project.folder or "."], root, project, use=use)
+    folder = "." if use.command.source else project.folder or "."
+    found = tools.ruff_check([*_options(use), folder], root, project, use=use)
     paths = {name: os.path.relpath(Path(name).resolve(), root.resolve()) for name in {f["filename"] for f in found}}
     covered = {name for name, path in paths.items() if is_python(path) and use.covers(path)}
     return [(paths[each["filename"]], each["code"]) for each in found if each["filename"] in covered]
@@ -61,6 +61,11 @@ def is_enforced(use: Use, finding: dict[str, Any]) -> bool:
     words = use.command.words
     forgives = "--fix" in words and "--exit-non-zero-on-fix" not in words and not use.command.hook
     return use.blocks and not (forgives and finding["fix"] and finding["fix"].get("applicability") == "safe")
+
+
+def _options(use: Use, *more: str) -> list[str]:
+    """ruff refuses a flag that it is given twice."""
+    return [*dict.fromkeys(each for each in ("--force-exclude", *more) if each not in use.options), *use.options]
 
 
 def _is_checked_by(version: str, rule: str) -> bool:

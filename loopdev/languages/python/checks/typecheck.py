@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from loopdev.languages import ci_commands
 from loopdev.languages.baseline_diff import introduced
 from loopdev.languages.change import Change, Found, NotApplicable, Side, ToolError
 from loopdev.languages.ci_commands import Command
@@ -75,8 +74,8 @@ def _new_errors(change: Change, use: Use) -> list[Finding]:
         if any(error.rule == "syntax" for error in before):
             raise ToolError(f"{use.tool} stops at a syntax error on the base, and checks nothing: {before[0]}")
     except ToolError as error:
-        is_left_out = not use.command.source and ci_commands.commands(change.base.root)
-        raise tools.Unavailable.refusing(use, error, is_left_out=bool(is_left_out)) from None
+        is_left_out = ci_tools.is_left_out(use, change.base.root)
+        raise tools.Unavailable.refusing(use, error, is_left_out=is_left_out) from None
     after = scan(change.head, {})
     # A file that moved may have come into view with errors that nobody ever saw.
     moved = {file.after: file.added for file in change.files if file.before and file.after != file.before}

@@ -51,9 +51,8 @@ class Doctests:
         if not order["only"]:
             # Given a folder and also a file in it, pytest 8 collects that file and nothing else.
             places = {Path(each).resolve() for each in config.args}
-            outside = (
-                each for each in self.files if places.isdisjoint((Path(each).resolve(), *Path(each).resolve().parents))
-            )
+            resolved = {each: Path(each).resolve() for each in self.files}
+            outside = (each for each, path in resolved.items() if places.isdisjoint((path, *path.parents)))
             config.args = [*config.args, *sorted(outside)]
 
     def pytest_collect_file(self, file_path: Any) -> None:
