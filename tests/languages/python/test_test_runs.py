@@ -11,7 +11,7 @@ from loopdev.languages.project import Project
 from loopdev.languages.python.environment import discovery, sessions
 from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.languages.python.syntax import doctests
-from loopdev.languages.python.testing import setup
+from loopdev.languages.python.testing import functions, setup
 from loopdev.languages.test_runs import Selection
 from loopdev.reviewers.tests.runner import Runner
 from loopdev.settings import Settings
@@ -268,3 +268,11 @@ def test_the_conftest_of_benchmarks_does_not_stop_the_tests(tmp_path):
 def test_a_folder_that_ci_may_collect_is_not_left_out(tmp_path, other):
     project = Project.find(Git(with_benchmarks(tmp_path, "pytest tests", other)), Settings())
     assert interpreter_of(project).setup.pytest_options == ()
+
+
+@pytest.mark.parametrize(
+    ("body", "asserts"), [("pass", False), ("warnings.simplefilter('error')", False), ("f()", True)]
+)
+def test_to_forbid_warnings_asserts_nothing_unless_something_is_called(body, asserts):
+    text = f"@pytest.mark.filterwarnings('error')\ndef test_quiet():\n    {body}\n"
+    assert functions.functions("a.py", text)["a.py::test_quiet"].asserts == asserts

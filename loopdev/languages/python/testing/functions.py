@@ -8,7 +8,8 @@ from loopdev.languages.interface import TestFunction
 from loopdev.languages.python.syntax import outline
 
 _ASSERTING = re.compile(r"(?i)assert|raises|warns|fail|check|verify|expect")
-_FORBIDS_WARNINGS = re.compile(r"(?:simplefilter|filterwarnings|catch_warnings)\((?:action=)?'error")
+_WARNING_FILTERS = ("simplefilter", "filterwarnings", "catch_warnings")
+_FORBIDS_WARNINGS = re.compile(rf"(?:{'|'.join(_WARNING_FILTERS)})\((?:action=)?'error")
 
 
 def functions(path: str, text: str) -> dict[str, TestFunction]:
@@ -46,13 +47,22 @@ class PytestFunction:
     def asserts(self) -> bool:
         """Whether it can fail on a wrong result: an assertion that is not a constant, or a helper that makes one.
 
-        A test that turns warnings into errors asserts that there is none.
+        A test that turns warnings into errors, and then calls something, asserts that there is none.
         """
-        return any(
-            (isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant))
-            or (isinstance(node, ast.Call) and _ASSERTING.search(ast.unparse(node.func)))
-            for node in ast.walk(self.node)
-        ) or bool(_FORBIDS_WARNINGS.search(ast.unparse(self.node)))
+        return (
+            any(
+                (isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant))
+                or (isinstance(node, ast.Call) and _ASSERTING.search(ast.unparse(node.func)))
+                for node in ast.walk(self.node)
+            )
+            or self._forbids_warnings
+        )
+
+    @property
+    def _forbids_warnings(self) -> bool:
+        calls = (node for part in self.node.body for node in ast.walk(part) if isinstance(node, ast.Call))
+        has_a_subject = any(not ast.unparse(call.func).endswith(_WARNING_FILTERS) for call in calls)
+        return has_a_subject and bool(_FORBIDS_WARNINGS.search(ast.unparse(self.node)))
 
     @property
     def calls(self) -> bool:
