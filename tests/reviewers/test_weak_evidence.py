@@ -64,6 +64,17 @@ def test_a_feature_run_loses_points_for_the_mutants_that_live_and_buys_no_test(r
     assert ran.json["score"]["aggregate"] == in_the_manual("In a run, two of the five mutants live")
 
 
+@pytest.mark.slow
+def test_an_old_test_that_needs_another_file_to_run_first_kills_no_mutant(repo, loopdev, server):
+    first = "import os\n\n\ndef test_first():\n    assert os.environ.setdefault('OPEN', 'yes')\n"
+    second = "import os\n\n\ndef test_second():\n    assert 'OPEN' in os.environ\n"
+    repo.commit({"tests/test_a.py": first, "tests/test_discount.py": second})
+    no_boundary = fenced(FEATURE_TESTS.replace("(10000) == 9000", "(20000) == 18000"))
+    server.answer = Script(tests=Script().answers["tests"].replace(fenced(FEATURE_TESTS), no_boundary))
+    ran = loopdev("--budget", 2, "--depth", "full", "--json", FEATURE)
+    assert (ran.code, Path(ran.json["run_dir"], "report-1.json").read_text().count('"survivor"')) == (0, 2)
+
+
 def test_the_sample_of_mutants_follows_the_code_alone():
     def drawn(text):
         return [each.change for each in mutants.sample(language_of("a.py").mutants("a.py", text, range(99)))]

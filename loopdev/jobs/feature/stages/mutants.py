@@ -1,7 +1,7 @@
 """Break the changed lines on purpose, to learn whether the tests would notice."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
 
 from loopdev import progress
@@ -55,16 +55,22 @@ def survivors(run: Run, work: Work, some: Sequence[Mutant], *, whole_suite: bool
     suite, files = run.gate.suite, list(filter(registry.may_hold_tests, work.frozen.files))
     selections = [*([files] if files else []), *([()] if whole_suite else [])]
 
+    @cache
+    def need_the_other_files() -> set[str]:
+        """Old tests that fail without a mutant too, when these files are run alone."""
+        return suite.base.passed - suite.runner.run(work.tree, suite.timeout(20), files).passed
+
     def survives(mutant: Mutant) -> bool:
         run.worktree.switch(work.tree)
         tree = run.worktree.write({mutant.path: mutant.applied(run.worktree.read(mutant.path))})
         for only in selections:
             result = suite.runner.run(tree, suite.timeout(20), only)
-            red = (name for name, case in result.cases.items() if case.red)
+            red = {name for name, case in result.cases.items() if case.red}
             if (
                 result.stopped
                 or result.broken.keys() - suite.base.broken.keys()
-                or any(n in suite.base.passed or matches(n, work.frozen.ids) for n in red)
+                or any(matches(name, work.frozen.ids) for name in red - suite.base.passed)
+                or ((old := red & suite.base.passed) and not (only and old <= need_the_other_files()))
             ):
                 return False
         return True
