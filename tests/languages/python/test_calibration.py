@@ -108,6 +108,12 @@ def test_a_type_checker_that_ci_leaves_out_and_that_fails_on_the_base_is_only_na
 
 
 @pytest.mark.slow
+def test_a_type_checker_that_fails_by_cis_command_and_by_its_settings_is_named_once(change):
+    found = typecheck.check(change({"a.py": "a = 1\n"}, ci("mypy", settings='[tool.mypy]\nfiles = "gone"')))
+    assert ["no CI runs it" in each for each in found.unchecked] == [False]
+
+
+@pytest.mark.slow
 def test_mypy_on_the_tests_alone_finds_the_installed_package(change, repo, tmp_path):
     python = environment(tmp_path / "env") / "bin/python"
     (next(tmp_path.glob("env/lib/*/site-packages")) / "shop.pth").write_text(str(repo.root / "src"))

@@ -48,7 +48,8 @@ def check(change: Change) -> Found:
         try:
             return replace(found, findings=_new_errors(change, by_settings), detail=by_settings.tool)
         except tools.Unavailable as error:
-            return replace(found, unchecked=(*found.unchecked, str(error)))
+            is_named = any(use.tool == by_settings.tool for use in uses)  # and so is listed already
+            return found if is_named else replace(found, unchecked=(*found.unchecked, str(error)))
     if not uses:
         raise NotApplicable("the project configures no type checker")
     return found
