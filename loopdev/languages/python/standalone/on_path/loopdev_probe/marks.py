@@ -70,15 +70,15 @@ def _mark_on_import() -> None:
 
 def mark_what_pytest_loads() -> None:
     """pytest compiles a plugin's modules itself, to rewrite their assertions, and the project may be a plugin."""
-    rewriter = sys.modules["_pytest.assertion.rewrite"]
-    original = rewriter.rewrite_asserts
+    rewriter = sys.modules.get("_pytest.assertion.rewrite")
+    original: Any = getattr(rewriter, "rewrite_asserts", None)  # it is private, and the tests must run without it
 
     def rewrite_asserts(tree: ast.Module, source: bytes, path: str | None = None, *args: Any, **kwargs: Any) -> None:
         if lines := _watched.get(os.path.realpath(path or "")):
             tree.body = _marked(source, path or "", lines).body
         original(tree, source, path, *args, **kwargs)
 
-    if original.__module__ != __name__:
+    if original and original.__module__ != __name__:
         vars(rewriter)["rewrite_asserts"] = rewrite_asserts
 
 
