@@ -29,7 +29,7 @@ def findings(change: Change, base: TestRun, run: TestRun, runner: Runner, timeou
         summary = f"every new or changed test passes without the change: {some_of(new)}"
         missing = Finding("tests", Axis.TESTS, Severity.MEDIUM, summary, file_of(new[0]), 0, "idle-test")
     else:
-        summary = "the code changed, and no test is new or changed"
+        summary = "the code changed, and no new or changed test ran"
         missing = Finding("tests", Axis.TESTS, Severity.MEDIUM, summary, changed[0].path, 0, "no-test")
     return [missing, *changed[:MAX_DEFINITIONS]]
 
