@@ -31,6 +31,7 @@ from xml.etree import ElementTree
 import interval
 import prompt_relay
 
+from loopdev.languages.python.environment import managers
 from tests.support.billing import cost
 from tests.support.standin import StandIn
 
@@ -118,10 +119,13 @@ def check_out(clone: Path, commit: str, folder: Path) -> None:
         return
     uv, env = str(Path(sys.executable).with_name("uv")), {**os.environ, "SETUPTOOLS_SCM_PRETEND_VERSION": "1.0"}
     subprocess.run([uv, "venv", "-q", "--python", sys.executable], cwd=folder, check=True)
-    install = [uv, "pip", "install", "-q", "--python", ".venv/bin/python", "-e", ".", *TEST_PACKAGES, *EXTRA_PACKAGES]
+    pip = [uv, "pip", "install", "-q", "--python", ".venv/bin/python"]
+    install = [*pip, "-e", ".", *TEST_PACKAGES, *EXTRA_PACKAGES]
     if any("pytest-asyncio" in file.read_text() for file in folder.glob("pyproject.toml")):
         install.append("pytest-asyncio")  # its warning stops pytest in any other project that makes warnings errors
     subprocess.run(install, cwd=folder, check=True, env=env)
+    # An old commit's own list may no longer install.
+    subprocess.run([*pip, *managers.requirements(folder)], cwd=folder, check=False, env=env)
 
 
 def passing(clone: Path, commit: str, folder: Path) -> set[str]:

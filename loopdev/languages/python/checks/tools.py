@@ -14,6 +14,7 @@ from loopdev.languages.change import TOOL_TIMEOUT, Found, ToolError
 from loopdev.languages.project import Project
 from loopdev.languages.python.checks import ci_tools, pinned
 from loopdev.languages.python.checks.ci_tools import UNSUPPORTED, Use
+from loopdev.languages.python.environment import managers
 from loopdev.languages.python.environment.interpreter import interpreter_of
 from loopdev.scorer.report import Finding
 from loopdev.workspace import process
@@ -45,8 +46,7 @@ def obstacle(use: Use, programs: Path) -> tuple[str, str] | None:
     if use.program == "pyright":
         return "which is not installed", "npm install --global pyright"
     pin = f"=={use.command.version}" if use.command.version else ""
-    python = shlex.quote(str(programs / "python"))
-    install = f"{python} -m pip install" if _installed("pip", programs) else f"uv pip install --python {python}"
+    install = managers.pip_install(str(programs / "python"))
     return "which is not installed", f"{install} {shlex.quote(use.program + pin)}"
 
 

@@ -1,11 +1,14 @@
 """The tools that manage a project's environment and its lock file."""
 
+import re
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from loopdev import posix
-from loopdev.languages.python.environment import sessions
+from loopdev.languages.python.environment import layout, sessions
+from loopdev.workspace.source import Source
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ MANAGERS = (
     Manager("pipenv", "Pipfile.lock", "pipenv install --dev", (), ("--py",)),
 )
 CONDA_FILES = ("environment.yml", "environment.yaml")
+FOR_TESTS = ("test", "tests", "testing", "dev")  # what an extra, a group or a list for the tests is named, best first
 
 
 def manager_of(home: Path) -> Manager | None:
@@ -44,7 +48,39 @@ def install_command(home: Path, python: str | None) -> str:
         return f"conda env update --file {file}"
     if python is None and (command := sessions.build_command(home)):
         return command
-    lists = [word for file in sorted(home.glob("*requirements*.txt")) for word in ("-r", file.name)]
-    package = ["-e", "."] if any((home / name).is_file() for name in ("pyproject.toml", "setup.py")) else []
-    pip = shlex.join([python or str(posix.python_of(Path(".venv"))), "-m", "pip", "install", *package, *lists])
-    return ("" if python else "python3 -m venv .venv && ") + pip + ("" if package or lists else " PACKAGE")
+    wanted = requirements(home) or ["PACKAGE"]
+    pip = pip_install(python) if python else f"{posix.python_of(Path('.venv'))} -m pip install"
+    steps = [] if python else ["python3 -m venv .venv"]
+    if "--group" in wanted and not pip.startswith("uv "):
+        steps.append(f"{pip} 'pip>=25.1'")
+    return " && ".join((*steps, f"{pip} {shlex.join(wanted)}"))
+
+
+def pip_install(python: str) -> str:
+    """The start of a command that installs into that environment. One that uv made has no pip."""
+    has_pip = any(Path(python).parent.glob("pip*"))
+    return f"{shlex.quote(python)} -m pip install" if has_pip else f"uv pip install --python {shlex.quote(python)}"
+
+
+def requirements(home: Path) -> list[str]:
+    """pip's arguments for the project, and for what it declares that its tests need."""
+    words = []
+    if any((home / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        words += ["-e", f".[{extra}]" if (extra := _for_tests(_extras(home))) else "."]
+    if group := _for_tests(layout.pyproject(home).get("dependency-groups", {})):
+        words += ["--group", group]
+    lists = [file for place in ("", "test/", "tests/") for file in sorted(home.glob(f"{place}*requirements*.txt"))]
+    in_folder = {file.stem: file for file in home.glob("requirements/*.txt")}
+    lists += [in_folder[name]] if (name := _for_tests(in_folder)) else []
+    return [*words, *(word for file in lists for word in ("-r", str(file.relative_to(home))))]
+
+
+def _for_tests(names: Collection[str]) -> str:
+    return next((name for name in FOR_TESTS if name in names), "")
+
+
+def _extras(home: Path) -> list[str]:
+    """With the other keys that follow setuptools' own. pip only warns of an extra that does not exist."""
+    tables = (Source.read(home / name).text.partition("extras_require")[2] for name in ("setup.cfg", "setup.py"))
+    keys = (key for table in tables for key in re.findall(r"""(\w+)["']?\s*[=:]""", table))
+    return [*layout.pyproject(home).get("project", {}).get("optional-dependencies", {}), *keys]
