@@ -8,7 +8,7 @@ from loopdev.jobs.feature import depth
 from loopdev.jobs.feature.context import Run, Work
 from loopdev.jobs.feature.pipeline import Stage
 from loopdev.jobs.feature.request import Start
-from loopdev.jobs.feature.stages import approval, design, locate, plan, red_tests, screening, tests
+from loopdev.jobs.feature.stages import approval, design, locate, not_installed, plan, red_tests, screening, tests
 from loopdev.jobs.feature.stages.located import Located
 from loopdev.jobs.feature.stages.plan import Planned, Planner
 from loopdev.languages import registry
@@ -26,7 +26,8 @@ def think(run: Run, start: Start, work: Work) -> tuple[Run, Planned]:
     if Stage.SCREENING in run.pipeline:
         screening.screen(run)
     red = () if work.frozen.files else tuple(filter(None, red_tests.context(run)))
-    located = locate.locate(run, start.files, (*(run.repo.whole(path, 12_000) for path in work.frozen.files), *red))
+    given_tests = (run.repo.whole(path, 12_000) for path in work.frozen.files)
+    located = locate.locate(run, start.files, (*given_tests, *red, *not_installed.context(run)))
     run = depth.choose(run, start, located.sources, located.size)
 
     def approved(draft: Callable[[str], T], design_of: Callable[[T], Design]) -> T:

@@ -182,6 +182,23 @@ def test_generated_tests_must_fail_on_the_base_for_the_right_reason(go):
 
 
 @pytest.mark.slow
+def test_a_correction_of_the_tests_can_delete_a_line(go, repo):
+    name, line = f"{TESTS}::test_threshold_is_inclusive", "    assert discounted(1) == 2\n"
+    header = "def test_threshold_is_inclusive():\n"
+    script = Script(
+        tests=[
+            "C1: test_threshold_is_inclusive\n" + fenced(FEATURE_TESTS.replace(header, header + line)),
+            f"<<<<<<< SEARCH\n{line}=======\n>>>>>>> REPLACE\n",
+        ],
+        correct={"cause": "The test is wrong.", "test_changes": [{"id": name, "reason": "1 stays 1."}]},
+        judge=verdicts(C1="PASS", C2="PASS", **{"tests-changed": "PASS"}),
+    )
+    ran = go(script)
+    assert (ran.code, on_branch(repo, ran, TESTS)) == (0, FEATURE_TESTS)
+    assert ["<<<<<<< SEARCH" in each for each in script.prompts["tests"]] == [False, True]
+
+
+@pytest.mark.slow
 def test_a_wrong_generated_test_is_corrected_and_shown_to_the_judge(go, repo):
     name = f"{TESTS}::test_threshold_is_inclusive"
     script = Script(

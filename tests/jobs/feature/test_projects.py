@@ -71,6 +71,24 @@ def test_anything_less_is_only_a_red_test(quick_run, repo, files):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "needy",
+    [
+        "from shop.export import discounted\n\n\ndef test_new():\n    assert discounted(1)\n",
+        "def test_new():\n    from shop.export import discounted\n\n    assert discounted(1)\n",
+    ],
+    ids=["on import", "in the test"],
+)
+def test_new_tests_that_need_a_package_which_is_not_installed_are_not_frozen(loopdev, repo, server, needy):
+    optional = {"src/shop/export.py": "import absent_dependency\n", "tests/test_export.py": "import shop.export\n"}
+    repo.commit({**optional, "tests/test_more.py": "def test_a():\n    assert [1]\n"})
+    server.answer = script = Script(tests=[f"C1: test_new\n{fenced(needy)}", Script().answers["tests"]])
+    assert loopdev(*MINIMAL, FEATURE).json["outcome"] == "ready"
+    assert "Packages that are not installed\n```\nabsent_dependency\n" in script.prompts["plan"][0]
+    assert "since absent_dependency is not installed" in script.prompts["tests"][1]
+
+
+@pytest.mark.slow
 def test_new_tests_may_join_a_file_outside_the_suite_that_has_a_red_one(loopdev, repo, server):
     old = "def test_unfinished():\n    assert sorted([2, 1]) == [2, 1]\n"
     repo.commit({"pyproject.toml": f'{PYPROJECT}testpaths = ["tests"]\n', "extra/test_more.py": old})

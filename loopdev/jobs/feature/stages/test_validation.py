@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from loopdev.errors import Rejected
 from loopdev.jobs.feature.context import Run, Work
+from loopdev.jobs.feature.stages import not_installed
 from loopdev.languages.not_run_causes import OBSTACLES
 from loopdev.languages.registry import has_inline_tests, language_of
 from loopdev.languages.test_ids import matches
@@ -37,6 +38,7 @@ def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, add
     tree = run.worktree.write({file: language_of(file).with_optional_imports(source, planned).to_bytes()})
     suite, toolchain = run.gate.suite, run.project.toolchain.serving(file)
     result = run.ledger.step(f"trial/{tree}", lambda: suite.runner.run(tree, suite.timeout(20), [file]), TestRun)
+    not_installed.refuse_tests(run, [*result.broken.values(), *(case.detail for case in _cases(result, added))])
     if result.stopped or result.broken:
         problem = result.stopped or next(iter(result.broken.values()))
         if result.stopped or not toolchain.missing_name(problem) or toolchain.is_own_mistake(problem, planned):

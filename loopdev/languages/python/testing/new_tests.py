@@ -33,11 +33,14 @@ def with_optional_imports(source: Source, planned: set[str]) -> Source:
         if isinstance(node, ast.Import | ast.ImportFrom) and getattr(node, "module", "") != "__future__":
             singles = [type(node)(**{**vars(node), "names": [alias]}) for alias in node.names]
             guarded = [
-                f"try:\n {ast.unparse(single)}\nexcept ImportError:\n pass\n"
-                if single.names[0].name.rpartition(".")[2] in planned
-                else f"{ast.unparse(single)}\n"
+                _optional(single) if single.names[0].name.rpartition(".")[2] in planned else f"{ast.unparse(single)}\n"
                 for single in singles
             ]
             lines[node.lineno - 1 : node.end_lineno] = guarded
             planned |= {alias.asname for alias in node.names if alias.asname and alias.name in planned}
     return source.with_text("".join(lines))
+
+
+def _optional(node: ast.Import | ast.ImportFrom) -> str:
+    """An error from inside the imported module is not the lack of a planned name, and is still raised."""
+    return f"try:\n {ast.unparse(node)}\nexcept ImportError as _error:\n if _error.__traceback__.tb_next:\n  raise\n"
