@@ -310,6 +310,11 @@ def test_a_failure_of_the_code_gets_no_such_advice():
     assert not_run_causes.server_advice([("failed", quoted), ("skipped", "only on Windows")]) == ""
 
 
+def test_a_test_that_could_not_set_a_locale_lacks_no_variable():
+    reasons = "could not set locale to any of: da_DK.UTF-8", "the token is not set"
+    assert [not_run_causes.of("skipped", each) for each in reasons] == ["", "variable"]
+
+
 def test_the_cause_of_a_panic_is_its_message():
     assert (
         not_run_causes.last_words("thread 'a' panicked at src/lib.rs:7:57:\nPoolTimedOut\nnote: run") == "PoolTimedOut"
