@@ -8,7 +8,8 @@ GAP = "[...]"
 MAX_SECTION = 40  # lines
 
 # A manual may number a section 1.2.3 too, but a title follows that, and no date.
-_RELEASE = re.compile(r"unreleased|(?:v|version |release )\d+\.\d|\d+\.\d+\.\d+\S*(?:$|\s+[-\u2013(\d])")
+_RELEASE = re.compile(r".*\bunreleased\b|(?:v|version |release )\d+\.\d|\d+\.\d+\S*(?:$|\s+[-\u2013(\d])")
+_LABEL = re.compile(r"\w[\w ]*:\s*")  # such as "Fixes:", where a release has no headings of its own
 _UNDERLINE = re.compile(r"([=~^\"*+#-])\1{2,}\s*")
 
 
@@ -70,6 +71,7 @@ def _newest_release(lines: list[str], outline: Sequence[range]) -> Iterator[int]
     if len(releases) >= 3:
         newest, previous = releases[:2]
         yield from (n for each in outline if newest.start <= each.start <= previous.start for n in each)
+        yield from (n for n in range(newest.start, previous.start) if _LABEL.fullmatch(lines[n]))
         yield from range(newest.start, min(previous.start, newest.start + MAX_SECTION))
 
 

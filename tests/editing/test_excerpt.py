@@ -36,12 +36,22 @@ def test_a_title_that_every_release_repeats_does_not_crowd_out_the_release_that_
 
 
 @pytest.mark.parametrize("subject", ["Add a bullet under the first `### Fixed`.", "Stop the parser from crashing"])
-@pytest.mark.parametrize("top", ["[Unreleased](https://example.org/compare)", "[9.1.0] - 2026-01-01"])
+@pytest.mark.parametrize(
+    "top",
+    ["[Unreleased](https://example.org/compare)", "[9.1.0] - 2026-01-01", "NEXT (UNRELEASED)", "9.1 - 2026-01-01"],
+)
 def test_a_changelog_shows_its_newest_release_past_a_long_preamble(subject, top):
     newest = f"## {top}\n\n### Added\n\n- A feature.\n\n### Fixed\n\n- A new fix.\n\n## [9.0.0] - 2025-01-01\n"
     older = "".join(f"### Fixed\n\n- An old fix of the parser.\n\n## [{n}.0.0] - 2020-01-01\n" for n in range(9))
     text = "# Changelog\n\n" + "How to write in this file.\n" * 30 + newest + older
     assert newest in excerpt(text, subject, 300, headings(text))
+
+
+def test_a_long_release_shows_the_label_of_each_of_its_lists():
+    newest = "".join(f"{label}\n\n" + "* An entry.\n" * 50 for label in ("Features:", "Fixes for metadata:"))
+    text = "".join(f"## 26.{n}\n\n{newest if n == 3 else 'Old fixes:'}\n" for n in (3, 2, 1))
+    shown = excerpt(text, "Stop the crash", 300, headings(text))
+    assert ("Fixes for metadata:" in shown, "Old fixes:" in shown) == (True, False)
 
 
 def test_a_manual_with_numbered_sections_is_no_changelog():
