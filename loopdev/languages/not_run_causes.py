@@ -76,7 +76,8 @@ OBSTACLES = {
 }
 # A test that skips itself for one of these would have run in the user's shell.
 _SKIPPED_FOR = {
-    "variable": r"(?i)\b(?:(?<!could )not set|unset|env(?:ironment)? var)|(?-i:\b[A-Z]+_[A-Z_]*(?:URL|URI|DSN|HOST|KEY|TOKEN)\b)",
+    "variable": r"(?i)\b(?:(?<!could )not set|unset|env(?:ironment)? var)|"
+    r"(?-i:\b[A-Z]+_[A-Z_]*(?:URL|URI|DSN|HOST|KEY|TOKEN)\b)",
     "database": r"(?i)postgres|mysql|maria|mongo|redis|database|\bdb\b|docker|django settings",
     "module": r"could not import",
     "network": r"(?i)network|internet|offline",
