@@ -1,6 +1,7 @@
 """What weak evidence costs, and so what each `--score` lets through."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from loopdev.jobs.feature.stages import mutants
 from loopdev.languages.registry import language_of
 from loopdev.reviewers import swallowed_errors
+from loopdev.reviewers.tests.runner import Runner
 from tests.support.repo import CART, CART_TESTS, FEATURE_TESTS
 from tests.support.script import FEATURE, Script, fenced
 
@@ -73,6 +75,20 @@ def test_an_old_test_that_needs_another_file_to_run_first_kills_no_mutant(repo, 
     server.answer = Script(tests=Script().answers["tests"].replace(fenced(FEATURE_TESTS), no_boundary))
     ran = loopdev("--budget", 2, "--depth", "full", "--json", FEATURE)
     assert (ran.code, Path(ran.json["run_dir"], "report-1.json").read_text().count('"survivor"')) == (0, 2)
+
+
+@pytest.mark.slow
+def test_a_mutant_in_a_slow_suite_gets_the_time_of_its_own_tests(repo, loopdev, server, monkeypatch):
+    original, limits = Runner.run, []
+
+    def run(self, tree, timeout, only=(), watch=()):
+        limits.append(timeout)
+        return replace(original(self, tree, timeout, only, watch), seconds=2 if only else 1000)
+
+    monkeypatch.setattr(Runner, "run", run)
+    server.answer = Script()
+    assert loopdev("--budget", 2, "--depth", "full", FEATURE).code == 0
+    assert limits[-mutants.SAMPLE :] == [20 + 5 * 2] * mutants.SAMPLE
 
 
 def test_the_sample_of_mutants_follows_the_code_alone():

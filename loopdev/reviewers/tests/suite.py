@@ -29,8 +29,9 @@ class Suite:
     needs_a_test: bool = True  # that fails on the base, for a change of behaviour
     _last: list[Remembered] = field(default_factory=list, init=False)  # at most one
 
-    def timeout(self, grace: float = 60) -> float:
-        return self.runner.settings.test_timeout or grace + 5 * self.base.seconds
+    def timeout(self, grace: float = 60, like: TestRun | None = None) -> float:
+        """For a run that should take as long as `like` did, or else as the base's."""
+        return self.runner.settings.test_timeout or grace + 5 * (like or self.base).seconds
 
     def quick(self, change: Change) -> tuple[Tests, Found]:
         """The frozen tests alone. An old one that needs what other tests set up is left to the whole suite."""

@@ -10,10 +10,12 @@ from loopdev.languages import registry
 from loopdev.languages.interface import Mutant
 from loopdev.languages.registry import language_of
 from loopdev.languages.test_ids import matches
+from loopdev.languages.test_runs import TestRun
 from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.wording import counted
 
 SAMPLE = 5  # some behave just as the original does, so all of them alive still pass at the default score
+SLOW_SUITE = 10  # seconds, past which a mutant that hangs is timed against its own files and not the whole suite
 
 
 def weigh(run: Run, work: Work) -> tuple[Finding, ...]:
@@ -56,21 +58,22 @@ def survivors(run: Run, work: Work, some: Sequence[Mutant], *, whole_suite: bool
     selections = [*([files] if files else []), *([()] if whole_suite else [])]
 
     @cache
-    def need_the_other_files() -> set[str]:
-        """Old tests that fail without a mutant too, when these files are run alone."""
-        return suite.base.passed - suite.runner.run(work.tree, suite.timeout(20), files).passed
+    def unmutated() -> TestRun:
+        """Of those files alone, where an old test may fail for want of the others."""
+        return suite.runner.run(work.tree, suite.timeout(20), files)
 
     def survives(mutant: Mutant) -> bool:
         run.worktree.switch(work.tree)
         tree = run.worktree.write({mutant.path: mutant.applied(run.worktree.read(mutant.path))})
         for only in selections:
-            result = suite.runner.run(tree, suite.timeout(20), only)
+            like = unmutated() if only and suite.base.seconds > SLOW_SUITE else None
+            result = suite.runner.run(tree, suite.timeout(20, like), only)
             red = {name for name, case in result.cases.items() if case.red}
             if (
                 result.stopped
                 or result.broken.keys() - suite.base.broken.keys()
                 or any(matches(name, work.frozen.ids) for name in red - suite.base.passed)
-                or ((old := red & suite.base.passed) and not (only and old <= need_the_other_files()))
+                or any(not only or name in unmutated().passed for name in red & suite.base.passed)
             ):
                 return False
         return True
