@@ -78,17 +78,17 @@ def test_an_old_test_that_needs_another_file_to_run_first_kills_no_mutant(repo, 
 
 
 @pytest.mark.slow
-def test_a_mutant_in_a_slow_suite_gets_the_time_of_its_own_tests(repo, loopdev, server, monkeypatch):
+def test_a_mutant_in_a_slow_suite_meets_the_frozen_tests_first_and_gets_their_time(repo, loopdev, server, monkeypatch):
     original, limits = Runner.run, []
 
     def run(self, tree, timeout, only=(), watch=()):
-        limits.append(timeout)
+        limits.append((timeout, any("::" in each for each in only)))
         return replace(original(self, tree, timeout, only, watch), seconds=2 if only else 1000)
 
     monkeypatch.setattr(Runner, "run", run)
     server.answer = Script()
     assert loopdev("--budget", 2, "--depth", "full", FEATURE).code == 0
-    assert limits[-mutants.SAMPLE :] == [20 + 5 * 2] * mutants.SAMPLE
+    assert (limits.count((20 + 5 * 2, True)), limits.count((20 + 5 * 2, False))) == (mutants.SAMPLE, 1)
 
 
 def test_the_sample_of_mutants_follows_the_code_alone():

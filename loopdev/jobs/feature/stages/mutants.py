@@ -15,7 +15,9 @@ from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.wording import counted
 
 SAMPLE = 5  # some behave just as the original does, so all of them alive still pass at the default score
-SLOW_SUITE = 10  # seconds, past which a mutant that hangs is timed against its own files and not the whole suite
+SLOW_SUITE = (
+    10  # seconds, past which a mutant meets the frozen tests first, and is timed against the tests that it meets
+)
 
 
 def weigh(run: Run, work: Work) -> tuple[Finding, ...]:
@@ -54,26 +56,30 @@ def findings(alive: Sequence[Mutant], sampled: Collection[Mutant]) -> tuple[Find
 
 
 def survivors(run: Run, work: Work, some: Sequence[Mutant], *, whole_suite: bool = True) -> list[Mutant]:
-    suite, files = run.gate.suite, list(filter(registry.may_hold_tests, work.frozen.files))
-    selections = [*([files] if files else []), *([()] if whole_suite else [])]
+    suite, files = run.gate.suite, tuple(filter(registry.may_hold_tests, work.frozen.files))
+    is_slow = suite.base.seconds > SLOW_SUITE
+    frozen = tuple(name for name in work.frozen.ids if is_slow and matches(name, files))
+    selections = [*filter(None, (frozen, files)), *([()] if whole_suite else [])]
 
     @cache
-    def unmutated() -> TestRun:
-        """Of those files alone, where an old test may fail for want of the others."""
-        return suite.runner.run(work.tree, suite.timeout(20), files)
+    def unmutated(only: tuple[str, ...]) -> TestRun:
+        """Of those tests alone, where an old one may fail for want of the others."""
+        return suite.runner.run(work.tree, suite.timeout(20), only)
 
     def survives(mutant: Mutant) -> bool:
         run.worktree.switch(work.tree)
         tree = run.worktree.write({mutant.path: mutant.applied(run.worktree.read(mutant.path))})
         for only in selections:
-            like = unmutated() if only and suite.base.seconds > SLOW_SUITE else None
+            like = unmutated(only) if only and is_slow else None
+            if like and (like.stopped or like.broken):  # so they could not tell a mutant from the code
+                continue
             result = suite.runner.run(tree, suite.timeout(20, like), only)
             red = {name for name, case in result.cases.items() if case.red}
             if (
                 result.stopped
                 or result.broken.keys() - suite.base.broken.keys()
                 or any(matches(name, work.frozen.ids) for name in red - suite.base.passed)
-                or any(not only or name in unmutated().passed for name in red & suite.base.passed)
+                or any(not only or name in unmutated(only).passed for name in red & suite.base.passed)
             ):
                 return False
         return True
