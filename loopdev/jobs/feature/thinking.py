@@ -27,7 +27,7 @@ def think(run: Run, start: Start, work: Work) -> tuple[Run, Planned]:
         screening.screen(run)
     red = () if work.frozen.files else tuple(filter(None, red_tests.context(run)))
     given_tests = (run.repo.whole(path, 12_000) for path in work.frozen.files)
-    located = locate.locate(run, start.files, (*given_tests, *red, *not_installed.context(run)))
+    located = locate.locate(run, start.files, (*given_tests, *red, *not_installed.context(run, start.files)))
     run = depth.choose(run, start, located.sources, located.size)
 
     def approved(draft: Callable[[str], T], design_of: Callable[[T], Design]) -> T:

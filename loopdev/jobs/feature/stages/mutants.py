@@ -15,9 +15,7 @@ from loopdev.scorer.report import Axis, Finding, Severity
 from loopdev.wording import counted
 
 SAMPLE = 5  # some behave just as the original does, so all of them alive still pass at the default score
-SLOW_SUITE = (
-    10  # seconds, past which a mutant meets the frozen tests first, and is timed against the tests that it meets
-)
+SLOW_SUITE = 10  # seconds
 
 
 def weigh(run: Run, work: Work) -> tuple[Finding, ...]:
@@ -56,6 +54,7 @@ def findings(alive: Sequence[Mutant], sampled: Collection[Mutant]) -> tuple[Find
 
 
 def survivors(run: Run, work: Work, some: Sequence[Mutant], *, whole_suite: bool = True) -> list[Mutant]:
+    """In a slow suite the frozen tests go first, and a mutant that hangs is timed against the tests that it is in."""
     suite, files = run.gate.suite, tuple(filter(registry.may_hold_tests, work.frozen.files))
     is_slow = suite.base.seconds > SLOW_SUITE
     frozen = tuple(name for name in work.frozen.ids if is_slow and matches(name, files))

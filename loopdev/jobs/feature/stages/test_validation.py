@@ -38,7 +38,8 @@ def on_the_base(run: Run, design: Design, plan: Plan, work: Work, file: str, add
     tree = run.worktree.write({file: language_of(file).with_optional_imports(source, planned).to_bytes()})
     suite, toolchain = run.gate.suite, run.project.toolchain.serving(file)
     result = run.ledger.step(f"trial/{tree}", lambda: suite.runner.run(tree, suite.timeout(20), [file]), TestRun)
-    not_installed.refuse_tests(run, [*result.broken.values(), *(case.detail for case in _cases(result, added))])
+    failures = *result.broken.values(), *(case.detail for case in _cases(result, added))
+    not_installed.refuse_tests(run, [unit.move_to or unit.file for unit in plan.units], failures)
     if result.stopped or result.broken:
         problem = result.stopped or next(iter(result.broken.values()))
         if result.stopped or not toolchain.missing_name(problem) or toolchain.is_own_mistake(problem, planned):
