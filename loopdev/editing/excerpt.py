@@ -8,7 +8,9 @@ GAP = "[...]"
 MAX_SECTION = 40  # lines
 
 # A manual may number a section 1.2.3 too, but a title follows that, and no date.
-_RELEASE = re.compile(r".*\bunreleased\b|(?:v|version |release )\d+\.\d|\d+\.\d+\S*(?:$|\s+[-\u2013(\d])")
+_RELEASE = re.compile(
+    r".*\bunreleased\b|(?:v|version |release )\d+\.\d|\d+\.\d+\.\d+\S*(?:$|\s+[-\u2013(\d])|\d+\.\d+(?:$|\W+\d{4}-)"
+)
 _LABEL = re.compile(r"\w[\w ]*:\s*")  # such as "Fixes:", where a release has no headings of its own
 _UNDERLINE = re.compile(r"([=~^\"*+#-])\1{2,}\s*")
 

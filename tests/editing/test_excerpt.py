@@ -54,6 +54,7 @@ def test_a_long_release_shows_the_label_of_each_of_its_lists():
     assert ("Fixes for metadata:" in shown, "Old fixes:" in shown) == (True, False)
 
 
-def test_a_manual_with_numbered_sections_is_no_changelog():
-    text = "".join(f"## 1.2.{n} Parser\n{'Other words. ' * 50}\n### limit\nAt most {n}.\n" for n in range(4))
+@pytest.mark.parametrize("number", ["1.2.{}", "1.{} -"])
+def test_a_manual_with_numbered_sections_is_no_changelog(number):
+    text = "".join(f"## {number.format(n)} Parser\n{'Other words. ' * 50}\n### limit\nAt most {n}.\n" for n in range(4))
     assert "At most 3." in excerpt(text, "Say more under each limit", 300, headings(text))
