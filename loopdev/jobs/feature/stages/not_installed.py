@@ -22,8 +22,10 @@ def context(run: Run, files: Sequence[str]) -> Iterator[str]:
 def refuse_tests(run: Run, files: Sequence[str], failures: Iterable[str]) -> None:
     """Raises Rejected for new tests that fail for want of one, unless the request names it and may be to do without."""
     named = set(re.findall(r"\w+", run.feature.lower()))
-    for module in filter(None, map(run.project.toolchain.missing_name, failures)):
-        if module in _modules(run, files) and module.lower() not in named:
+    lacking = [name for name in map(run.project.toolchain.missing_name, failures) if name and name.lower() not in named]
+    absent = _modules(run, files) if lacking else ()
+    for module in lacking:
+        if module in absent:
             raise Rejected(f"they can never pass, since {module} is not installed. Test the code without it")
 
 
