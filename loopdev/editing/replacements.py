@@ -7,6 +7,12 @@ from loopdev.errors import Rejected
 from loopdev.workspace.source import Source, indent_of, split_lines
 
 OPENING, CLOSING = re.compile(r"<{5,9} SEARCH\s*"), re.compile(r">{5,9} REPLACE\s*")
+EXAMPLE = """\
+<<<<<<< SEARCH
+lines as they are now
+=======
+those lines as they should be
+>>>>>>> REPLACE"""
 _DIVIDER = "======="
 _FORM = f"Each block is `<<<<<<< SEARCH`, the old lines, one `{_DIVIDER}`, the new lines, and `>>>>>>> REPLACE`"
 

@@ -32,12 +32,6 @@ SHORT_HELPER = 1200  # a longer one is shown by its signature
 
 MAX_TESTS = 8
 MAX_HELPERS = 8
-_A_BLOCK = """\
-<<<<<<< SEARCH
-lines as they are now
-=======
-those lines as they should be
->>>>>>> REPLACE"""
 _TO_INSIST = "To add or delete exact lines, reply with SEARCH/REPLACE blocks"
 
 
@@ -105,7 +99,7 @@ class CodeRequest:
             new=new,
             by_name=self._by_name,
             replacing=replacing,
-            a_block=_A_BLOCK,
+            a_block=replacements.EXAMPLE,
             long=long and not view.unwritten,
             partial=not (unit.given and view.whole),
             problems=problems,
@@ -126,7 +120,7 @@ class CodeRequest:
             self.remarks.append(f"It could not be used: {leaks.redact(str(error))}.")
             if isinstance(error, WrongForm) and not replacements.found_in(text):
                 how = "That is such a block. It has no fence, and its SEARCH lines are copied exactly"
-                raise WrongForm(f"{error}.\n{_A_BLOCK}\n{how}") from None
+                raise WrongForm(f"{error}.\n{replacements.EXAMPLE}\n{how}") from None
             raise
 
     def _read(self, text: str) -> bytes | None:

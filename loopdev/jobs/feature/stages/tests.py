@@ -160,6 +160,7 @@ class Editor:
             language=self._language,
             framework=test_framework(run, self.file),
             wanted=self.wanted,
+            a_block=replacements.EXAMPLE,
             refusal=refusal and f"{section('The draft', drafted, 6000)}\n{refusal}",
             changes=[(c, run.repo.definition(c.id)) for c in self.changes if not c.remove],
         )
